@@ -1,0 +1,89 @@
+"""Sets of points as Python integers (bit i is point i), and bit matrices as rows of 64-bit words."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+WORD = np.dtype("<u8")
+CHUNK_BITS = 1 << 23  # how much of a bit matrix is unpacked at a time
+
+
+def members(mask: int) -> Iterator[int]:
+    """The positions of the set bits, in rising order."""
+    digits = bin(mask)[:1:-1]
+    position = digits.find("1")
+    while position >= 0:
+        yield position
+        position = digits.find("1", position + 1)
+
+
+def mask_of(positions: Iterable[int]) -> int:
+    mask = 0
+    for position in positions:
+        mask |= 1 << int(position)
+    return mask
+
+
+def from_flags(flags: ArrayLike) -> int:
+    return int.from_bytes(np.packbits(np.asarray(flags, dtype=bool), bitorder="little").tobytes(), "little")
+
+
+def to_flags(mask: int, size: int) -> Array:
+    packed = np.frombuffer(mask.to_bytes((size + 7) // 8, "little"), dtype=np.uint8)
+    return np.unpackbits(packed, count=size, bitorder="little").view(bool)
+
+
+def to_text(mask: int, size: int) -> str:
+    """The labeling as files write it: point 0 comes first."""
+    return format(mask, f"0{size}b")[::-1]
+
+
+def words_for(size: int) -> int:
+    return max(1, (size + 63) // 64)
+
+
+def pack(flags: Array) -> Array:
+    """A 0/1 matrix as rows of words."""
+    count, size = flags.shape
+    packed = np.zeros((count, 8 * words_for(size)), dtype=np.uint8)
+    packed[:, : (size + 7) // 8] = np.packbits(np.ascontiguousarray(flags), axis=1, bitorder="little")
+    return packed.view(WORD)
+
+
+def unpack(rows: Array, size: int) -> Array:
+    return np.unpackbits(np.ascontiguousarray(rows).view(np.uint8), axis=1, count=size, bitorder="little").view(bool)
+
+
+def rows_of(masks: Sequence[int], size: int) -> Array:
+    words = words_for(size)
+    data = bytearray().join(mask.to_bytes(8 * words, "little") for mask in masks)
+    return np.frombuffer(data, dtype=WORD).reshape(len(masks), words)
+
+
+def row_mask(row: Array) -> int:
+    return int.from_bytes(row.tobytes(), "little")
+
+
+def row_masks(rows: Array) -> list[int]:
+    data, step = rows.tobytes(), 8 * rows.shape[1]
+    return [int.from_bytes(data[start : start + step], "little") for start in range(0, len(data), step)]
+
+
+def column(rows: Array, position: int) -> Array:
+    return (rows[:, position >> 6] & np.uint64(1 << (position & 63))) != 0
+
+
+def chunks(count: int, size: int) -> Iterator[slice]:
+    """Word-aligned slices of `count` rows, each small enough to unpack."""
+    step = 64 * max(1, CHUNK_BITS // (64 * max(size, 1)))
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+def first_of_each(rows: Array) -> Array:
+    """The positions of the distinct rows' first occurrences, in rising order."""
+    rows = np.ascontiguousarray(rows)
+    keys = rows[:, 0] if rows.shape[1] == 1 else rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
+    return np.sort(np.unique(keys, return_index=True)[1])

@@ -1,0 +1,93 @@
+"""Exact numbers: reading them, and integer arrays that cannot overflow."""
+
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Rational
+
+import numpy as np
+
+from exactaudit import limits
+from exactaudit.bits import Array
+from exactaudit.errors import InputError, TooLarge
+
+Number = int | float | str | Fraction | Decimal
+
+_DECIMAL = re.compile(r"([-+]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([-+]?\d+))?", re.ASCII)
+_RATIO = re.compile(r"([-+]?\d+)\s*/\s*(0*[1-9]\d*)", re.ASCII)
+_LARGEST = 10**limits.DIGITS
+_TOO_LONG = f"has more than {limits.DIGITS} digits on one side of the decimal point; round or rescale it"
+
+
+def ratio(value: object) -> tuple[int, int] | None:
+    """A number as numerator and denominator, or None for anything else. A float means its shortest decimal form."""
+    if not isinstance(value, str):
+        if isinstance(value, np.bool_):
+            return int(value), 1
+        if isinstance(value, Rational):
+            if max(abs(int(value.numerator)), int(value.denominator)) > _LARGEST:
+                raise TooLarge(f"a number {_TOO_LONG}")
+            return int(value.numerator), int(value.denominator)
+        if not isinstance(value, float | np.floating | Decimal):
+            return None
+    text = str(value).strip().replace("−", "-")
+    if match := _DECIMAL.fullmatch(text):
+        sign, whole, places, exponent = match.groups("0")
+        shift = int(exponent) if len(exponent) < 9 else math.inf
+        if max(len(whole) + max(shift, 0), len(places) - min(shift, 0)) > limits.DIGITS:
+            raise TooLarge(f"{text[:30]} {_TOO_LONG}")
+        numerator, power = int(sign + whole + places), int(shift) - len(places)
+        return (numerator * 10**power, 1) if power >= 0 else (numerator, 10**-power)
+    if match := _RATIO.fullmatch(text):
+        if max(map(len, match.groups())) > limits.DIGITS:
+            raise TooLarge(f"{text[:30]} {_TOO_LONG}")
+        return int(match[1]), int(match[2])
+    return None
+
+
+def fraction(value: object, what: str) -> Fraction:
+    try:
+        parts = ratio(value)
+    except TooLarge as error:
+        raise TooLarge(f"{what}: {error}") from None
+    if parts is None:
+        raise InputError(f"{what} must be a number such as 0.05 or 1/20, not {value!r}")
+    return Fraction(*parts)
+
+
+def over_one_denominator(ratios: Sequence[tuple[int, int]]) -> tuple[Array, int]:
+    common = 1
+    for denominator in {denominator for _, denominator in ratios}:
+        common = math.lcm(common, denominator)
+        if common > _LARGEST:
+            raise TooLarge(f"the common denominator has more than {limits.DIGITS} digits; write the values as decimals")
+    return integers([numerator * (common // denominator) for numerator, denominator in ratios]), common
+
+
+def magnitude(values: Array) -> int:
+    return max(int(values.max()), -int(values.min())) if values.size else 0
+
+
+def integers(values: Sequence[int] | Array, growth: int = 1) -> Array:
+    """An int64 array if its entries can safely grow by this factor, and otherwise one of Python integers."""
+    array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+    return array.astype(np.int64 if max(1, magnitude(array)) * growth < 1 << 62 else object, copy=False)
+
+
+def product(left: Array, right: Array) -> Array:
+    """The exact matrix product."""
+    if max(1, magnitude(left)) * max(1, magnitude(right)) * left.shape[-1] < 1 << 53:
+        return (left.astype(float) @ right.astype(float)).astype(np.int64)  # every partial sum is a whole float
+    return integers(integers(left, max(1, magnitude(right)) * left.shape[-1]) @ integers(right))
+
+
+def decimal_text(value: Fraction) -> str:
+    """A terminating decimal in full, and any other number as a fraction."""
+    places = value.denominator.bit_length()
+    digits, rest = divmod(abs(value.numerator) * 10**places, value.denominator)
+    if rest:
+        return str(value)
+    text = str(digits).rjust(places + 1, "0")
+    return ("-" * (value < 0) + text[:-places] + "." + text[-places:]).rstrip("0").rstrip(".")

@@ -1,0 +1,17 @@
+"""The stated limits on input. docs/limits.md explains them."""
+
+ROWS = 5_000_000
+FEATURES = 1_000  # after text columns are expanded
+CELLS = 100_000_000  # rows times features
+CATEGORIES = 500  # values of one text feature
+DIGITS = 400  # on either side of the decimal point, which admits every float
+TABLE_BYTES = 1 << 30
+JSON_BYTES = 1 << 29
+LISTED = 2_000_000  # hypotheses
+LISTED_BITS = 1 << 31  # hypotheses times points
+MODEL_TERMS = 5_000_000  # non-zero coefficients of one MILP
+PAIRWISE_POINTS = 10_000  # for work that compares every two points
+TREE_DEPTH = 10
+SCORECARD_WEIGHT = 1_000
+STRATEGY_NODES = 1_000_000  # written to a certificate or a picture
+DEFAULT_MEMORY = 2 << 30

@@ -1,0 +1,80 @@
+"""What all results share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
+from fractions import Fraction
+from typing import Any
+
+from exactaudit.deadline import OutOfTime
+from exactaudit.errors import first_few
+from exactaudit.problem.instance import Instance
+from exactaudit.wording import counted, report
+
+
+class Status(StrEnum):
+    OPTIMAL = "optimal"
+    CERTIFIED = "certified"
+    ESTIMATED = "estimated"
+    LIMIT = "limit"
+    INTERRUPTED = "interrupted"
+    OUTSIDE_CLASS = "outside-class"
+
+
+def attempt(work: Callable[[], object]) -> Status:
+    """Run work that keeps its own proved results, and say how it ended."""
+    try:
+        work()
+    except OutOfTime:
+        return Status.LIMIT
+    except KeyboardInterrupt:
+        return Status.INTERRUPTED
+    return Status.OPTIMAL
+
+
+def stopped_because(status: Status) -> str:
+    return "interrupted" if status == Status.INTERRUPTED else "stopped at the limit"
+
+
+def jsonable(value: Any) -> Any:
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        return {str(key): jsonable(each) for key, each in value.items()}
+    return [jsonable(each) for each in value] if isinstance(value, list | tuple) else str(value)
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    instance: Instance = field(metadata={"json": False})
+    status: Status
+    seconds: float
+    solver_calls: int
+    rests_on: tuple[str, ...]  # the MILP solvers that a bound relies on; with none, all is exact arithmetic
+    contradiction: Mapping[int, int] | None  # outside the class: answers, by row, that no hypothesis gives
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as JSON values, with fractions as strings."""
+        shown = (each.name for each in fields(self) if each.metadata.get("json", True))
+        epsilon: Fraction | None = self.instance.epsilon
+        return {name: jsonable(getattr(self, name)) for name in shown} | {"epsilon": jsonable(epsilon)}
+
+    def _findings(self) -> str:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        if self.contradiction is None:
+            findings = self._findings()
+        else:
+            rows = first_few((f"row {row} = {label}" for row, label in self.contradiction.items()), 50)
+            findings = report(("Result", f"no hypothesis in the class gives these answers: {rows}"))
+        solves = counted(self.solver_calls, "MILP solve")
+        basis = f"rests on {' and '.join(self.rests_on)} ({solves})" if self.rests_on else "exact arithmetic"
+        return report(self.instance, findings, ("Status", f"{self.status} after {self.seconds:.3g} s; {basis}"))
+
+    def __repr__(self) -> str:
+        return str(self)
