@@ -1,0 +1,68 @@
+"""The back end for the CBC that PuLP bundles.
+
+PuLP writes the model and reads the solution. The process is run here, because CBC overruns its time limit and PuLP
+cannot stop it.
+"""
+
+import math
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from exactaudit.errors import Fault
+from exactaudit.milp.any_pulp import COEFFICIENT_BITS, OBJECTIVE_BITS, pulp, translate
+from exactaudit.milp.model import Model, Request, Solution, evaluate
+
+__all__ = ["COEFFICIENT_BITS", "OBJECTIVE_BITS", "solve"]
+
+GRACE_SECONDS = 0.4  # for CBC to write what it has, before it is killed
+EXACT = ["-ratio", "0", "-allow", "0", "-integerTolerance", "1e-9", "-preprocess", "off"]
+
+
+def solve(model: Model, request: Request, _name: str) -> Solution:
+    problem, variables = translate(model, request)
+    program = pulp.apis.coin_api.pulp_cbc_path
+    with tempfile.TemporaryDirectory(prefix="exactaudit-") as folder:
+        written, names, rows, _ = problem.writeMPS(str(Path(folder, "model.mps")), rename=1)
+        request.deadline.check()
+        seconds = request.deadline.remaining
+        command = [program, "model.mps", *EXACT, "-randomCbcSeed", str(request.seed or 1)]
+        if request.threads > 1:
+            command += ["-threads", str(request.threads)]
+        if math.isfinite(seconds):
+            command += ["-timeMode", "elapsed", "-seconds", f"{seconds + 0.001:.3f}"]
+        try:
+            run = subprocess.run(
+                [*command, "-solve", "-solution", "model.sol"],
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=seconds + GRACE_SECONDS if math.isfinite(seconds) else None,
+            )
+        except subprocess.TimeoutExpired:
+            return Solution(None, model.ceiling())
+        answer = Path(folder, "model.sol")
+        if run.returncode != 0 or not answer.exists():
+            raise Fault(f"CBC failed with exit code {run.returncode}: {run.stdout[-300:]}")
+        reader = pulp.COIN_CMD(path=program)
+        status, found, _, _, _, quality = reader.readsol_MPS(str(answer), problem, written, names, rows)
+
+    values = [round(found[variable.name]) for variable in variables]
+    if request.deadline.passed or "Stopped on" in run.stdout:
+        # A stopped CBC has `status` Optimal or even Infeasible, and its values may be those of the relaxation.
+        usable = model.admits(values)
+        bound = bound_in_log(run.stdout, model) if usable else model.ceiling()
+        return Solution(values if usable else None, bound)
+    if status == pulp.LpStatusInfeasible:
+        return Solution(None, None)
+    if quality != pulp.LpSolutionOptimal:
+        raise Fault(f"CBC stopped early with the status {pulp.LpStatus[status]}")
+    return Solution(values, evaluate(model.objective, values))
+
+
+def bound_in_log(log: str, model: Model) -> int:
+    """The bound of a stopped solve, which CBC prints rounded and nowhere else."""
+    match = re.search(r"^Lower bound:\s+(-?\d+\.\d+)$", log, re.MULTILINE)
+    return math.floor(-float(match[1]) + 0.01) if match else model.ceiling()

@@ -1,0 +1,72 @@
+"""The OR-Tools CP-SAT back end."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor, wait
+
+from ortools.sat.python import cp_model
+
+from exactaudit.errors import Fault
+from exactaudit.milp.model import Model, Request, Solution, Terms, evaluate
+
+OBJECTIVE_BITS = 50  # bounds come back as doubles
+COEFFICIENT_BITS = 28  # so that no sum nears 64 bits, where the Python layer would overflow silently
+
+
+def translate(model: Model, request: Request) -> cp_model.CpModel:
+    target = cp_model.CpModel()
+    variables = [target.new_int_var(0, upper, f"x{number}") for number, upper in enumerate(model.upper)]
+
+    def expression(terms: Terms) -> cp_model.LinearExpr:
+        return cp_model.LinearExpr.weighted_sum([variables[variable] for variable in terms], list(terms.values()))
+
+    for terms, low, high in model.constraints:
+        request.deadline.check()
+        target.add_linear_constraint(
+            expression(terms), cp_model.INT_MIN if low is None else low, cp_model.INT_MAX if high is None else high
+        )
+    target.maximize(expression(model.objective))
+    return target
+
+
+class _StopAtEnough(cp_model.CpSolverSolutionCallback):
+    def __init__(self, enough: int) -> None:
+        super().__init__()
+        self.enough = enough
+
+    def on_solution_callback(self) -> None:
+        if self.objective_value >= self.enough:
+            self.stop_search()
+
+
+def solve(model: Model, request: Request, _name: str) -> Solution:
+    target = translate(model, request)
+    solver = cp_model.CpSolver()
+    solver.parameters.max_time_in_seconds = request.deadline.remaining
+    solver.parameters.num_workers = request.threads
+    solver.parameters.random_seed = request.seed
+    solver.parameters.absolute_gap_limit = 0  # the default calls a near miss optimal
+    solver.parameters.catch_sigint_signal = False  # or Ctrl-C would never reach Python
+    solver.parameters.linearization_level = 2  # puts implications and clauses into the LP
+    if (floor := request.floor) is not None:
+        solver.best_bound_callback = lambda bound: solver.stop_search() if bound <= floor else None
+    callback = None if request.enough is None else _StopAtEnough(request.enough)
+
+    with ThreadPoolExecutor(1) as pool:  # this thread stays free to take Ctrl-C
+        running = pool.submit(solver.solve, target, callback)
+        try:
+            status = running.result()
+        finally:
+            while not running.done():
+                solver.stop_search()
+                wait([running], timeout=0.02)
+
+    if status == cp_model.INFEASIBLE:
+        return Solution(None, None)
+    if status == cp_model.UNKNOWN:
+        return Solution(None, model.ceiling())  # the bound that comes with this status can be a false 0
+    if status == cp_model.MODEL_INVALID:
+        raise Fault(f"CP-SAT refused a model: {target.validate()}")
+    values = list(solver.response_proto.solution)
+    if status == cp_model.OPTIMAL:
+        return Solution(values, evaluate(model.objective, values))
+    return Solution(values, math.floor(solver.best_objective_bound + 0.5))
