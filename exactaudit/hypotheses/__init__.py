@@ -1,0 +1,44 @@
+"""The hypothesis classes, by name."""
+
+from dataclasses import MISSING, fields
+from typing import Any
+
+from exactaudit.errors import InputError, near_matches
+from exactaudit.hypotheses.boxes import Boxes
+from exactaudit.hypotheses.dictionary import Dictionary
+from exactaudit.hypotheses.linear import Linear
+from exactaudit.hypotheses.monotone import Monotone
+from exactaudit.hypotheses.scorecard import Scorecard
+from exactaudit.hypotheses.table import Table
+from exactaudit.hypotheses.tree import Stumps, Tree
+from exactaudit.problem.protocol import HypothesisClass
+
+CLASSES: dict[str, type[HypothesisClass]] = {
+    each.kind: each for each in (Table, Stumps, Tree, Boxes, Linear, Scorecard, Monotone, Dictionary)
+}
+
+
+def make_class(kind: str, parameters: dict[str, Any]) -> HypothesisClass:
+    if (maker := CLASSES.get(kind.strip().lower())) is None:
+        raise InputError(f"unknown class {kind!r}; {near_matches(kind, CLASSES)}")
+    known = {each.name: each for each in fields(maker) if each.init}
+    for name in parameters.keys() - known.keys():
+        hint = near_matches(name, known) if known else "it takes none"
+        raise InputError(f"the class {maker.kind} has no parameter {name!r}; {hint}")
+    for name, each in known.items():
+        if name not in parameters and each.default is MISSING:
+            example = "give --models" if maker is Table else f"as in {maker.kind}:{name}=2"
+            raise InputError(f"the class {maker.kind} needs {name!r}: {example}")
+    return maker(**parameters)
+
+
+def parse_class(spec: str | HypothesisClass) -> HypothesisClass:
+    """A class from text such as `tree:depth=2`."""
+    if isinstance(spec, HypothesisClass):
+        return spec
+    kind, _, rest = spec.partition(":")
+    parameters: dict[str, Any] = {}
+    for part in filter(str.strip, rest.split(",")):
+        name, _, value = (text.strip() for text in part.partition("="))
+        parameters[name.lower().replace("-", "_")] = int(value) if value.isdecimal() and len(value) < 19 else value
+    return make_class(kind, parameters)

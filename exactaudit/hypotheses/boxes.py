@@ -1,0 +1,96 @@
+"""Positive inside one axis-parallel box, which may be empty."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import accumulate
+from operator import or_
+from typing import ClassVar
+
+import numpy as np
+
+from exactaudit import bits
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline
+from exactaudit.exact import decimal_text
+from exactaudit.milp import Model, Solver
+from exactaudit.problem.features import Points
+from exactaudit.problem.objective import Answers
+from exactaudit.problem.protocol import Classifier, Encoding, HypothesisClass, Space
+
+
+@dataclass(frozen=True)
+class Boxes(HypothesisClass):
+    kind: ClassVar[str] = "boxes"
+
+    def on(self, points: Points) -> Space:
+        return BoxSpace(points)
+
+
+@dataclass(frozen=True)
+class Box(Classifier):
+    sides: tuple[tuple[Fraction, Fraction], ...] | None  # None is the empty box
+
+    def labels(self, points: Points) -> Array:
+        inside = np.full(points.size, self.sides is not None)
+        for column, (low, high) in zip(points.columns, self.sides or (), strict=False):
+            inside &= column.at_least(low) & column.at_most(high)
+        return inside
+
+    def __str__(self) -> str:
+        if self.sides is None:
+            return "always 0"
+        return "1 if " + " and ".join(
+            f"{decimal_text(low)} ≤ {name} ≤ {decimal_text(high)}"
+            for name, (low, high) in zip(self.inputs, self.sides, strict=True)
+        )
+
+
+class BoxSpace(Space):
+    def fit(self, labeling: int) -> Classifier | None:
+        """The least box round the positives is the only candidate."""
+        inside = np.flatnonzero(bits.to_flags(labeling, self.size))
+        if len(inside) == 0:
+            return Box(self.points.inputs, None)
+        sides = tuple(
+            (column[inside[ranks[inside].argmin()]], column[inside[ranks[inside].argmax()]])
+            for column, ranks in zip(self.points.columns, self.points.ranks, strict=True)
+        )
+        box = Box(self.points.inputs, sides)
+        return box if bits.from_flags(box.labels(self.points)) == labeling else None
+
+    def log_size(self) -> float:
+        return min(self.size, sum(2 * math.log2(ranks.max() + 2) for ranks in self.points.ranks))
+
+    def listing(self, limit: int, deadline: Deadline) -> Array | None:
+        found = {0, (1 << self.size) - 1}
+        for ranks in self.points.ranks:
+            if math.comb(int(ranks.max()) + 2, 2) > limit:
+                return None
+            slabs = [bits.from_flags(ranks == rank) for rank in range(ranks.max() + 1)]
+            for box in list(found):
+                layers = [box & slab for slab in slabs if box & slab]
+                for start in range(len(layers)):
+                    deadline.check()
+                    found.update(accumulate(layers[start:], or_))
+                    if len(found) > limit:
+                        return None
+        return bits.rows_of(sorted(found), self.size)
+
+    def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
+        """For each feature and rank, whether the box has begun and whether it has yet to end."""
+        model = Model(deadline)
+        labels = model.variables(self.size)
+        tests: list[list[int]] = [[] for _ in labels]
+        for ranks in self.points.ranks.tolist():
+            begun, unended = model.variables(max(ranks) + 1), model.variables(max(ranks) + 1)
+            for rank in range(max(ranks)):
+                model.implies(begun[rank], begun[rank + 1])
+                model.implies(unended[rank + 1], unended[rank])
+            for point, rank in enumerate(ranks):
+                tests[point] += begun[rank], unended[rank]
+        for label, passed in zip(labels, tests, strict=True):
+            for test in passed:
+                model.implies(label, test)
+            model.add({**dict.fromkeys(passed, 1), label: -1}, high=len(passed) - 1)
+        return Encoding(model, labels)

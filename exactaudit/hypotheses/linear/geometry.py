@@ -1,0 +1,98 @@
+"""Points as integer vectors, so that a halfspace is the sign of one product."""
+
+import math
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+from flint import fmpz_mat
+
+from exactaudit import exact
+from exactaudit.bits import Array
+from exactaudit.hypotheses.halfspace import Halfspace
+from exactaudit.problem.features import Points
+
+# Rounding moves a product by under 1e-14 of its terms' total size. The rest of this allowance covers the rounding in
+# comparisons of such products, and the floor keeps those comparisons clear of underflow.
+RELATIVE_ERROR, ERROR_FLOOR = 1e-10, 1e-100
+
+
+def _unit_rows(matrix: Array) -> Array:
+    """Integers of any size as floats, each row over its largest entry."""
+    return (matrix / np.maximum(abs(matrix).max(axis=1, keepdims=True), 1)).astype(float)
+
+
+class Geometry:
+    """`vectors` has a row (1, x) for each point, with x shifted, reduced, and cut down to independent columns.
+
+    None of that changes which labelings are halfspaces. On finitely many points every halfspace can be moved off the
+    points, so a set of answers stands for the open cone of weights that give each one strictly.
+    """
+
+    def __init__(self, points: Points) -> None:
+        self.points, self.size = points, points.size
+        columns, self._shift, self._step = [np.ones(self.size, np.int64)], [], []
+        for column in points.columns:
+            self._shift.append(int(np.sort(column.numerators)[self.size // 2]))
+            shifted = exact.integers(column.numerators, growth=2) - self._shift[-1]
+            self._step.append(abs(int(np.gcd.reduce(shifted))) or 1)
+            columns.append(shifted // self._step[-1])
+        matrix = exact.integers(np.column_stack(columns))
+        echelon, _, self.rank = fmpz_mat(exact.product(matrix.T, matrix).tolist()).rref()
+        self._kept = [next(j for j, entry in enumerate(row) if entry) for row in echelon.tolist()[: self.rank]]
+        self.vectors = matrix[:, self._kept]
+        self._largest = exact.magnitude(self.vectors)
+        self._sizes = np.array([exact.magnitude(column) for column in self.vectors.T], dtype=object)
+        self._scaled = (self.vectors / exact.integers(self._sizes)).astype(float)
+
+    def products(self, points: Array | slice, weights: Array) -> tuple[Array, Array | float]:
+        """[point, weight vector] the products as floats, and a bound on their errors. Their signs are always exact.
+
+        Where there is an error, each weight vector has also been scaled by some positive number.
+        """
+        if self._largest * max(1, exact.magnitude(weights)) * self.rank < 1 << 53:
+            return self.vectors[points].astype(float) @ weights.T.astype(float), 0.0
+        left, right = self._scaled[points], _unit_rows(weights * self._sizes).T
+        values, errors = left @ right, RELATIVE_ERROR * (abs(left) @ abs(right)) + ERROR_FLOOR
+        rows, columns = np.nonzero(abs(values) <= 2 * errors)
+        signs = np.sign((self.vectors[points][rows].astype(object) * weights[columns]).sum(axis=1)).astype(float)
+        values[rows, columns] = signs * errors[rows, columns]
+        errors[rows, columns] *= 4 * abs(signs)
+        return values, errors
+
+    @cached_property
+    def _whitening(self) -> Array:
+        _, spread, axes = np.linalg.svd(self._scaled, full_matrices=False)
+        return axes.T / np.maximum(spread, 1e-12 * spread[0])
+
+    @cached_property
+    def directions(self) -> Array:
+        """The vectors as unit floats in a well-conditioned basis, for heuristics whose results are checked."""
+        white = self._scaled @ self._whitening
+        return white / np.linalg.norm(white, axis=1, keepdims=True)
+
+    def labels(self, directions: Array) -> Array:
+        """[direction, point] the exact labels of a halfspace close to each float direction."""
+        weights = directions @ self._whitening.T
+        values, sizes = weights @ self._scaled.T, abs(weights) @ abs(self._scaled.T)
+        labels = values >= 0
+        for row in np.flatnonzero((abs(values) <= RELATIVE_ERROR * sizes + ERROR_FLOOR).any(axis=1)):
+            labels[row] = exact.product(self.vectors, self.whole(directions[row])) >= 0
+        return labels
+
+    def whole(self, direction: Array, precision: int = 50) -> Array:
+        """Integer weights for `vectors` that are close to float weights for `directions`."""
+        weights = self._whitening @ direction
+        factor, top = 2.0**precision / (abs(weights).max() or 1), max(self._sizes)
+        pairs = zip(weights * factor, self._sizes, strict=True)
+        return exact.integers([round(Fraction(weight) * top / size) for weight, size in pairs])
+
+    def halfspace(self, weights: Array) -> Halfspace:
+        """The same weights in the units of the user's features."""
+        slopes, threshold = [Fraction(0)] * len(self.points.columns), Fraction(-int(weights[0]))
+        for weight, kept in zip(weights[1:].tolist(), self._kept[1:], strict=True):
+            feature = kept - 1
+            slopes[feature] = Fraction(weight * self.points.columns[feature].denominator, self._step[feature])
+            threshold += Fraction(weight * self._shift[feature], self._step[feature])
+        factor = Fraction(math.lcm(*(s.denominator for s in slopes)), math.gcd(*(s.numerator for s in slopes)) or 1)
+        return Halfspace(self.points.inputs, tuple(int(slope * factor) for slope in slopes), threshold * factor)

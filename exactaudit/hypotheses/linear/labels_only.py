@@ -1,0 +1,120 @@
+"""The labels-only MILP: one binary for each point and no weights, so its bound holds for all real halfspaces."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from exactaudit import bits
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.errors import Fault
+from exactaudit.hypotheses.linear.covering import conflicting_pairs, relax, violated_cuts
+from exactaudit.hypotheses.linear.presolve import Knowledge
+from exactaudit.hypotheses.linear.primal import reweighted_hinge, swap
+from exactaudit.hypotheses.linear.separation import separate
+from exactaudit.hypotheses.linear.wishes import Wishes
+from exactaudit.milp import Model, Solver
+from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimum
+
+FEW_WISHES = 25  # the MILP alone is quickest
+FIRST_SECONDS = 0.15
+
+
+def exclude(model: Model, variable_of: dict[int, int] | range, cuts: Iterable[Answers]) -> None:
+    """Forbid each set of labels."""
+    for cut in cuts:
+        model.add({variable_of[point]: 2 * label - 1 for point, label in cut.items()}, high=cut.ones.bit_count() - 1)
+
+
+class LabelsOnly:
+    def __init__(self, knowledge: Knowledge, solver: Solver) -> None:
+        self.knowledge, self.solver, self.method = knowledge, solver, solver.name
+        self.rng = np.random.default_rng(solver.seed)
+
+    def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
+        if (presolved := self.knowledge.presolve(answers, goal.deadline)) is None:
+            return NOTHING_FITS
+        wishes = Wishes(self.knowledge, objective, answers, presolved)
+        if goal.start is not None:
+            wishes.offer(bits.to_flags(goal.start, len(wishes.signs)))
+        try:
+            self._close(wishes, presolved.implications, goal)
+        except OutOfTime:
+            pass
+        if wishes.bound < wishes.value:
+            raise Fault(f"{self.method} proved a bound below a halfspace that fits")
+        return Optimum(wishes.witness, wishes.bound)
+
+    def _close(self, wishes: Wishes, implications: list[Answers], goal: Goal) -> None:
+        """Take turns at the MILP, witnesses and cuts, with ever longer turns, until the goal is met."""
+
+        def done() -> bool:
+            return goal.met(wishes.value, wishes.bound) or goal.deadline.passed
+
+        if len(wishes) and (len(wishes) <= FEW_WISHES or implications):
+            self._lazy_milp(wishes, implications, goal, goal.deadline.within(1))
+        seconds, weights, paired = FIRST_SECONDS, wishes.weights, bool(implications)
+        while not done():
+            seconds = min(seconds, max(0.05, goal.deadline.remaining / 3))
+            turn = goal.deadline.within(seconds)
+            start = reweighted_hinge(wishes, weights, turn)
+            for granted in (start, wishes.granted_by(wishes.witness)):
+                if granted is not None and not done():
+                    swap(wishes, granted, int(1000 * seconds), self.rng, turn)
+            if not paired and not done() and len(wishes) <= 2_000:
+                paired = True
+                conflicting_pairs(wishes, goal.deadline.within(seconds))
+            turn, stalled = goal.deadline.within(2 * seconds), False
+            while not done() and (refusal := relax(wishes, goal.deadline)) is not None:
+                weights = wishes.weights * (1.05 - np.minimum(refusal, 1)) * self.rng.uniform(0.8, 1.2, len(wishes))
+                if turn.passed or done() or (stalled := violated_cuts(wishes, refusal, self.rng, turn) < 3):
+                    break
+            if not done() and (stalled or seconds > 5):
+                self._lazy_milp(wishes, implications, goal, goal.deadline.within(4 * seconds))
+            seconds *= 2
+
+    def _lazy_milp(self, wishes: Wishes, implications: list[Answers], goal: Goal, turn: Deadline) -> None:
+        """Solve, and cut off the solution unless a halfspace grants all that it grants."""
+        undecided = list(bits.members(~wishes.forced.asked & ((1 << len(wishes.signs)) - 1)))
+        model = Model(goal.deadline)
+        variable_of = dict(zip(undecided, model.variables(len(undecided)), strict=True))
+        variables = [variable_of[point] for point in wishes.points.tolist()]
+        model.objective = dict(zip(variables, wishes.objective.coefficients[wishes.points].tolist(), strict=True))
+        exclude(model, variable_of, implications)
+        offset = wishes.objective.value(wishes.forced.ones)
+        floor = None if goal.floor is None else goal.floor - offset
+        labels, written = wishes.labels.tolist(), set()
+        while True:
+            for cut in [cut for cut in wishes.cuts if cut not in written]:
+                written.add(cut)
+                model.add({variables[each]: 2 * labels[each] - 1 for each in cut}, high=sum(labels[w] for w in cut) - 1)
+            values, bound = self.solver.solve(model, turn, floor=floor)
+            if bound is None:
+                raise Fault(f"{self.method} found no labeling, though a halfspace fits")
+            wishes.bound = min(wishes.bound, offset + bound)
+            if values is not None and not goal.met(wishes.value, wishes.bound):
+                self._repair(wishes, np.array(values)[variables] == wishes.labels, goal.deadline)
+            if turn.passed or goal.met(wishes.value, wishes.bound):
+                return
+
+    def _repair(self, wishes: Wishes, granted: Array, deadline: Deadline) -> None:
+        """Drop wishes, a cut at a time, until a halfspace grants the rest. Other orders of dropping find more cuts."""
+        for attempt in range(8):
+            trial = granted.copy()
+            while True:
+                deadline.check()
+                direction, support = wishes.probe(trial, self.rng.uniform(0.1, 1, len(wishes)) ** 2)
+                if direction is not None or not wishes.confirm(trial, support):
+                    break
+                members = wishes.among(support)
+                trial[members[np.argmin(wishes.weights[members] * self.rng.uniform(1, 1 + attempt, len(members)))]] = (
+                    False
+                )
+            if direction is None or not wishes.offer(wishes.geometry.labels(direction[None])[0])[trial].all():
+                verdict = separate(wishes.geometry, wishes.signs_with(trial), deadline)  # floats could not tell
+                if isinstance(verdict, Answers):
+                    wishes.learn(verdict)
+                    continue
+                wishes.offer(wishes.geometry.products(slice(None), verdict[None])[0][:, 0] >= 0)
+            if (trial == granted).all():
+                return

@@ -1,0 +1,61 @@
+"""Heuristics for good halfspaces. They only propose: `Wishes.offer` takes exact labels."""
+
+import numpy as np
+from scipy.optimize import linprog
+
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline
+from exactaudit.hypotheses.linear.wishes import Wishes
+
+REWEIGHTINGS = 8
+
+
+def reweighted_hinge(wishes: Wishes, weights: Array, deadline: Deadline) -> Array | None:
+    """Minimise a weighted hinge loss, each time giving up further on the wishes that were missed by most."""
+    signs, granted = wishes.signs_with(np.ones(len(wishes), bool)), None
+    points = np.concatenate((wishes.points, np.flatnonzero(wishes.signs)))
+    signed = wishes.geometry.directions[points] * signs[points, None]
+    limits = np.zeros((len(points), 2))
+    limits[len(wishes) :, 1] = np.inf
+    missed = np.zeros(len(wishes))
+    for _ in range(REWEIGHTINGS):
+        limits[: len(wishes), 1] = weights / (1 + missed)
+        options = {"time_limit": deadline.remaining, "presolve": False}
+        dual = linprog(
+            -np.ones(len(points)), A_eq=signed.T, b_eq=np.zeros(signed.shape[1]), bounds=limits, options=options
+        )
+        if dual.status != 0 or not (direction := -dual.eqlin.marginals).any():
+            break
+        previous, granted = granted, wishes.offer(wishes.geometry.labels(direction[None])[0])
+        if previous is not None and (previous == granted).all():
+            break
+        missed = np.maximum(0, 1 - signed[: len(wishes)] @ direction)
+    return granted
+
+
+def swap(wishes: Wishes, granted: Array, steps: int, rng: np.random.Generator, deadline: Deadline) -> None:
+    """Anneal: grant one more wish, drop a cheap one from each conflict that arises, and keep the trade if it is fair."""
+    weights, geometry = wishes.weights, wishes.geometry
+    typical = np.median(weights)
+    margins = np.zeros(len(wishes))
+    signed = geometry.directions[wishes.points] * np.where(wishes.labels, 1, -1)[:, None]
+    for step in range(steps):
+        refused = np.flatnonzero(~granted)
+        if deadline.passed or len(refused) == 0 or wishes.value >= wishes.bound:
+            return
+        nearest = refused[np.argsort(-margins[refused] / weights[refused])]
+        wish = nearest[int(len(nearest) * rng.random() ** 3)]
+        allowance = weights[wish] + 0.4 * typical * (1 - step / steps) * rng.exponential()
+        trial = granted.copy()
+        trial[wish] = True
+        while allowance >= 0:
+            direction, support = wishes.probe(trial)
+            if direction is not None:
+                granted, margins = wishes.offer(geometry.labels(direction[None])[0]), signed @ direction
+                break
+            blockers = np.setdiff1d(wishes.among(support), wish, assume_unique=True)
+            if len(blockers) == 0:
+                break
+            dropped = blockers[np.argmin(weights[blockers] * rng.uniform(1, 1.5, len(blockers)))]
+            trial[dropped] = False
+            allowance -= weights[dropped]

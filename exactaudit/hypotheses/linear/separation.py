@@ -1,0 +1,114 @@
+"""Are these labels a halfspace? Either weights say yes, or a Radon partition says no (Gordan's theorem).
+
+Floats propose, and integers decide.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpz_mat
+from scipy.optimize import nnls
+
+from exactaudit import bits, exact
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline
+from exactaudit.hypotheses.linear.geometry import Geometry
+from exactaudit.problem.objective import Answers
+
+LEAST_MARGIN = 1e-9
+
+
+class Probe(NamedTuple):
+    """An unchecked verdict: a direction that seems to give the labels, or else the points that seem to conflict."""
+
+    direction: Array | None
+    support: Array
+
+
+def probe(geometry: Geometry, signs: Array, priority: Array | None = None) -> Probe:
+    """Find the point of least norm in the hull of the signed vectors: the origin, or the widest-margin direction.
+
+    Non-negative least squares takes in the column with the steepest gradient, so scaling by `priority` decides which
+    points a conflict draws on first.
+    """
+    points = np.flatnonzero(signs)
+    if len(points) == 0:
+        return Probe(geometry.directions[0], points)
+    signed = geometry.directions[points] * signs[points, None]
+    scale = np.ones(len(points)) if priority is None else priority[points]
+    target = np.zeros(geometry.rank + 1)
+    target[-1] = 1
+    try:
+        shares = nnls(np.vstack((signed.T * scale, scale)), target, maxiter=20 * len(points) + 100)[0] * scale
+    except RuntimeError:  # out of iterations
+        return Probe(None, points[:0])
+    direction = shares @ signed
+    length = np.linalg.norm(direction)
+    separates = length > LEAST_MARGIN and (signed @ direction).min() > 0
+    return Probe(direction / length if separates else None, points[shares > 1e-13])
+
+
+def radon_cut(geometry: Geometry, signs: Array, support: Array) -> Answers | None:
+    """Labels that no halfspace gives, if the signed vectors of the support have a non-negative sum that is zero."""
+    if len(support) == 0:
+        return None
+    basis, nullity = fmpz_mat((geometry.vectors[support] * signs[support, None]).T.tolist()).nullspace()
+    for column in range(nullity):
+        shares = [basis[row, column] for row in range(len(support))]
+        if min(shares) >= 0 or max(shares) <= 0:
+            return _labels(signs, support[[share != 0 for share in shares]])
+    return None
+
+
+def _labels(signs: Array, points: Array) -> Answers:
+    return Answers(bits.mask_of(points[signs[points] > 0]), bits.mask_of(points[signs[points] < 0]))
+
+
+def separate(geometry: Geometry, signs: Array, deadline: Deadline) -> Array | Answers:
+    """Short integer weights that give every non-zero sign strictly, or at most rank + 1 labels that none can give."""
+    points = np.flatnonzero(signs)
+
+    def missed(weights: Array) -> Array:
+        return points[geometry.products(points, weights[None])[0][:, 0] * signs[points] <= 0]
+
+    direction, support = probe(geometry, signs)
+    if direction is not None:
+        for precision in (2, 4, 6, 9, 12, 16, 24, 50):
+            if len(missed(weights := geometry.whole(direction, precision))) == 0:
+                return weights
+    elif cut := radon_cut(geometry, signs, support):
+        return cut
+    while True:  # too thin for floats: solve exactly on a growing subset
+        feasible, result = _simplex(geometry.vectors[support].astype(object) * signs[support, None], deadline)
+        if not feasible:
+            return _labels(signs, support[result])
+        if len(wrong := missed(result)) == 0:
+            return result
+        support = np.concatenate((support, wrong[: geometry.rank]))
+
+
+def _simplex(signed: Array, deadline: Deadline) -> tuple[bool, Array]:
+    """Phase one for a convex combination that is zero, with whole-number pivots and Bland's rule.
+
+    Returns (False, the rows of such a combination), or (True, weights from the dual solution).
+    """
+    count, rank = signed.shape
+    tableau = np.zeros((rank + 2, count + rank + 2), dtype=object)
+    tableau[:rank, :count], tableau[rank, :count], tableau[rank, -1] = signed.T, 1, 1
+    tableau[-1] = -tableau[:-1].sum(axis=0)
+    basis, divisor = list(range(count, count + rank + 1)), 1
+    tableau[range(rank + 1), basis] = 1
+    while len(improving := np.flatnonzero(tableau[-1, :-1] < 0)):
+        deadline.check()
+        column, row = improving[0], -1
+        for other in np.flatnonzero(tableau[:-1, column] > 0):
+            gap = tableau[other, -1] * tableau[row, column] - tableau[row, -1] * tableau[other, column]
+            if row < 0 or gap < 0 or (gap == 0 and basis[other] < basis[row]):
+                row = other
+        pivot_row = tableau[row].copy()
+        tableau = (tableau * pivot_row[column] - np.outer(tableau[:, column], pivot_row)) // divisor
+        tableau[row], basis[row], divisor = pivot_row, column, pivot_row[column]
+    if tableau[-1, -1] == 0:
+        return False, np.array([column for column, value in zip(basis, tableau[:-1, -1], strict=True) if value > 0])
+    weights = tableau[-1, count : count + rank] - divisor
+    return True, exact.integers(weights // (np.gcd.reduce(weights) or 1))

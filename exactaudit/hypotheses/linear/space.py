@@ -1,0 +1,83 @@
+"""Halfspaces on the points of one pool."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from exactaudit import bits
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline
+from exactaudit.hypotheses.linear.branching import ConeSearch
+from exactaudit.hypotheses.linear.cone import FEW_FEATURES, Cones, TooManyRays
+from exactaudit.hypotheses.linear.geometry import Geometry
+from exactaudit.hypotheses.linear.labels_only import LabelsOnly, exclude
+from exactaudit.hypotheses.linear.listing import list_halfspaces, most_labelings
+from exactaudit.hypotheses.linear.presolve import Knowledge
+from exactaudit.hypotheses.linear.sampling import sample_labels
+from exactaudit.hypotheses.linear.separation import separate
+from exactaudit.milp import Model, Solver
+from exactaudit.problem.features import Points
+from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer, Optimum
+from exactaudit.problem.protocol import Classifier, Encoding, Space
+
+
+class LinearSpace(Space):
+    def __init__(self, points: Points) -> None:
+        super().__init__(points)
+        self.geometry = Geometry(points)
+        self.knowledge = Knowledge(Cones(self.geometry))
+
+    def _separate(self, labeling: int) -> Array | Answers:
+        return separate(self.geometry, 2 * bits.to_flags(labeling, self.size).astype(np.int64) - 1, Deadline())
+
+    def fit(self, labeling: int) -> Classifier | None:
+        weights = self._separate(labeling)
+        return None if isinstance(weights, Answers) else self.geometry.halfspace(weights)
+
+    def listing(self, limit: int, deadline: Deadline) -> Array | None:
+        return list_halfspaces(self.geometry, limit, deadline)
+
+    def log_size(self) -> float:
+        return math.log2(most_labelings(self.geometry))
+
+    def sample(self, answers: Answers, count: int, rng: np.random.Generator) -> Array:
+        return sample_labels(self.geometry, answers.signs(self.size), count, rng)
+
+    def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
+        """The labels-only model with the cuts known so far, which makes it a relaxation."""
+        model = Model(deadline)
+        labels = model.variables(self.size)
+        if (presolved := self.knowledge.presolve(answers, deadline)) is None:
+            exclude(model, labels, [answers])
+        else:
+            for point, label in presolved.forced.items():
+                model.fix(point, label)
+            exclude(model, labels, [*presolved.implications, *self.knowledge.cuts_beyond(presolved.forced)])
+
+        def cut(values: Sequence[int]) -> None:
+            if isinstance(verdict := self._separate(bits.from_flags(values)), Answers):
+                exclude(model, labels, [verdict])
+
+        return Encoding(model, labels, cut=cut)
+
+    def optimizer(self, solver: Solver) -> Optimizer:
+        general = LabelsOnly(self.knowledge, solver)
+        few = solver.automatic and self.geometry.rank <= FEW_FEATURES + 1
+        return ConeFirst(self.knowledge.cones, general) if few else general
+
+
+class ConeFirst:
+    """Branch and bound on cones, unless they grow too many rays."""
+
+    method = "cone branch and bound"
+
+    def __init__(self, cones: Cones, general: LabelsOnly) -> None:
+        self.cones, self.general = cones, general
+
+    def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
+        search = ConeSearch(self.cones, objective, goal.start)
+        try:
+            return search.run(answers, goal)
+        except TooManyRays:
+            return self.general.maximize(objective, answers, goal._replace(start=search.witness))

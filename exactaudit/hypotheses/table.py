@@ -1,0 +1,153 @@
+"""A class given as a list of labelings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from exactaudit import bits, exact, limits
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline
+from exactaudit.errors import InputError, TooLarge
+from exactaudit.problem.features import Numbers, Points, frozen
+from exactaudit.problem.pool import Pool
+from exactaudit.problem.protocol import Classifier, HypothesisClass, Space
+
+
+@dataclass(frozen=True, eq=False)
+class Table(HypothesisClass):
+    """`labelings` is a 0/1 matrix or a list of strings, one for each hypothesis. `mu` gives each one's μ outright."""
+
+    kind: ClassVar[str] = "table"
+    labelings: Any
+    mu: Any = None
+    names: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "labelings", frozen(_matrix(self.labelings)))
+        for name in ("mu", "names"):
+            given = getattr(self, name)
+            if given is not None and (
+                not isinstance(given, list | tuple | np.ndarray) or len(given) != len(self.labelings)
+            ):
+                raise InputError(f"{name} must have one entry for each of the {len(self.labelings)} labelings")
+        if self.names is not None:
+            object.__setattr__(self, "names", tuple(map(str, self.names)))
+        if self.mu is not None:
+            object.__setattr__(self, "mu", Numbers.read("mu", self.mu))
+
+    @property
+    def rows(self) -> int:
+        return int(self.labelings.shape[1])
+
+    def on(self, points: Points) -> Space:
+        raise InputError("a table labels the rows of its own pool only")
+
+    def bind(self, pool: Pool | None) -> tuple[Space, Array, Array]:
+        """Rows that no labeling tells apart are one point."""
+        if pool is not None and len(pool) != self.rows:
+            raise InputError(f"labelings have {self.rows} labels each, but the pool has {len(pool)} rows")
+        first: dict[bytes, int] = {}
+        columns = bits.pack(self.labelings.T)
+        twin = np.array([first.setdefault(column.tobytes(), row) for row, column in enumerate(columns)])
+        row_of_point = np.array(list(first.values()))
+        return TableSpace(self, row_of_point), np.searchsorted(row_of_point, twin), row_of_point
+
+    def to_dict(self) -> dict[str, Any]:
+        digits = self.labelings.astype(np.uint8) + ord("0")
+        written: dict[str, Any] = {"kind": self.kind, "labelings": [row.tobytes().decode() for row in digits]}
+        if self.mu is not None:
+            values = (self.mu[index] for index in range(len(self.mu)))
+            written["mu"] = [int(value) if value.denominator == 1 else str(value) for value in values]
+        if self.names is not None:
+            written["names"] = list(self.names)
+        return written
+
+    def __str__(self) -> str:
+        return f"table of {len(self.labelings):,} labelings"
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+
+def _matrix(labelings: Any) -> Array:
+    if not hasattr(labelings, "__len__") or isinstance(labelings, str | dict) or len(labelings) == 0:
+        raise InputError("labelings must be a list with at least one labeling")
+    labelings = labelings.to_numpy() if hasattr(labelings, "to_numpy") else labelings
+    lengths = [len(each) if hasattr(each, "__len__") else 0 for each in labelings]
+    for index, length in enumerate(lengths):
+        if length != lengths[0] or length == 0:
+            raise InputError(f"labelings[{index}] has {length} labels; each needs the same number, and at least one")
+    if len(lengths) > limits.LISTED or len(lengths) * lengths[0] > limits.LISTED_BITS // 4:
+        raise TooLarge(
+            f"labelings: {len(lengths):,} of {lengths[0]:,} labels are past the limit of {limits.LISTED:,} labelings "
+            f"and {limits.LISTED_BITS // 4:,} labels; describe the class by its kind, which needs no list"
+        )
+    if all(isinstance(each, str) for each in labelings):
+        digits = np.frombuffer("".join(labelings).encode("ascii", "replace"), np.uint8)
+        matrix = digits.reshape(len(lengths), -1) - ord("0")
+    else:
+        matrix = labelings if isinstance(labelings, np.ndarray) else np.array(labelings, dtype=object)
+    wrong = (matrix != 0) & (matrix != 1)
+    if matrix.ndim != 2 or wrong.any():
+        raise InputError(f"labelings[{np.argwhere(wrong)[0, 0] if wrong.any() else 0}] must hold only 0 and 1")
+    return matrix.astype(bool)
+
+
+@dataclass(frozen=True)
+class Listed(Classifier):
+    name: str
+    labeling: int
+
+    def labels(self, points: Points) -> Array:
+        return bits.to_flags(self.labeling, points.size)
+
+    def predict(self, X: Any) -> Array:
+        raise InputError(f"{self.name} is a list of labels for the pool's rows, and cannot label others")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class TableSpace(Space):
+    def __init__(self, table: Table, row_of_point: Array) -> None:
+        super().__init__(Points((), len(row_of_point)))
+        self.table = table
+        self.rows = bits.pack(table.labelings[:, row_of_point])
+
+    @cached_property
+    def _position(self) -> dict[int, int]:
+        """Where each labeling is first listed."""
+        position: dict[int, int] = {}
+        for index, labeling in enumerate(bits.row_masks(self.rows)):
+            position.setdefault(labeling, index)
+        return position
+
+    def given_values(self) -> tuple[dict[int, int], int]:
+        """The numerator of each labeling's μ, and their denominator."""
+        mu, given = self.table.mu, {}
+        values = mu.numerators.tolist()
+        for index, labeling in enumerate(bits.row_masks(self.rows)):
+            if given.setdefault(labeling, values[index]) != values[index]:
+                twin = self._position[labeling]
+                one, other = (exact.decimal_text(Fraction(values[each], mu.denominator)) for each in (twin, index))
+                raise InputError(
+                    f"labelings[{twin}] and labelings[{index}] are equal but have different mu ({one} and {other}), "
+                    "so no query could tell them apart"
+                )
+        return given, mu.denominator
+
+    def listing(self, limit: int, deadline: Deadline) -> Array:
+        """The list is in hand, so no limit applies."""
+        return self.rows[list(self._position.values())]
+
+    def fit(self, labeling: int) -> Classifier | None:
+        if (index := self._position.get(labeling)) is None:
+            return None
+        return Listed((), self.table.names[index] if self.table.names else f"labeling {index}", labeling)
+
+    def log_size(self) -> float:
+        return float(np.log2(len(self._position)))

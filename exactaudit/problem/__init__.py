@@ -1,0 +1,1 @@
+"""The exact, frozen statement of an auditing problem."""

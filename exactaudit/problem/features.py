@@ -1,0 +1,169 @@
+"""Columns of exact numbers or of text, and the distinct points that they describe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactaudit import exact, limits
+from exactaudit.bits import Array
+from exactaudit.errors import InputError, TooLarge, first_few
+
+IDENTIFIER_ROWS = 30  # from this many rows on, text that never repeats is an identifier
+
+
+class Input(NamedTuple):
+    """One numeric input of a model: a column, or with `value` the test that a text column has it."""
+
+    column: str
+    value: str | None = None
+
+    def __str__(self) -> str:
+        return self.column if self.value is None else f"[{self.column}={self.value}]"
+
+
+def frozen(array: Array) -> Array:
+    array = np.array(array)
+    array.flags.writeable = False
+    return array
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """A column of rationals over one denominator."""
+
+    input: Input
+    numerators: Array
+    denominator: int = 1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "numerators", frozen(self.numerators))
+
+    @classmethod
+    def read(cls, name: str, values: Sequence[Any] | Array) -> "Numbers":
+        if isinstance(values, np.ndarray) and values.dtype.kind in "iub":
+            return cls(Input(name), exact.integers(values))
+        codes = np.arange(len(values))
+        if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+            values, codes = np.unique(values, return_inverse=True)
+        try:
+            ratios = [exact.ratio(value) for value in values]
+            if None in ratios:
+                rows = np.flatnonzero(np.array([ratio is None for ratio in ratios])[codes])
+                raise InputError(f"{name} is not a number in row {first_few(rows)}: {values[codes[rows[0]]]}")
+            numerators, denominator = exact.over_one_denominator([ratio for ratio in ratios if ratio])
+        except TooLarge as error:
+            raise TooLarge(f"{name}: {error}") from None
+        return cls(Input(name), numerators[codes], denominator)
+
+    @property
+    def name(self) -> str:
+        return str(self.input)
+
+    def __len__(self) -> int:
+        return len(self.numerators)
+
+    def __getitem__(self, row: int) -> Fraction:
+        return Fraction(int(self.numerators[row]), self.denominator)
+
+    def take(self, rows: Array) -> "Numbers":
+        return Numbers(self.input, self.numerators[rows], self.denominator)
+
+    def at_least(self, threshold: Fraction) -> Array:
+        return np.asarray(self.numerators >= -(-threshold * self.denominator // 1), dtype=bool)
+
+    def at_most(self, threshold: Fraction) -> Array:
+        return np.asarray(self.numerators <= threshold * self.denominator // 1, dtype=bool)
+
+    @cached_property
+    def codes(self) -> Array:
+        """Each row's rank among the distinct values."""
+        if self.numerators.dtype != object:
+            return np.unique(self.numerators, return_inverse=True)[1]
+        rank = {value: position for position, value in enumerate(sorted(set(self.numerators)))}
+        return np.array([rank[value] for value in self.numerators], dtype=np.int64)
+
+    def expand(self) -> list["Numbers"]:
+        return [self]
+
+    @property
+    def width(self) -> int:
+        return 1
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """A text column. Two values make one 0/1 input, and more make one input each."""
+
+    name: str
+    values: tuple[str, ...]
+    codes: Array
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "codes", frozen(self.codes))
+        count = len(self.values)
+        if count > limits.CATEGORIES or count == len(self.codes) >= IDENTIFIER_ROWS:
+            raise TooLarge(
+                f"the text column {self.name!r} has {count:,} different values in {len(self.codes):,} rows, so it looks "
+                f"like an identifier. Leave it out of the features, or merge its values (at most {limits.CATEGORIES})"
+            )
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def width(self) -> int:
+        return 1 if len(self.values) == 2 else len(self.values)
+
+    def expand(self, rows: Array | slice = slice(None)) -> list[Numbers]:
+        codes = self.codes[rows]
+        return [
+            Numbers(Input(self.name, self.values[code]), (codes == code).astype(np.int64))
+            for code in range(len(self.values) - self.width, len(self.values))
+        ]
+
+
+Feature = Numbers | Categories
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Rows as a model sees them: numeric columns only."""
+
+    columns: tuple[Numbers, ...]
+    size: int
+
+    @classmethod
+    def of(cls, features: Sequence[Feature], rows: Array) -> "Points":
+        columns: list[Numbers] = []
+        for feature in features:
+            columns += feature.expand(rows) if isinstance(feature, Categories) else [feature.take(rows)]
+        return cls(tuple(columns), len(rows))
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return tuple(column.input for column in self.columns)
+
+    @cached_property
+    def ranks(self) -> Array:
+        """[feature, point] the rank of the point's value."""
+        return np.array([column.codes for column in self.columns], dtype=np.int64).reshape(-1, self.size)
+
+    def row(self, point: int) -> tuple[Fraction, ...]:
+        return tuple(column[point] for column in self.columns)
+
+
+def merge_rows(codes: Sequence[Array], rows: int) -> tuple[Array, Array]:
+    """Number the distinct rows in order of first appearance. Return each row's number, and each number's first row."""
+    key, span = np.zeros(rows, dtype=np.int64), 1
+    for column in codes:
+        values = int(column.max()) + 1
+        if span * values >= 1 << 62:
+            key, span = np.unique(key, return_inverse=True)[1], rows
+        key, span = key * values + column, span * values
+    _, first, inverse = np.unique(key, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return np.argsort(order)[inverse], first[order]

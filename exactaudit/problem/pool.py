@@ -1,0 +1,55 @@
+"""The rows that an audit is about."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from exactaudit import limits
+from exactaudit.bits import Array
+from exactaudit.errors import InputError, TooLarge, first_few
+from exactaudit.problem.features import Feature, Numbers, frozen
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Rows with features, a group (1 or 0), and optionally a weight and a true label. Rows count from 0."""
+
+    features: tuple[Feature, ...]
+    group: Array
+    weight: Numbers | None = None
+    label: Array | None = None
+    group_names: tuple[str, str] = ("group 0", "group 1")
+    left_out: tuple[tuple[str, int], ...] = ()  # why rows of the source are not here, and how many
+    lines: Array | None = None  # each row's line in the file that it came from
+    original: Any = field(default=None, repr=False)  # the user's own X, which is what a black box gets
+
+    def __post_init__(self) -> None:
+        rows = len(self.group)
+        if rows == 0:
+            raise InputError("the pool has no rows")
+        check_size(rows, sum(feature.width for feature in self.features))
+        sized: list[tuple[str, Any]] = [("weight", self.weight), ("label", self.label)]
+        for name, column in [*sized, *(("features", feature) for feature in self.features)]:
+            if column is not None and len(column) != rows:
+                raise InputError(f"{name} has {len(column)} rows, but group has {rows}")
+        for name in ("group", "label"):
+            if (flags := getattr(self, name)) is not None:
+                if not np.isin(flags, (0, 1)).all():
+                    raise InputError(f"{name} must hold only 0 and 1")
+                object.__setattr__(self, name, frozen(np.asarray(flags, dtype=bool)))
+        if self.weight is not None and (negative := np.flatnonzero(self.weight.numerators < 0)).size:
+            raise InputError(f"{self.weight.name} is negative in row {first_few(negative)}")
+
+    def __len__(self) -> int:
+        return len(self.group)
+
+
+def check_size(rows: int, features: int) -> None:
+    if rows > limits.ROWS:
+        raise TooLarge(f"{rows:,} rows are more than the limit of {limits.ROWS:,}; merge equal rows under a weight")
+    if features > limits.FEATURES or rows * features > limits.CELLS:
+        raise TooLarge(
+            f"{features:,} features on {rows:,} rows are past the limit of {limits.FEATURES:,} features and "
+            f"{limits.CELLS:,} cells, where each value of a text column counts as a feature; choose fewer features"
+        )

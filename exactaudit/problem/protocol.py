@@ -1,0 +1,161 @@
+"""The protocol that every hypothesis class meets, built-in or not. docs/extending.md has an example."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
+
+import numpy as np
+
+from exactaudit import bits, limits
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline
+from exactaudit.errors import Fault, InputError, TooLarge
+from exactaudit.milp import Model, Solver
+from exactaudit.problem.features import Input, Numbers, Points, merge_rows
+from exactaudit.problem.objective import Answers, Optimizer
+from exactaudit.problem.pool import Pool
+
+
+@dataclass(frozen=True)
+class Classifier(ABC):
+    """A hypothesis as a model that a person can read (`str`) and that can predict."""
+
+    inputs: tuple[Input, ...]
+
+    @abstractmethod
+    def labels(self, points: Points) -> Array:
+        """The label of each point as a boolean, in exact arithmetic."""
+
+    def predict(self, X: Any) -> Array:
+        """Label new rows: a data frame with the pool's column names, or a matrix with one column for each input."""
+        columns = []
+        by_name = hasattr(X, "columns") and all(each.column in X.columns for each in self.inputs)
+        if not by_name and np.shape(X)[1:] != (len(self.inputs),):
+            raise InputError(f"X needs the columns {', '.join(map(str, self.inputs))}")
+        for position, each in enumerate(self.inputs):
+            if not by_name:
+                values = X[:, position] if isinstance(X, np.ndarray) else np.array(X, dtype=object)[:, position]
+            elif each.value is None:
+                values = X[each.column].to_numpy()
+            else:
+                values = (X[each.column].astype(str).str.strip().str.casefold() == each.value.casefold()).to_numpy()
+            columns.append(Numbers.read(str(each), values))
+        return self.labels(Points(tuple(columns), len(X))).astype(np.int64)
+
+
+@dataclass
+class Encoding:
+    """A MILP whose solutions, read on the label variables, include every labeling of the class that fits the answers.
+
+    `decode` turns a solution into a model of the class; without it, `Space.fit` does. A relaxation has `cut`, which
+    is called on a solution that is no hypothesis and adds constraints that exclude it but no hypothesis.
+    """
+
+    model: Model
+    labels: Sequence[int]
+    decode: Callable[[Sequence[int]], Classifier] | None = None
+    cut: Callable[[Sequence[int]], None] | None = None
+    selectors: dict[int, int] | None = None  # for a listed class, each labeling's variable
+
+
+class Space(ABC):
+    """A class on the points of one pool. Give it `fit`, and at least one of `labelings` and `encode`."""
+
+    def __init__(self, points: Points) -> None:
+        self.points = points
+        self.size = points.size
+        self._models: dict[int, Classifier] = {}
+
+    @abstractmethod
+    def fit(self, labeling: int) -> Classifier | None:
+        """A model of the class that labels the points so, or None if there is none."""
+
+    def labelings(self) -> Iterable[int] | None:
+        """Every labeling of the class, in any order and with any repeats."""
+        return None
+
+    def listing(self, limit: int, deadline: Deadline) -> Array | None:
+        """The distinct labelings as rows of words, or None if there are too many or the class cannot list them."""
+        if (labelings := self.labelings()) is None:
+            return None
+        found: dict[int, None] = {}
+        for labeling in labelings:
+            deadline.check()
+            found[labeling] = None
+            if len(found) > limit:
+                return None
+        return bits.rows_of(list(found), self.size)
+
+    def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
+        """The class as a MILP; the caller fixes the answers. By default, one selector for each listed labeling."""
+        rows = self.listing(self.listing_limit(), deadline)
+        if rows is None:
+            raise TooLarge("this class has no MILP encoding and cannot be listed; give its Space an `encode`")
+        rows = rows[[answers.admit(bits.row_mask(row)) for row in rows]]
+        model = Model(deadline)
+        labels, selectors = model.variables(self.size), model.variables(len(rows))
+        model.add(dict.fromkeys(selectors, 1), low=1, high=1)
+        for label, column in zip(labels, bits.unpack(rows, self.size).T, strict=True):
+            model.add({label: -1, **{selectors[row]: 1 for row in np.flatnonzero(column)}}, low=0, high=0)
+        return Encoding(model, labels, selectors=dict(zip(map(bits.row_mask, rows), selectors, strict=True)))
+
+    def optimizer(self, solver: Solver) -> Optimizer | None:
+        """An optimiser to use in place of the plain solve of `encode`."""
+        return None
+
+    def sample(self, answers: Answers, count: int, rng: np.random.Generator) -> Array:
+        """[sample, point] labels of up to `count` typical hypotheses that fit the answers, to guide auditors."""
+        return np.zeros((0, self.size), bool)
+
+    def log_size(self) -> float:
+        """An upper bound on log2 of the number of labelings."""
+        return self.size
+
+    def listing_limit(self, most: int = limits.LISTED) -> int:
+        return min(most, limits.LISTED_BITS // max(self.size, 64))
+
+    def adopt(self, model: Classifier) -> int:
+        """The labeling that a model of the class gives. The model is kept for `witness`."""
+        labeling = bits.from_flags(model.labels(self.points))
+        self._models.setdefault(labeling, model)
+        return labeling
+
+    def witness(self, labeling: int) -> Classifier:
+        """The model behind a labeling that an optimiser returned, evaluated afresh."""
+        model = self._models.get(labeling) or self.fit(labeling)
+        if model is None or self.adopt(model) != labeling:
+            raise Fault("an optimiser returned a labeling that no model of the class gives")
+        return model
+
+
+@dataclass(frozen=True)
+class HypothesisClass(ABC):
+    """A class apart from any pool. Its fields are its parameters, as in `tree:depth=2`."""
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def on(self, points: Points) -> Space: ...
+
+    def bind(self, pool: Pool | None) -> tuple[Space, Array, Array]:
+        """Merge the rows into points. Return the space, each row's point, and each point's first row."""
+        if pool is None or not pool.features:
+            raise InputError(f"the class {self.kind} needs features: give --features or --exclude, or them in the pool")
+        point_of_row, row_of_point = merge_rows([feature.codes for feature in pool.features], len(pool))
+        return self.on(Points.of(pool.features, row_of_point)), point_of_row, row_of_point
+
+    def to_dict(self) -> dict[str, Any]:
+        given = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {"kind": self.kind, **{name: value for name, value in given.items() if value is not None}}
+
+    def __str__(self) -> str:
+        parameters = ",".join(f"{name}={value}" for name, value in self.to_dict().items() if name != "kind")
+        return f"{self.kind}:{parameters}" if parameters else self.kind
+
+
+def check_parameter(name: str, value: object, most: int) -> None:
+    if not isinstance(value, int) or isinstance(value, bool) or value < 0:
+        raise InputError(f"{name} must be a whole number, zero or more, not {value!r}")
+    if value > most:
+        raise TooLarge(f"{name} is {value}, past the limit of {most:,}; take a smaller class")
