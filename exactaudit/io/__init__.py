@@ -1,0 +1,1 @@
+"""Instances from files, tables and arrays, and files written whole."""

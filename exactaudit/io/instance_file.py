@@ -1,0 +1,124 @@
+"""The instance file format, version 1."""
+
+import hashlib
+import json
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from exactaudit import exact, limits
+from exactaudit.errors import InputError
+from exactaudit.hypotheses import make_class
+from exactaudit.io.files import PathLike, about, parse_json, read_bytes, validated, write_text
+from exactaudit.problem.features import Numbers
+from exactaudit.problem.instance import Instance
+from exactaudit.problem.pool import Pool, check_size
+
+Flags = Annotated[list[Literal[0, 1, False, True]], Field(fail_fast=True)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class PoolSchema(Strict):
+    features: Annotated[list[list[Any]], Field(fail_fast=True)] | None = None
+    feature_names: list[str] | None = None
+    group: Flags
+    group_names: tuple[str, str] = ("group 0", "group 1")
+    weight: list[Any] | None = None
+    label: Flags | None = None
+
+
+class InstanceSchema(Strict):
+    format: Literal[1]
+    name: str = ""
+    epsilon: Any = None
+    metric: str = "demographic-parity"
+    hypotheses: dict[str, Any] = Field(alias="class")
+    pool: PoolSchema | None = None
+    answers: dict[int, Literal[0, 1, False, True]] = {}
+
+
+def from_dict(data: Any, name: str = "", **overrides: Any) -> Instance:
+    """The overrides are fields of Instance, and take the place of what the data says."""
+    if isinstance(data, dict) and isinstance(version := data.get("format"), int) and version > 1:
+        raise InputError(f"format {version} is newer than this release, which reads format 1")
+    parsed = validated(InstanceSchema, data)
+    parameters = dict(parsed.hypotheses)
+    if not isinstance(kind := parameters.pop("kind", None), str):
+        raise InputError("class.kind must name a class")
+    with about("pool"):
+        pool = None if parsed.pool is None else _pool(parsed.pool)
+    given = {"pool": pool, "epsilon": parsed.epsilon, "metric": parsed.metric, "answers": parsed.answers}
+    hypotheses = overrides.pop("hypotheses", None) or make_class(kind, parameters)
+    return Instance(hypotheses, **given | overrides, name=parsed.name or name)
+
+
+def _pool(pool: PoolSchema) -> Pool:
+    rows = pool.features or []
+    width = len(rows[0]) if rows else 0
+    check_size(len(rows), width)
+    for index, row in enumerate(rows):
+        if len(row) != width:
+            raise InputError(f"features[{index}] has {len(row)} values, but features[0] has {width}")
+    names = pool.feature_names or [f"x{index}" for index in range(width)]
+    if len(names) != width:
+        raise InputError(f"feature_names has {len(names)} names for {width} features")
+    features = tuple(Numbers.read(name, [row[index] for row in rows]) for index, name in enumerate(names))
+    weight = None if pool.weight is None else Numbers.read("weight", pool.weight)
+    label = None if pool.label is None else np.array(pool.label)
+    return Pool(features, np.array(pool.group), weight, label, pool.group_names)
+
+
+def _written(column: Numbers) -> list[int | str]:
+    """Anything but an integer is a string, so that no JSON reader rounds it."""
+    values = column.numerators.tolist()
+    if column.denominator == 1:
+        return list(values)
+    text = {value: exact.decimal_text(Fraction(value, column.denominator)) for value in set(values)}
+    return [value // column.denominator if value % column.denominator == 0 else text[value] for value in values]
+
+
+def to_dict(instance: Instance) -> dict[str, Any]:
+    """Text features are written as their 0/1 inputs."""
+    data: dict[str, Any] = {"format": 1, "name": instance.name, "metric": instance.metric}
+    if instance.epsilon is not None:
+        data["epsilon"] = str(instance.epsilon)
+    data["class"] = instance.hypotheses.to_dict()
+    if (pool := instance.pool) is not None:
+        data["pool"] = written = {"group": pool.group.astype(int).tolist(), "group_names": list(pool.group_names)}
+        if columns := [column for feature in pool.features for column in feature.expand()]:
+            written["feature_names"] = [column.name for column in columns]
+            written["features"] = list(map(list, zip(*map(_written, columns), strict=True)))
+        if pool.weight is not None:
+            written["weight"] = _written(pool.weight)
+        if pool.label is not None:
+            written["label"] = pool.label.astype(int).tolist()
+    if instance.answers:
+        data["answers"] = {str(row): label for row, label in sorted(instance.answers.items())}
+    return data
+
+
+def digest(instance: Instance) -> str:
+    """A hash of what the instance means. Names do not count."""
+    data = to_dict(instance)
+    for part, key in ((data, "name"), (data["class"], "names"), *((data.get("pool", {}), key) for key in _POOL_NAMES)):
+        part.pop(key, None)
+    return hashlib.sha256(json.dumps(data, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+_POOL_NAMES = ("feature_names", "group_names")
+
+
+def read_instance(path: Path, **overrides: Any) -> Instance:
+    with about(path):
+        return from_dict(parse_json(read_bytes(path, limits.JSON_BYTES)), path.stem, **overrides)
+
+
+def save(instance: Instance, path: PathLike) -> None:
+    """Write an instance file."""
+    write_text(path, json.dumps(to_dict(instance), separators=(",", ":")) + "\n")

@@ -1,0 +1,83 @@
+"""`load`: an instance from a bundled name, an instance file or a data table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from exactaudit.bits import Array
+from exactaudit.errors import InputError, near_matches
+from exactaudit.hypotheses import parse_class
+from exactaudit.io.files import PathLike, about
+from exactaudit.io.instance_file import read_instance
+from exactaudit.problem.instance import Instance
+from exactaudit.problem.protocol import HypothesisClass
+
+Names = str | Sequence[str]
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """How to read a data table. Each field is the command-line flag of the same name."""
+
+    group: str | None = None
+    versus: str | None = None
+    features: Names | None = None
+    exclude: Names | None = None
+    models: Names | None = None
+    label: str | None = None
+    weight: str | None = None
+    answers: str | None = None
+    predictions: str | None = None
+    no_header: bool = False
+    drop_missing: bool = False
+    decimal: str | None = None
+    sheet: str | None = None
+
+
+def library_folder() -> Path:
+    return Path(str(resources.files("exactaudit_instances")))
+
+
+def bundled() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(library_folder().glob("*.json"))}
+
+
+def load(
+    source: PathLike,
+    *,
+    hypotheses: str | HypothesisClass | None = None,
+    epsilon: Any = None,
+    metric: str | None = None,
+    **table_options: Any,
+) -> Instance:
+    """Read a source. The keywords are the command line's flags, with `hypotheses` for --class."""
+    return load_with_predictions(source, hypotheses, epsilon, metric, TableOptions(**table_options))[0]
+
+
+def load_with_predictions(
+    source: PathLike, hypotheses: str | HypothesisClass | None, epsilon: Any, metric: str | None, options: TableOptions
+) -> tuple[Instance, Array | None]:
+    path = Path(source)
+    given: dict[str, Any] = {
+        key: value for key, value in (("epsilon", epsilon), ("metric", metric)) if value is not None
+    }
+    if not path.exists() or path.is_dir():
+        if str(source).lower() not in (names := bundled()):
+            hint = "" if path.suffix else f", nor a bundled instance; {near_matches(str(source), names)}"
+            raise InputError(f"{source}: there is no such file{hint}")
+        path = names[str(source).lower()]
+    if path.suffix.lower() != ".json":
+        from exactaudit.io.table_instance import read_table_instance
+
+        with about(source):
+            return read_table_instance(path, hypotheses, given, options)
+    for each in fields(options):
+        if getattr(options, each.name) not in (None, False):
+            raise InputError(
+                f"{source}: --{each.name.replace('_', '-')} is for data tables, and this is an instance file"
+            )
+    if hypotheses is not None and str(hypotheses).strip().lower() != "table":
+        given["hypotheses"] = parse_class(hypotheses)
+    return read_instance(path, **given), None

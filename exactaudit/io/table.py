@@ -1,0 +1,139 @@
+"""The one reader of users' tables: named columns, and the rules that pick rows by them."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from exactaudit.bits import Array
+from exactaudit.errors import InputError, first_few, near_matches
+from exactaudit.io.cells import Cells, key
+from exactaudit.io.grid import read_grid
+
+HEADER_LINES = 50
+_RULE = re.compile(r"(.*?)(>=|<=|!=|==|=|>|<)(.*)", re.DOTALL)
+_UNNAMED = re.compile(r"|unnamed: \d+(\.\d+)?")
+
+
+class Rule(NamedTuple):
+    cells: Cells
+    sign: str = ""
+    value: str = ""
+
+    def missing(self) -> list[bool]:
+        return self.cells.missing(key(self.value) if self.sign else None)
+
+    def flags(self, keep: Array) -> Array:
+        """Its verdict on the kept rows. A value that it names need only occur somewhere in the file."""
+        if self.sign in ("=", "==", "!="):
+            return self.cells.equal_to(self.value)[keep] != (self.sign == "!=")
+        if not keep.any():
+            return np.zeros(0, bool)
+        return self.cells.take(keep).compared(self.sign, self.value) if self.sign else self.cells.take(keep).flags()
+
+    def __str__(self) -> str:
+        return f"{self.cells.name}{self.sign or '='}{self.value.strip() if self.sign else 1}"
+
+
+class DataTable:
+    def __init__(self, grid: pd.DataFrame, separator: str, wanted: Iterable[str] | None, decimal: str | None = None):
+        """The header is the line that holds most of the wanted names or rules. With None, there is no header."""
+        if decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be . or , and not {decimal!r}")
+        self._style = {"decimal": decimal, "semicolons": separator == ";"}
+        grid = grid[~_blank_rows(grid)]
+        if wanted is None or grid.empty:
+            names = [str(position + 1) for position in range(grid.shape[1])]
+            names = [name if (grid[each] != "").any() else "" for name, each in zip(names, grid, strict=True)]
+        else:
+            header = _header_row(grid, wanted)
+            names, grid = [name.strip() for name in grid.iloc[header]], grid.iloc[header + 1 :]
+        if grid.empty:
+            raise InputError("there are no rows of data")
+        self._grid, self.lines = grid, grid.index.to_numpy()
+        self._positions: dict[str, list[int]] = {}
+        self._names: dict[str, str] = {}
+        self._cells: dict[str, Cells] = {}
+        for position, name in enumerate(names):
+            if not _UNNAMED.fullmatch(key(name)):
+                self._positions.setdefault(key(name), []).append(position)
+                self._names.setdefault(key(name), name)
+        beyond = grid.iloc[:, max((position for position, name in enumerate(names) if name), default=0) + 1 :]
+        if beyond.shape[1] and (long := ~_blank_rows(beyond)).any():
+            raise InputError(
+                f"there are more cells than the header has names at line {first_few(self.lines[long])}; "
+                "a cell that holds the separator needs quotes, and a file with no header needs --no-header"
+            )
+
+    @classmethod
+    def read(
+        cls, path: Path, wanted: Iterable[str] | None, decimal: str | None = None, sheet: str | None = None
+    ) -> "DataTable":
+        return cls(*read_grid(path, sheet), wanted, decimal)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def names(self) -> list[str]:
+        """The named columns, each once."""
+        return list(self._names.values())
+
+    def has(self, name: str) -> bool:
+        return key(name) in self._names
+
+    def column(self, name: str) -> Cells:
+        if not self.has(name):
+            hint = " If the file has no header, give --no-header." if name.strip().isdecimal() else ""
+            hint += " The header is not UTF-8; save the file as UTF-8." if "\ufffd" in "".join(self.names) else ""
+            raise InputError(f"there is no column {name.strip()!r}; {near_matches(name, self.names)}{hint}")
+        if (found := key(name)) not in self._cells:
+            first, *others = (
+                Cells.of(self._names[found], self._grid[position], self.lines, **self._style)
+                for position in self._positions[found]
+            )
+            for other in others:
+                if (
+                    differ := np.array(first.keys, object)[first.codes] != np.array(other.keys, object)[other.codes]
+                ).any():
+                    lines = first_few(self.lines[differ])
+                    raise InputError(f"two columns are named {first.name!r} and differ at line {lines}; rename one")
+            self._cells[found] = first
+        return self._cells[found]
+
+    def select(self, names: str | Iterable[str]) -> list[str]:
+        """Columns by a list of names, in which `*` stands for any text."""
+        chosen: list[str] = []
+        for name in filter(str.strip, [names] if isinstance(names, str) and self.has(names) else split_names(names)):
+            matches = [] if self.has(name) else [each for each in self.names if fnmatchcase(key(each), key(name))]
+            chosen += matches or [self._names.get(key(name)) or self.column(name).name]
+        return list(dict.fromkeys(chosen))
+
+    def rule(self, text: str) -> Rule:
+        if self.has(text) or not (match := _RULE.fullmatch(text)):
+            return Rule(self.column(text))
+        return Rule(self.column(match[1]), match[2], match[3])
+
+
+def split_names(names: str | Iterable[str]) -> list[str]:
+    return names.split(",") if isinstance(names, str) else [str(name) for name in names]
+
+
+def _blank_rows(grid: pd.DataFrame) -> Array:
+    rows = np.arange(len(grid))
+    for position in grid:
+        rows = rows[np.array([not text.strip() for text in grid[position].to_numpy()[rows]], dtype=bool)]
+    return np.isin(np.arange(len(grid)), rows)
+
+
+def _header_row(grid: pd.DataFrame, wanted: Iterable[str]) -> int:
+    """The first line with most wanted names. A title above it has fewer of them, or fewer cells."""
+    names = {key(part) for text in wanted for part in (text, _RULE.sub(r"\1", text))} - {""}
+    names = {name for name in names if not name.isdecimal()}  # a number is as likely to be data
+    rows = [[key(cell) for cell in row if cell.strip()] for row in grid.iloc[:HEADER_LINES].to_numpy()]
+    widest = max(map(len, rows))
+    return max(range(len(rows)), key=lambda row: (len(names.intersection(rows[row])), 2 * len(rows[row]) > widest))

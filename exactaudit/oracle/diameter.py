@@ -1,0 +1,106 @@
+"""`diameter`: how far μ can move within the version space."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.milp import Solver
+from exactaudit.oracle.contradiction import contradicting_rows
+from exactaudit.oracle.oracle import Bracket, Oracle
+from exactaudit.problem.instance import Instance, Problem
+from exactaudit.problem.protocol import Classifier
+from exactaudit.result import Result, Status, attempt, stopped_because
+from exactaudit.wording import report, show_number
+
+
+@dataclass(frozen=True, repr=False)
+class RangeResult(Result):
+    """μ is proved to lie in [mu_low, mu_high]. The two models fit the answers and attain witness_low and witness_high."""
+
+    mu_low: Fraction | None
+    mu_high: Fraction | None
+    witness_low: Fraction | None
+    witness_high: Fraction | None
+    model_low: Classifier | None
+    model_high: Classifier | None
+
+    def _range_lines(self) -> str:
+        assert self.mu_low is not None and self.mu_high is not None
+        ends = (("Lowest", self.witness_low, self.model_low), ("Highest", self.witness_high, self.model_high))
+        return report(
+            ("Proved", f"{show_number(self.mu_low)} ≤ μ ≤ {show_number(self.mu_high)}"),
+            *((name, f"μ = {show_number(mu)} for: {model}") for name, mu, model in ends if mu is not None),
+        )
+
+
+def range_fields(problem: Problem, bracket: Bracket | None) -> tuple[Any, ...]:
+    """The fields of a RangeResult. Each witness is turned into a model and evaluated afresh."""
+    if bracket is None:
+        return (None,) * 6
+    proved = problem.mu(bracket.low), problem.mu(bracket.high)
+    if bracket.lowest is None or bracket.highest is None:
+        return *proved, None, None, None, None
+    witnesses = bracket.lowest, bracket.highest
+    attained = (problem.mu(problem.objective.value(each)) for each in witnesses)
+    return *proved, *attained, *map(problem.space.witness, witnesses)
+
+
+@dataclass(frozen=True, repr=False)
+class DiameterResult(RangeResult):
+    method: str
+
+    @property
+    def diameter(self) -> Fraction | None:
+        """The diameter if it is known, else None."""
+        known = self.status == Status.OPTIMAL and self.mu_high is not None and self.mu_low is not None
+        return self.mu_high - self.mu_low if known else None  # type: ignore[operator]
+
+    def _findings(self) -> str:
+        assert self.mu_low is not None and self.mu_high is not None
+        outer, inner = self.mu_high - self.mu_low, (self.witness_high or 0) - (self.witness_low or 0)
+        text = show_number(outer)
+        if self.status != Status.OPTIMAL:
+            text = f"from {show_number(Fraction(inner))} to {text} ({stopped_because(self.status)})"
+        if (epsilon := self.instance.epsilon) is not None and not inner <= 2 * epsilon < outer:
+            text += "; settled, as this is at most 2ε" if outer <= 2 * epsilon else "; not settled, as this is above 2ε"
+        return report(("Diameter", text), self._range_lines(), ("Method", self.method))
+
+
+def diameter(
+    instance: Instance,
+    *,
+    solver: str = "auto",
+    time_limit: float | None = None,
+    threads: int = 1,
+    random_state: int = 0,
+    progress: Callable[[Fraction, Fraction], None] | None = None,
+) -> DiameterResult:
+    """The range of μ over the hypotheses that fit the answers, with a model at each end.
+
+    A time limit or Ctrl-C gives proved outer ends and attained inner ones. `progress(attained, proved)` is called as
+    the two diameters move.
+    """
+    deadline, problem = Deadline(time_limit), Problem(instance)
+    oracle = Oracle(problem, Solver(solver, threads, random_state))
+    empty = False
+
+    def tell(bracket: Bracket) -> None:
+        low, high = bracket.attained or (0, 0)
+        if progress:
+            progress(Fraction(high - low, problem.scale), Fraction(bracket.high - bracket.low, problem.scale))
+
+    def close() -> None:
+        nonlocal empty
+        bracket = oracle.extremes(problem.answers, deadline, tell)
+        empty = bracket is None
+        if bracket is not None and not bracket.closed:
+            raise OutOfTime
+
+    status = attempt(close)
+    rows = contradicting_rows(oracle, instance.answers, deadline) if empty else None
+    found = range_fields(problem, None if empty else oracle.known(problem.answers))
+    solvers = (oracle.rests_on,) if oracle.rests_on else ()
+    status = Status.OUTSIDE_CLASS if empty else status
+    return DiameterResult(instance, status, deadline.elapsed, oracle.solver.calls, solvers, rows, *found, oracle.method)

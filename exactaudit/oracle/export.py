@@ -1,0 +1,95 @@
+"""`export`: the oracle's models as files for other solvers."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.errors import InputError, near_matches
+from exactaudit.hypotheses.encoded import pose
+from exactaudit.io.files import PathLike, replacing
+from exactaudit.milp import Model, Solver
+from exactaudit.milp.export import write_model
+from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.specifying import Specifier, labeling_of, specifying_model
+from exactaudit.problem.instance import Instance, Problem
+from exactaudit.problem.objective import Goal
+
+MODELS = ("high", "low", "specifying")
+
+
+@dataclass(frozen=True)
+class Exported:
+    path: str
+    variables: int
+    constraints: int
+    relaxation: bool  # the file lacks cuts, so its optimum is only a bound
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"notes": list(self.notes)}
+
+    def __str__(self) -> str:
+        return "\n".join(
+            (f"Wrote {self.path}: {self.variables:,} variables, {self.constraints:,} constraints.", *self.notes)
+        )
+
+
+def export(
+    instance: Instance,
+    path: PathLike,
+    *,
+    model: str = "high",
+    labels: Sequence[Any] | str | None = None,
+    time_limit: float = 10,
+) -> Exported:
+    """Write the model of the highest μ, the lowest μ, or the least specifying set of `labels` (by default all 0).
+
+    The suffix picks the format: .mps, .lp, .pb or .pbtxt. A model that grows by cuts is first solved for up to
+    `time_limit` seconds, and written with the cuts found.
+    """
+    if model not in MODELS:
+        raise InputError(f"unknown model {model!r}; {near_matches(model, MODELS)}")
+    problem = Problem(instance)
+    if model == "specifying":
+        centre = 0 if labels is None else labeling_of(problem, labels)
+        built, relaxation, notes = _specifying(problem, centre, Deadline(time_limit))
+    else:
+        built, relaxation, notes = _extreme(problem, model == "high", Deadline(time_limit))
+    if relaxation:
+        notes.append("This is a RELAXATION that lacks cuts: its optimum is a bound, and may not be attained.")
+    with replacing(path) as temporary:
+        write_model(built, temporary, Path(path).suffix.lower(), notes)
+    return Exported(str(path), len(built.upper), len(built.constraints), relaxation, tuple(notes))
+
+
+def _extreme(problem: Problem, high: bool, deadline: Deadline) -> tuple[Model, bool, list[str]]:
+    objective = problem.objective if high else problem.objective.negated
+    cautious = Solver("cbc")  # never run: it only sets the coefficients that a floating-point solver can take
+    encoding = pose(problem.space, objective, problem.answers, cautious, Deadline())
+    if encoding.cut is not None:
+        Oracle(problem, Solver("cpsat")).maximize(objective, problem.answers, Goal(deadline))
+        encoding = pose(problem.space, objective, problem.answers, cautious, Deadline())
+    notes = [
+        f"Minimise. The {'highest' if high else 'lowest'} mu is ({problem.constant} {'-' if high else '+'} minimum) / {problem.scale}.",
+        f"x{encoding.labels[0]} to x{encoding.labels[-1]} are the labels of the points, in order of their first rows.",
+    ]
+    return encoding.model, encoding.cut is not None, notes
+
+
+def _specifying(problem: Problem, centre: int, deadline: Deadline) -> tuple[Model, bool, list[str]]:
+    search = Specifier(Oracle(problem, Solver()), problem.answers, centre)
+    values, whole = search.hypotheses(Deadline())
+    if not whole:
+        with suppress(OutOfTime):
+            search.run(deadline)
+        values, _ = search.hypotheses(Deadline())
+    model, points = specifying_model(values, search.centre, problem.reach, Deadline())
+    if not model.upper:
+        model.variable()  # the file formats need one
+    rows = problem.row_of_point[points].tolist()
+    notes = ["Minimise. The minimum is the size of the least specifying set."]
+    notes += [f"x{start} onwards choose the rows {rows[start : start + 20]}." for start in range(0, len(rows), 20)]
+    return model, not whole, notes

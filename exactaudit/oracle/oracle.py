@@ -1,0 +1,188 @@
+"""The oracle of one problem. It keeps its witnesses and bounds, since a search or an audit asks thousands of times."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from exactaudit import limits
+from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.errors import Fault
+from exactaudit.hypotheses.encoded import EncodedOptimizer
+from exactaudit.milp import Solver
+from exactaudit.oracle.listing import Listing
+from exactaudit.problem.instance import Problem
+from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimizer, Optimum
+
+QUICKLY_LISTED = 100_000
+SHARP_SECONDS = 1.0
+
+
+class Bracket(NamedTuple):
+    """The range of the objective over a version space: proved outer ends, and the inner ones that witnesses attain."""
+
+    low: int
+    high: int
+    lowest: int | None = None  # the witnesses
+    highest: int | None = None
+    attained: tuple[int, int] | None = None
+
+    @property
+    def closed(self) -> bool:
+        return self.attained == (self.low, self.high)
+
+    def settled(self, reach: int) -> bool:
+        """Proved settled, and not for want of any hypothesis."""
+        return self.attained is not None and self.high - self.low <= reach
+
+    def unsettled(self, reach: int) -> bool:
+        return self.attained is not None and self.attained[1] - self.attained[0] > reach
+
+
+class Oracle:
+    """Its methods give None for a version space that is proved empty."""
+
+    def __init__(self, problem: Problem, solver: Solver) -> None:
+        self.problem, self.solver = problem, solver
+        self.listing: Listing | None = None
+        self.values: dict[int, int] = {}  # the objective of each witness met so far
+        self._own: Optimizer | None = problem.space.optimizer(solver)
+        self._encoded = EncodedOptimizer(problem.space, solver)
+        self._unlistable = 0  # the largest limit under which listing has failed
+        self._proved: deque[tuple[Answers, int, int]] = deque(maxlen=64)
+        self._fitting: deque[tuple[Answers, list[int], int]] = deque(maxlen=16)
+        self._met: list[int] = []
+        self._used_solver = False
+
+    @property
+    def method(self) -> str:
+        return (self.listing or self._own or self._encoded).method
+
+    @property
+    def rests_on(self) -> str | None:
+        return self.solver.name if self._used_solver else None
+
+    def list_class(self, most: int, deadline: Deadline) -> Listing | None:
+        """List the class if it has at most so many labelings, and from then on answer from the list."""
+        limit = self.problem.space.listing_limit(min(most, limits.LISTED))
+        if self.listing is None and limit > self._unlistable:
+            if (rows := self.problem.space.listing(limit, deadline)) is None:
+                self._unlistable = limit
+            else:
+                self.listing = Listing(rows, self.problem.objective, deadline)
+        return self.listing
+
+    def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
+        if answers.clash:
+            return NOTHING_FITS
+        calls = self.solver.calls
+        try:
+            goal.deadline.check()
+            if self.solver.automatic and self._own is None:
+                self.list_class(QUICKLY_LISTED, goal.deadline)
+            witness, bound = (self.listing or self._own or self._encoded).maximize(objective, answers, goal)
+        except OutOfTime:
+            witness, bound = goal.start, objective.ceiling(answers)
+        finally:
+            self._used_solver |= self.solver.calls > calls
+        found = [each for each in (witness, goal.start) if each is not None]
+        if any(bound is None or not answers.admit(each) or objective.value(each) > bound for each in found):
+            raise Fault(f"{self.method} gave a bound or a witness that an exact check refutes")
+        if witness is not None:
+            self.meet(witness)
+        return Optimum(max(found, key=objective.value, default=None), bound)
+
+    def meet(self, labeling: int) -> None:
+        """Keep a labeling of the class as a witness."""
+        if labeling not in self.values:
+            self.values[labeling] = self.problem.objective.value(labeling)
+            self._met.append(labeling)
+
+    def witnesses_of(self, answers: Answers) -> list[int]:
+        """The witnesses that fit, sifted from those of a recent subset of the answers."""
+        usable = (each for each in self._fitting if each[0].within(answers))
+        _, earlier, seen = min(usable, key=lambda each: len(each[1]) - each[2], default=(answers, [], 0))
+        ones, asked = answers.ones, answers.asked
+        fitting = [each for each in earlier + self._met[seen:] if each & asked == ones and not answers.clash]
+        self._fitting.append((answers, fitting, len(self._met)))
+        return fitting
+
+    def any_hypothesis(self, answers: Answers, deadline: Deadline) -> int | None:
+        """A labeling that fits. Raises OutOfTime if it cannot tell."""
+        if fitting := self.witnesses_of(answers):
+            return fitting[-1]
+        nothing = Objective(np.zeros(self.problem.size, np.int64))
+        witness, bound = self.maximize(nothing, answers, Goal(deadline, enough=0))
+        if witness is None and bound is not None:
+            raise OutOfTime
+        return witness
+
+    def known(self, answers: Answers) -> Bracket:
+        """What is known without solving anything. A bound for some answers also holds for more of them."""
+        objective = self.problem.objective
+        low, high = -objective.negated.ceiling(answers), objective.ceiling(answers)
+        for earlier, earlier_low, earlier_high in self._proved:
+            if earlier.within(answers):
+                low, high = max(low, earlier_low), min(high, earlier_high)
+        if not (fitting := self.witnesses_of(answers)):
+            return Bracket(low, high)
+        lowest, highest = min(fitting, key=self.values.__getitem__), max(fitting, key=self.values.__getitem__)
+        return Bracket(low, high, lowest, highest, (self.values[lowest], self.values[highest]))
+
+    def _push(self, bracket: Bracket, answers: Answers, upward: bool, goal: Goal) -> Bracket | None:
+        """Work on one end. For the lower one, the goal is in terms of the negated objective."""
+        objective = self.problem.objective if upward else self.problem.objective.negated
+        bound = self.maximize(
+            objective, answers, goal._replace(start=bracket.highest if upward else bracket.lowest)
+        ).bound
+        if bound is None:
+            return None
+        low, high = (bracket.low, min(bracket.high, bound)) if upward else (max(bracket.low, -bound), bracket.high)
+        self._proved.append((answers, low, high))
+        return self.known(answers)
+
+    def extremes(
+        self, answers: Answers, deadline: Deadline, report: Callable[[Bracket], None] | None = None
+    ) -> Bracket | None:
+        """Close both ends, or get as far as the deadline allows. They take ever longer turns, so neither starves."""
+        bracket: Bracket | None = None if answers.clash else self.known(answers)
+        seconds = 1.0
+        while bracket is not None and not bracket.closed and not deadline.passed:
+            inner = bracket.attained or (None, None)
+            ends = [up for up, outer in ((True, bracket.high), (False, bracket.low)) if inner[up] != outer]
+            for done, upward in enumerate(ends):
+                share = deadline.remaining / (len(ends) - done)
+                turn = deadline.within(seconds if 2 * seconds < share else share)
+                if (bracket := self._push(bracket, answers, upward, Goal(turn))) is None:
+                    return None
+                if report:
+                    report(bracket)
+            seconds *= 5
+        return bracket
+
+    def decide(self, answers: Answers, deadline: Deadline, *, sharp: bool = False) -> Bracket | None:
+        """Find out just whether V is settled: two witnesses say no, and two bounds say yes. Time may run out first.
+
+        With `sharp`, a witness that says no is also the most extreme one, if that is quick to find.
+        """
+        reach, upward, patience = self.problem.reach, True, deadline.within(SHARP_SECONDS if sharp else 0)
+        bracket: Bracket | None = None if answers.clash else self.known(answers)
+        while bracket is not None and not (bracket.settled(reach) or bracket.unsettled(reach) or deadline.passed):
+            if bracket.attained is None:
+                goal = Goal(deadline, enough=bracket.low)
+            else:
+                inner_low, inner_high = bracket.attained
+                outer, near, far, far_outer = bracket.high, inner_high, inner_low, bracket.low
+                if not upward:
+                    outer, near, far, far_outer = -bracket.low, -inner_low, -inner_high, -bracket.high
+                # The bound that is needed, if the other end's is good enough; else half of the slack.
+                floor = max(far_outer + reach, near + (reach - (near - far)) // 2)
+                goal = Goal(deadline, floor, far + reach + 1)
+                if outer <= floor:
+                    upward = not upward
+                    continue
+            if not patience.passed:
+                goal = Goal(patience, goal.floor)
+            bracket, upward = self._push(bracket, answers, upward, goal), not upward
+        return bracket

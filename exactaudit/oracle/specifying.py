@@ -1,0 +1,175 @@
+"""Specifying sets: points on which the hypotheses that agree with a labeling are settled, or none is left."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import numpy as np
+
+from exactaudit import bits
+from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.errors import Fault, InputError
+from exactaudit.milp import Model, Solver
+from exactaudit.oracle.oracle import QUICKLY_LISTED, Oracle
+from exactaudit.problem.instance import Instance, Problem
+from exactaudit.problem.objective import Answers
+from exactaudit.result import Result, Status, attempt, stopped_because
+from exactaudit.wording import counted, report
+
+WHOLE_LIST = 5_000  # hypotheses that go into the model at once; of more, only those that turn out to matter
+
+
+def specifying_model(values: Mapping[int, int], centre: int, reach: int, deadline: Deadline) -> tuple[Model, list[int]]:
+    """The set cover for these hypotheses, and the points of its first variables. Its objective is minus the size.
+
+    A hypothesis survives unless a point is chosen where it differs from the centre. For each value, one variable
+    says that a survivor is at or below it, and one that a survivor is at or above it.
+    """
+    model = Model(deadline)
+    points = list(bits.members(reduce(or_, (labeling ^ centre for labeling in values), 0)))
+    variable_of = dict(zip(points, model.variables(len(points)), strict=True))
+    model.objective = dict.fromkeys(variable_of.values(), -1)
+
+    def refuting(labeling: int) -> dict[int, int]:
+        return {variable_of[point]: 1 for point in bits.members(labeling ^ centre)}
+
+    doubtful = dict(values)
+    for labeling, value in values.items():
+        if centre in values and abs(value - values[centre]) > reach:  # the centre always survives
+            model.add(refuting(labeling), low=1)
+            del doubtful[labeling]
+    levels = sorted(set(doubtful.values()))
+    if levels and levels[-1] - levels[0] > reach:
+        below, above = model.variables(len(levels)), model.variables(len(levels))
+        for level, value in enumerate(levels):
+            if level:
+                model.implies(below[level - 1], below[level])
+                model.implies(above[level], above[level - 1])
+            if (far := bisect_right(levels, value + reach)) < len(levels):
+                model.add({below[level]: 1, above[far]: 1}, high=1)
+        for labeling, value in doubtful.items():
+            for side in (below, above):
+                model.add({**refuting(labeling), side[bisect_right(levels, value) - 1]: 1}, low=1)
+    return model, points
+
+
+def least_specifying(
+    values: Mapping[int, int], centre: int, reach: int, solver: Solver, deadline: Deadline, back_end: str | None = None
+) -> tuple[list[int] | None, int]:
+    """The best set found for these hypotheses, and a lower bound on the size of any."""
+    try:
+        model, points = specifying_model(values, centre, reach, deadline)
+    except OutOfTime:
+        return None, 0
+    if not model.constraints:
+        return [], 0
+    chosen, bound = solver.solve(model, deadline, back_end=back_end)
+    if bound is None:
+        raise Fault("the solver found no specifying set, though all points together are one")
+    return None if chosen is None else [point for point, taken in zip(points, chosen, strict=False) if taken], -bound
+
+
+def suspects(oracle: Oracle, answers: Answers, centre: int, deadline: Deadline) -> int:
+    """The points where two hypotheses that fit, and are too far apart, differ from the centre. 0 if there are none."""
+    bracket, reach = oracle.decide(answers, deadline), oracle.problem.reach
+    if bracket is None or bracket.settled(reach):
+        return 0
+    if bracket.lowest is None or bracket.highest is None or not bracket.unsettled(reach):
+        raise OutOfTime
+    return (bracket.lowest ^ centre) | (bracket.highest ^ centre)
+
+
+def greedy_points(oracle: Oracle, answers: Answers, centre: int, deadline: Deadline) -> Iterator[int]:
+    """Points that add up to a specifying set. Each refutes an extreme, and as many far witnesses as it can."""
+    size = oracle.problem.size
+    while candidates := suspects(oracle, answers, centre, deadline):
+        witnesses = oracle.witnesses_of(answers)[-500:]
+        values = [oracle.values[each] for each in witnesses]
+        middle = oracle.values.get(centre, (min(values) + max(values)) // 2)
+        furthest = max(1, *(abs(value - middle) for value in values))
+        weights = np.array([abs(value - middle) / furthest for value in values])
+        refuted = weights @ bits.unpack(bits.rows_of([each ^ centre for each in witnesses], size), size)
+        yield (point := int(np.argmax(np.where(bits.to_flags(candidates, size), refuted, -1))))
+        answers = answers.plus(point, centre >> point & 1)
+
+
+class Specifier:
+    """The least specifying set in a whole class: cover the hypotheses met so far, and let the oracle find more."""
+
+    def __init__(self, oracle: Oracle, answers: Answers, centre: int) -> None:
+        self.oracle, self.answers = oracle, answers
+        self.centre = (centre | answers.ones) & ~answers.zeros
+        self.lower = 0
+        self.back_end: str | None = None  # the solver behind `lower`
+        self.points = list(bits.members(oracle.problem.everything & ~answers.asked))
+
+    def hypotheses(self, deadline: Deadline) -> tuple[dict[int, int], bool]:
+        """The hypotheses to cover, with their values, and whether they are the whole version space."""
+        oracle = self.oracle
+        listing = oracle.list_class(QUICKLY_LISTED, deadline) if oracle.solver.automatic else None
+        if listing and listing.fitting(self.answers).bit_count() <= WHOLE_LIST:
+            rows, values = listing.select(self.answers)
+            return dict(zip(bits.row_masks(rows), values.tolist(), strict=True)), True
+        return {each: oracle.values[each] for each in oracle.witnesses_of(self.answers)}, False
+
+    def run(self, deadline: Deadline) -> None:
+        oracle = self.oracle
+        oracle.any_hypothesis(Answers.on(self.centre, oracle.problem.everything), deadline)
+        while self.lower < len(self.points):
+            values, _ = self.hypotheses(deadline)
+            back_end = oracle.solver.preferring("cbc" if len(values) > 100 else "cpsat")  # CBC is slow only to start
+            points, lower = least_specifying(
+                values, self.centre, oracle.problem.reach, oracle.solver, deadline, back_end
+            )
+            if lower > self.lower:
+                self.lower, self.back_end = lower, back_end
+            if points is None:
+                raise OutOfTime
+            chosen = self.answers.union(Answers.on(self.centre, bits.mask_of(points)))
+            points += greedy_points(oracle, chosen, self.centre, deadline)
+            self.points = min(self.points, points, key=len)
+
+
+@dataclass(frozen=True, repr=False)
+class SpecifyingResult(Result):
+    """`rows` is a specifying set, and none has fewer than `lower_bound` rows."""
+
+    rows: tuple[int, ...]
+    lower_bound: int
+
+    def _findings(self) -> str:
+        least = "the least" if self.status == Status.OPTIMAL else f"at least {self.lower_bound} are needed"
+        stopped = "" if self.status == Status.OPTIMAL else f"; {stopped_because(self.status)}"
+        return report(("Set", f"{counted(len(self.rows), 'row')} ({least}{stopped}): {list(self.rows)}"))
+
+
+def labeling_of(problem: Problem, labels: Sequence[Any] | str) -> int:
+    """One label for each row, as a labeling of the points."""
+    if len(labels) != problem.instance.rows or any(label not in (0, 1, "0", "1") for label in labels):
+        raise InputError(f"a labeling needs a 0 or a 1 for each of the {problem.instance.rows} rows")
+    answers = problem.answers_of(dict(enumerate(map(int, labels))))
+    if answers.clash:
+        row = problem.row_of_point[next(bits.members(answers.ones & answers.zeros))]
+        raise InputError(f"the labeling gives row {row} and a row with the same features different labels")
+    return answers.ones
+
+
+def specifying_set(
+    instance: Instance,
+    labels: Sequence[Any] | str,
+    *,
+    solver: str = "auto",
+    time_limit: float | None = None,
+    threads: int = 1,
+) -> SpecifyingResult:
+    """The least set of rows on which the hypotheses that agree with `labels` are settled, or none is left."""
+    deadline, problem = Deadline(time_limit), Problem(instance)
+    oracle = Oracle(problem, Solver(solver, threads))
+    search = Specifier(oracle, problem.answers, labeling_of(problem, labels))
+    status = attempt(lambda: search.run(deadline))
+    rows = tuple(sorted(problem.row_of_point[search.points].tolist()))
+    solvers = tuple(sorted({each for each in (search.back_end, oracle.rests_on) if each}))
+    return SpecifyingResult(instance, status, deadline.elapsed, oracle.solver.calls, solvers, None, rows, search.lower)
