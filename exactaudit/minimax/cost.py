@@ -1,0 +1,90 @@
+"""`cost`: the public face of the search."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from exactaudit import limits
+from exactaudit.deadline import Deadline
+from exactaudit.milp import Solver
+from exactaudit.minimax.proof import Refutation
+from exactaudit.minimax.settings import Settings, memory_bytes
+from exactaudit.minimax.solve import Minimax, Progress
+from exactaudit.minimax.strategy import Strategy
+from exactaudit.oracle.contradiction import contradicting_rows
+from exactaudit.oracle.oracle import Oracle
+from exactaudit.problem.instance import Instance, Problem
+from exactaudit.result import Result, Status, attempt, stopped_because
+from exactaudit.wording import counted, report
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a certificate is written from."""
+
+    problem: Problem
+    refutation: Refutation
+    oracle_method: str
+
+
+@dataclass(frozen=True, repr=False)
+class CostResult(Result):
+    """lower_bound ≤ Cost ≤ upper_bound, and `strategy` achieves the upper bound. Outside the class, all are None."""
+
+    lower_bound: int | None
+    upper_bound: int | None
+    method: str
+    strategy: Strategy | None = field(metadata={"json": False})
+    evidence: Evidence | None = field(metadata={"json": False})
+
+    @property
+    def cost(self) -> int | None:
+        """Cost if it is known, else None."""
+        return self.upper_bound if self.status == Status.OPTIMAL else None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "first_query": self.strategy and self.strategy.query}
+
+    def _findings(self) -> str:
+        assert self.strategy is not None
+        if self.cost == 0:
+            found = "0 queries: μ already cannot move by more than 2ε"
+        elif self.cost is not None:
+            found = f"{counted(self.cost, 'query', 'queries')} always suffice, and no auditor can promise fewer"
+        else:
+            found = f"from {self.lower_bound} to {self.upper_bound} queries ({stopped_because(self.status)})"
+        first = self.strategy.query is not None and ("Strategy", f"ask row {self.strategy.query} first")
+        return report(("Cost", found), first, ("Method", self.method))
+
+
+def cost(
+    instance: Instance,
+    *,
+    epsilon: Any = None,
+    solver: str = "auto",
+    time_limit: float | None = None,
+    threads: int = 1,
+    memory: int | str = limits.DEFAULT_MEMORY,
+    random_state: int = 0,
+    certify: bool = False,
+    progress: Progress | None = None,
+) -> CostResult:
+    """The fewest queries that always settle μ to within ε, and a strategy that achieves them.
+
+    A time limit or Ctrl-C gives proved bounds and the best strategy so far. With `certify`, the result can go to
+    `write_certificate`. `progress(lower, upper)` is called as the bounds move.
+    """
+    deadline = Deadline(time_limit)
+    instance = instance if epsilon is None else instance.replace(epsilon=epsilon)
+    problem = Problem(instance)
+    oracle = Oracle(problem, Solver(solver, threads, random_state))
+    search = Minimax(oracle, Settings(threads, memory_bytes(memory), certify), progress)
+    status = attempt(lambda: search.run(deadline))
+    if search.outside_class:
+        rows = contradicting_rows(oracle, instance.answers, deadline)
+        common = (instance, Status.OUTSIDE_CLASS, deadline.elapsed, oracle.solver.calls, (), rows)
+        return CostResult(*common, None, None, search.method, None, None)
+    solvers = tuple(sorted({each for each in (search.refutation.solver, search.strategy_rests_on) if each}))
+    strategy = Strategy(search.strategy, oracle, problem.answers)
+    evidence = Evidence(problem, search.certified, oracle.method) if certify else None
+    common = (instance, status, deadline.elapsed, oracle.solver.calls, solvers, None)
+    return CostResult(*common, search.lower, search.upper, search.method, strategy, evidence)

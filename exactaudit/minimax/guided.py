@@ -1,0 +1,78 @@
+"""Witness-guided search, which never lists the class.
+
+The kernel solves the hypotheses met so far. They are a subset of the version space, so a refutation holds for all of
+it. A strategy is only believed once the oracle has proved each leaf settled. A leaf that is not gives new witnesses,
+and its node is solved again.
+"""
+
+from exactaudit import bits, exact
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.minimax.kernel.search import Search
+from exactaudit.minimax.proof import Refutation
+from exactaudit.minimax.settings import Settings
+from exactaudit.minimax.tree import LEAF, Branch, Node
+from exactaudit.oracle.oracle import Oracle
+from exactaudit.problem.objective import Answers
+
+
+class GuidedSearch:
+    def __init__(self, oracle: Oracle, settings: Settings) -> None:
+        self.oracle, self.problem, self.settings = oracle, oracle.problem, settings
+        self._solved: dict[Answers, Node] = {}
+        self._favoured: list[int] = []
+
+    def favour(self, points: list[int]) -> None:
+        self._favoured = points
+
+    def witnesses(self, answers: Answers) -> tuple[Array, Array]:
+        labelings = self.oracle.witnesses_of(answers)
+        values = exact.integers([self.oracle.values[each] for each in labelings], growth=4)
+        return bits.rows_of(labelings, self.problem.size), values
+
+    def decide(self, depth: int, deadline: Deadline) -> Node | Refutation:
+        return self._settle(self.problem.answers, depth, LEAF, deadline)
+
+    def _settle(self, answers: Answers, depth: int, plan: Node, deadline: Deadline) -> Node | Refutation:
+        """Check a plan that is right for some witnesses, and mend it until it is right for the whole class."""
+        if (known := self._solved.get(answers)) is not None and known.depth <= depth:
+            return known
+        while True:
+            if plan is LEAF:
+                if self._is_settled(answers, deadline):
+                    break
+            elif (branch := self._follow(answers, depth, plan, deadline)) is not None:
+                plan = branch
+                break
+            outcome = self._solve_witnesses(answers, depth, deadline)
+            if isinstance(outcome, Refutation):
+                return outcome
+            plan = outcome
+        self._solved[answers] = plan
+        return plan
+
+    def _follow(self, answers: Answers, depth: int, plan: Node, deadline: Deadline) -> Node | None:
+        children = [LEAF, LEAF]
+        for label in sorted((0, 1), key=lambda label: -plan.child(label).depth):  # the deeper one fails sooner
+            outcome = self._settle(answers.plus(plan.point, label), depth - 1, plan.child(label), deadline)
+            if isinstance(outcome, Refutation):
+                return None
+            children[label] = outcome
+        return Branch(plan.point, *children)
+
+    def _is_settled(self, answers: Answers, deadline: Deadline) -> bool:
+        bracket = self.oracle.decide(answers, deadline, sharp=True)
+        if bracket is None or bracket.settled(self.problem.reach):
+            return True
+        if not bracket.unsettled(self.problem.reach):
+            raise OutOfTime
+        return False
+
+    def _solve_witnesses(self, answers: Answers, depth: int, deadline: Deadline) -> Node | Refutation:
+        deadline.check()
+        at_root = answers == self.problem.answers
+        settings = self.settings._replace(certify=self.settings.certify and at_root)
+        search = Search(*self.witnesses(answers), self.problem.size, self.problem.reach, settings)
+        if self._favoured:
+            search.favour(self._favoured)
+        return search.decide(depth, deadline)

@@ -1,0 +1,162 @@
+"""The bounds and pruning rules, each with the reason that it is sound.
+
+All of them rest on one fact: Cost is monotone, so a set of hypotheses needs at least as many queries as any subset.
+A refuted node therefore yields a *core*, a subset that is refuted too. Only the literals that the whole core
+satisfies are kept: they are a lemma, since their hypotheses include the core.
+"""
+
+from exactaudit.bits import Array
+from exactaudit.minimax.kernel.state import DEPTH, NONE, Premises, Stack, Table
+from exactaudit.minimax.kernel.words import (
+    FULL,
+    ZERO,
+    at,
+    copy,
+    first,
+    first_from,
+    has,
+    inlined,
+    intersect,
+    last,
+    leading_zeros,
+    lowest_bit,
+)
+
+
+@inlined
+def is_settled(table: Table, members: Array) -> bool:
+    low = first(members)
+    return low == NONE or last(members) < table.beyond[at(low)]
+
+
+@inlined
+def packing_refutes(table: Table, stack: Stack, level: int, depth: int) -> bool:
+    """Look for more than 2^depth hypotheses that are pairwise more than 2ε apart.
+
+    Sound because each needs a leaf of its own, and a tree of this depth has at most 2^depth.
+    """
+    if depth > 30 or table.packing <= 1 << depth:
+        return False
+    members, items = stack.members[at(level)], stack.items
+    hypothesis = first(members)
+    for count in range((1 << depth) + 1):
+        if hypothesis == NONE:
+            return False
+        items[count] = hypothesis
+        hypothesis = first_from(members, table.beyond[at(hypothesis)])
+    copy(stack.cube[at(level)], table.cubes[at(items[0])])
+    for count in range(1, (1 << depth) + 1):
+        intersect(stack.cube[at(level)], table.cubes[at(items[count])])
+    return True
+
+
+@inlined
+def far_companion(table: Table, members: Array, query: int, low: int, high: int) -> int:
+    """A hypothesis that answers like `low` or `high` and is more than 2ε from it, or NONE."""
+    column = table.columns[at(query)]
+    with_low = ZERO if has(column, low) else FULL
+    limit = table.beyond[at(low)]
+    for word in range(high >> 6, (limit >> 6) - 1, -1):
+        side = members[at(word)] & (column[at(word)] ^ with_low)
+        if side != ZERO:
+            top = 64 * word + 63 - leading_zeros(side)
+            if top >= limit:
+                return top
+            break
+    for word in range(low >> 6, (high >> 6) + 1):
+        side = members[at(word)] & ~(column[at(word)] ^ with_low)
+        if side != ZERO:
+            bottom = 64 * word + lowest_bit(side)
+            return bottom if table.beyond[at(bottom)] <= high else NONE
+    return NONE
+
+
+@inlined
+def single_query(table: Table, stack: Stack, level: int) -> int:
+    """A query that settles an unsettled node, or minus the length of a list of pairs that shows there is none.
+
+    Sound because such a query separates every two hypotheses that are more than 2ε apart. It is enough to look at
+    pairs with the lowest or the highest, as these two are extremes of their own sides.
+    """
+    members, candidates, cube = stack.members[at(level)], stack.open[at(level)], stack.cube[at(level)]
+    low, high, pairs = first(members), last(members), stack.items
+    one, other, count = low, high, 0
+    copy(candidates, table.queries)
+    copy(cube, table.cubes[at(low)])
+    while True:
+        pairs[at(count)], pairs[at(count + 1)] = one, other
+        count += 2
+        intersect(cube, table.cubes[at(other)])
+        for word in range(len(candidates)):
+            candidates[word] &= table.cubes[at(one), word] ^ table.cubes[at(other), word]
+        query = first(candidates)
+        if query == NONE:
+            return -count
+        other = far_companion(table, members, query, low, high)
+        if other == NONE:
+            return query
+        one = low if has(table.columns[at(query)], low) == has(table.columns[at(query)], other) else high
+
+
+@inlined
+def strike(stack: Stack, premises: Premises, level: int, cube: Array, lemma: int) -> None:
+    """Strike out every query that a lemma one depth below answers. The node must hold the lemma's core.
+
+    Sound because such a query leaves the core whole in one child, which then needs more than the depth that is left.
+    """
+    candidates = stack.open[at(level)]
+    words = len(candidates)
+    struck = ZERO
+    for word in range(words):
+        answered = cube[word] | cube[words + word]
+        struck |= candidates[word] & answered
+        candidates[word] &= ~answered
+    if struck == ZERO:
+        return
+    depth = at(stack.registers[DEPTH] - level)
+    count, kept = premises.count[depth], premises.cubes.shape[1] - 1
+    premises.ids[depth, at(count)] = lemma
+    premises.count[depth] = count + 1
+    if count <= kept:
+        copy(premises.cubes[depth, at(count)], cube)
+    else:
+        intersect(premises.cubes[depth, at(kept)], cube)
+
+
+@inlined
+def conclude(table: Table, stack: Stack, premises: Premises, level: int) -> int:
+    """Join the premises of a node with no query left into its own lemma. Return how many were needed.
+
+    Sound because the union of their cores is refuted by the same premises. One whose queries the others all answer is
+    left out, which keeps the core small and so the lemma general.
+    """
+    depth = at(stack.registers[DEPTH] - level)
+    cubes, ids, covered = premises.cubes[depth], premises.ids[depth], premises.covered
+    count, kept, words = premises.count[depth], len(cubes) - 1, len(table.queries)
+    cube = stack.cube[at(level)]
+    if count > kept:
+        copy(cube, cubes[0])
+        for premise in range(1, kept + 1):
+            intersect(cube, cubes[premise])
+        return count
+    later = covered[at(count)]
+    for word in range(words):
+        covered[0, word] = ~table.queries[word]
+        later[word] = ZERO
+        cube[word] = cube[words + word] = FULL
+    for premise in range(count - 1):
+        for word in range(words):
+            covered[premise + 1, word] = covered[premise, word] | cubes[premise, word] | cubes[premise, words + word]
+    needed = count
+    for premise in range(count - 1, -1, -1):
+        others = FULL
+        for word in range(words):
+            others &= covered[at(premise), word] | later[word]
+        if others == FULL:
+            needed -= 1
+            ids[at(premise)] = ids[at(needed)]
+        else:
+            intersect(cube, cubes[at(premise)])
+            for word in range(words):
+                later[word] |= cubes[at(premise), word] | cubes[at(premise), words + word]
+    return needed

@@ -1,0 +1,152 @@
+"""Driving the kernel: slices of work, threads, and reading back strategies and proofs."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+
+from exactaudit import bits
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline
+from exactaudit.minimax.kernel import state, storage
+from exactaudit.minimax.kernel.engine import advance
+from exactaudit.minimax.kernel.state import Crew, Log, Premises, Stack
+from exactaudit.minimax.kernel.tables import lay_out
+from exactaudit.minimax.proof import Lemma, Proof, Refutation
+from exactaudit.minimax.settings import Settings
+from exactaudit.minimax.tree import LEAF, Branch, Node
+
+SLICE_SECONDS = 0.02  # between looks at the deadline, at Ctrl-C and at the other threads
+RULES = {state.APART: "apart", state.PAIRS: "pairs", state.SPLIT: "split"}
+
+
+class Attempt:
+    """The threads' places in the search at one depth. It starts alone, and is kept while it is undecided."""
+
+    def __init__(self, table: state.Table, depth: int, fallible: int, threads: int) -> None:
+        self.paths = np.full((threads, depth + 2), state.NONE, np.int64)
+        self._new = lambda path: (state.new_stack(table, depth, path), state.new_premises(table, depth, fallible))
+        self.workers: list[tuple[Stack, Premises]] = [self._new(self.paths[0])]
+        self.nodes = 256
+
+    def regroup(self) -> None:
+        """Bring in the other threads, and move any thread to where another has got further on the same query."""
+        for path in self.paths[len(self.workers) :]:
+            self.workers.append(self._new(path))
+            self._copy(-1, 0)
+        for one, (behind, _) in enumerate(self.workers):
+            for other, (ahead, _) in enumerate(self.workers):
+                if _is_ahead(ahead, behind):
+                    self._copy(one, other)
+
+    def _copy(self, target: int, source: int) -> None:
+        for targets, sources in zip(self.workers[target], self.workers[source], strict=True):
+            for array, original in zip(targets, sources, strict=True):
+                array[...] = original
+
+
+def _is_ahead(one: Stack, other: Stack) -> bool:
+    for level in range(min(one.registers[state.LEVEL], other.registers[state.LEVEL])):
+        if one.path[level + 1] != other.path[level + 1]:
+            same_query = abs(one.path[level + 1] - other.path[level + 1]) == 64 * one.open.shape[1]
+            return bool(same_query and one.second[level] and not other.second[level])
+    return False
+
+
+class Search:
+    """Decides Cost ≤ depth for a list of hypotheses that is not settled. Lemmas carry over between depths."""
+
+    def __init__(self, rows: Array, values: Array, size: int, reach: int, settings: Settings) -> None:
+        self.layout, self.settings = lay_out(rows, values, size, reach), settings
+        self.table = self.layout.table
+        self.enough = min(len(rows) - 1, len(self.layout.points))  # any queries that split will do at this depth
+        self.memo = storage.first_memo(len(self.table.queries), self.enough, settings.threads)
+        self.log = storage.new_log(settings.threads, 1 << 14 if settings.certify else 0)
+        self._attempts: dict[int, Attempt] = {}
+
+    def favour(self, points: list[int]) -> None:
+        """Try these points before all others from now on."""
+        queries = bits.unpack(self.table.columns, len(self.layout.rows))
+        wanted = bits.unpack(self.layout.rows, max(points) + 1).T[points]
+        twins = set(bits.row_masks(bits.pack(wanted ^ wanted[:, :1])))
+        favoured = [mask in twins for mask in bits.row_masks(bits.pack(queries ^ queries[:, :1]))]
+        self.table.favoured[:] = bits.pack(np.array([favoured]))[0]
+        self._attempts.clear()
+
+    def decide(self, depth: int, deadline: Deadline) -> Node | Refutation:
+        """A strategy of at most this depth, or a refutation. After OutOfTime, the same call resumes."""
+        depth = min(depth, self.enough)
+        if depth not in self._attempts:
+            fallible = depth if depth < self.enough else min(depth, 2)
+            # At `enough` no child is refuted, so no lemma applies and threads have nothing to divide.
+            threads = self.settings.threads if depth < self.enough else 1
+            self._attempts[depth] = Attempt(self.table, depth, fallible, threads)
+        attempt = self._attempts[depth]
+        outcomes = [self._advance(attempt, np.zeros(1, bool), 0)]
+        if outcomes[0] not in (state.SOLVED, state.REFUTED):
+            with ThreadPoolExecutor(max(1, len(attempt.paths) - 1)) as helpers:
+                while state.SOLVED not in outcomes and state.REFUTED not in outcomes:
+                    self._make_room(outcomes)
+                    deadline.check()
+                    outcomes = self._slice(attempt, helpers)
+        del self._attempts[depth]
+        if state.SOLVED in outcomes:
+            return self._strategy(attempt.workers[outcomes.index(state.SOLVED)][0])
+        root = int(attempt.workers[outcomes.index(state.REFUTED)][0].registers[state.LEMMA])
+        return Refutation(depth, partial(_proof, self.log, self.layout.rows, root) if self.log.records.size else None)
+
+    def _advance(self, attempt: Attempt, pause: Array, thread: int) -> int:
+        stack, premises = attempt.workers[thread]
+        crew = Crew(thread, attempt.paths[: len(attempt.workers)], pause)
+        return int(advance(self.table, self.layout.bands, stack, premises, self.memo, self.log, crew, attempt.nodes))
+
+    def _slice(self, attempt: Attempt, helpers: ThreadPoolExecutor) -> list[int]:
+        if attempt.nodes >= 8192 or len(attempt.workers) > 1:
+            attempt.regroup()
+        start, pause = time.perf_counter(), np.zeros(1, bool)
+        running = [helpers.submit(self._advance, attempt, pause, each) for each in range(1, len(attempt.workers))]
+        outcomes = [self._advance(attempt, pause, 0), *(each.result() for each in running)]
+        seconds = time.perf_counter() - start
+        if seconds > 2 * SLICE_SECONDS:
+            attempt.nodes = max(1, attempt.nodes // 2)
+            attempt.regroup()
+        elif seconds < SLICE_SECONDS / 2 and set(outcomes) == {state.PAUSED}:
+            attempt.nodes *= 2
+        return outcomes
+
+    def _make_room(self, outcomes: list[int]) -> None:
+        if state.MEMO_FULL in outcomes:
+            self.memo = storage.roomier_memo(self.memo, self.settings.memory)
+        if state.LOG_FULL in outcomes:  # with no room, the search goes on and later refutations have no proof
+            self.log = storage.roomier_log(self.log, self.settings.memory) or storage.new_log(len(self.log.size), 0)
+
+    def _strategy(self, stack: Stack) -> Node:
+        width, done = 64 * len(self.table.queries), list[Node]()
+        for entry in stack.plan[stack.registers[state.PLAN_SIZE] - 1 :: -1].tolist():
+            if entry == state.LEAF:
+                done.append(LEAF)
+            else:
+                first, second = done.pop(), done.pop()
+                children = (second, first) if entry >= width else (first, second)
+                done.append(Branch(self.layout.points[entry % width], *children))
+        return done[0]
+
+
+def _proof(log: Log, rows: Array, root: int) -> Proof:
+    """The records that the root rests on, shallow ones first, with their hypotheses numbered afresh."""
+    threads, records, waiting = len(log.records), {}, [root]
+    while waiting:
+        start, thread = divmod(lemma := waiting.pop(), threads)
+        if lemma not in records:
+            rule, depth, count = log.records[thread, start : start + 3].tolist()
+            records[lemma] = depth, rule, log.records[thread, start + 3 : start + 3 + count].tolist()
+            if rule == state.SPLIT:
+                waiting += records[lemma][2]
+    place = {lemma: position for position, lemma in enumerate(sorted(records, key=lambda each: records[each][0]))}
+    used: dict[int, int] = {}
+    lemmas = []
+    for depth, rule, items in map(records.__getitem__, place):
+        numbers = [place[item] if rule == state.SPLIT else used.setdefault(item, len(used)) for item in items]
+        lemmas.append(Lemma(RULES[rule], depth, numbers))
+    return Proof(bits.row_masks(rows[list(used)]), lemmas)

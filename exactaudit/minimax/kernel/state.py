@@ -1,0 +1,147 @@
+"""The arrays of the compiled search.
+
+Hypotheses are numbered by rising μ. A *literal* is a query with an answer, numbered 64·words·answer + query, and a
+*cube* is a bit set of literals. A *lemma* of depth d is a cube whose hypotheses need more than d queries.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from exactaudit.bits import Array, rows_of
+
+# What `advance` does next, and what it reports.
+ENTER, CHOOSE, SOLVED, REFUTED, PAUSED, MEMO_FULL, LOG_FULL = range(7)
+# The slots of `Stack.registers`.
+DEPTH, LEVEL, STEP, PLAN_SIZE, LEMMA = range(5)
+# The slots of `Memo.chain`.
+USED, OLDER = range(2)
+# The rules of the proof log.
+APART, PAIRS, SPLIT = range(3)
+
+LEAF = NONE = -1
+BLOCK_WORDS = 8  # one cache line of index for each literal
+BLOCK = 64 * BLOCK_WORDS
+KEPT_PREMISES = 256
+
+
+class Table(NamedTuple):
+    """The version space, which the search only reads."""
+
+    cubes: Array  # [hypothesis] the literals that it satisfies
+    columns: Array  # [query] the hypotheses that answer 1
+    beyond: Array  # [hypothesis] the first one whose μ is more than 2ε above
+    queries: Array  # the bit set of all queries
+    commoner: Array  # [query] the answer that most hypotheses give
+    favoured: Array  # the bit set of queries to try before all others
+    packing: int  # the most hypotheses that are pairwise more than 2ε apart
+
+
+class Bands(NamedTuple):
+    """The version space cut into runs of similar μ, each within one word, for scoring queries."""
+
+    word: Array
+    mask: Array
+    mu: Array
+    columns: Array  # [word, query] the transpose of `Table.columns`
+
+
+class Stack(NamedTuple):
+    """One thread's place in the search. Most arrays have a row for each level, from the root down."""
+
+    registers: Array
+    members: Array  # the node's hypotheses
+    path: Array  # the literal that led to the node
+    second: Array  # whether the node's first child is solved
+    open: Array  # the queries that no lemma has struck out
+    scored: Array
+    score: Array
+    worse: Array  # the answer to try first, for each query
+    cube: Array  # the lemma that refutes the node
+    plan_start: Array
+    plan: Array  # the strategy so far in preorder: the first child's literal, or LEAF
+    items: Array  # scratch: the hypotheses behind a lemma
+    moments: Array  # scratch for scoring
+
+
+class Premises(NamedTuple):
+    """For the node at each depth, the lemmas that have struck out queries there."""
+
+    count: Array
+    cubes: Array  # the first KEPT_PREMISES; the last row is the intersection of all later ones
+    ids: Array
+    covered: Array  # scratch for `conclude`
+    matches: Array  # scratch for `recall`
+
+
+class Memo(NamedTuple):
+    """Lemmas in blocks of one depth, shared by all threads. Only its owner writes to a block."""
+
+    index: Array  # [block, literal] the block's lemmas that hold the literal
+    cubes: Array  # [block, lemma]
+    ids: Array  # [block, lemma] its record in the proof log
+    chain: Array  # [block] its number of lemmas, and the previous block of the same thread and depth
+    newest: Array  # [thread, depth]
+    free: Array  # [thread] the next unused block; threads take blocks in turn
+    window: Array  # [depth] how many of a thread's newest blocks are worth reading
+
+
+class Log(NamedTuple):
+    """The proof: for each thread, records of rule, depth, item count and items. With no room, nothing is logged."""
+
+    records: Array
+    size: Array  # [thread, 0], padded so that threads share no cache line
+
+
+class Crew(NamedTuple):
+    """What the threads tell each other. It only steers them, so a stale value does no harm."""
+
+    thread: int
+    paths: Array  # [thread] its `Stack.path`
+    pause: Array  # set by the first thread to stop
+
+
+def new_stack(table: Table, depth: int, path: Array) -> Stack:
+    levels, words, queries = depth + 1, len(table.queries), len(table.columns)
+    stack = Stack(
+        registers=np.array([depth, 0, ENTER, 0, 0], np.int64),
+        members=np.empty((levels, table.columns.shape[1]), np.uint64),
+        path=path,
+        second=np.zeros(levels, np.bool_),
+        open=np.empty((levels, words), np.uint64),
+        scored=np.zeros(levels, np.bool_),
+        score=np.empty((levels, queries), np.float32),
+        worse=np.empty((levels, queries), np.uint8),
+        cube=np.empty((levels, 2 * words), np.uint64),
+        plan_start=np.zeros(levels, np.int64),
+        plan=np.empty(2 * len(table.cubes) + levels, np.int64),  # no two leaves share a hypothesis
+        items=np.empty(table.packing + 2 * queries + 2, np.int64),
+        moments=np.empty((3, queries), np.float32),
+    )
+    stack.members[0] = rows_of([(1 << len(table.cubes)) - 1], len(table.cubes))
+    return stack
+
+
+def new_premises(table: Table, depth: int, fallible: int) -> Premises:
+    """Room for the nodes whose children may be refuted, which are those up to the depth `fallible`."""
+    words, queries = len(table.queries), len(table.columns)
+    kept = min(queries, KEPT_PREMISES)
+    return Premises(
+        count=np.zeros(depth + 1, np.int64),
+        cubes=np.empty((fallible + 1, kept + 1, 2 * words), np.uint64),
+        ids=np.empty((fallible + 1, queries), np.int64),
+        covered=np.empty((kept + 1, words), np.uint64),
+        matches=np.empty(BLOCK_WORDS, np.uint64),
+    )
+
+
+def new_memo(words: int, blocks: int, threads: int, window: Array) -> Memo:
+    return Memo(
+        index=np.zeros((blocks, 128 * words, BLOCK_WORDS), np.uint64),
+        cubes=np.empty((blocks, BLOCK, 2 * words), np.uint64),
+        ids=np.empty((blocks, BLOCK), np.int32),
+        chain=np.zeros((blocks, BLOCK_WORDS), np.int64),  # padded so that threads share no cache line
+        newest=np.full((threads, len(window)), NONE, np.int64),
+        free=np.arange(threads, dtype=np.int64),
+        window=window,
+    )

@@ -1,0 +1,64 @@
+"""Laying a list of hypotheses out for the kernel."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from exactaudit import bits
+from exactaudit.bits import Array
+from exactaudit.minimax.kernel.state import Bands, Table
+
+BANDS = 8
+
+
+class Layout(NamedTuple):
+    table: Table
+    bands: Bands
+    rows: Array  # [hypothesis] its labeling, in the kernel's order
+    points: list[int]  # [query] the point that it asks
+
+
+def lay_out(rows: Array, values: Array, size: int, reach: int) -> Layout:
+    """The rows must be distinct, and their values more than `reach` apart at the ends."""
+    flags = bits.unpack(rows, size)
+    count, ones = len(flags), flags.sum(axis=0)
+    # Points that split the hypotheses alike, or not at all, are no further choice.
+    points = bits.first_of_each(bits.pack((flags ^ flags[0]).T))
+    points = points[(ones[points] > 0) & (ones[points] < count)]
+    flags, ones = flags[:, points], ones[points].astype(float)
+    matrix = flags.astype(np.float32)
+
+    low = values.min()
+    mu = ((values - low) / (values.max() - low)).astype(float)
+    queries = np.argsort(_worse_spread(matrix, mu - mu.mean(), ones), kind="stable")
+    # Cores are taken from both ends. With typical hypotheses there, a core agrees on many queries and strikes them out.
+    oddness = matrix @ (1 - 2 * ones / count).astype(np.float32)
+    order = np.argsort(np.where(mu > 0.5, -oddness, oddness), kind="stable")
+    order = order[np.argsort(values[order], kind="stable")]
+    flags, values, mu = flags[order][:, queries], values[order], mu[order]
+
+    beyond = np.searchsorted(values, values + reach, side="right")
+    packing = position = 0
+    while position < count:
+        packing, position = packing + 1, beyond[position]
+    everything = bits.rows_of([(1 << len(points)) - 1], len(points))[0]
+    answers, columns = bits.pack(flags), bits.pack(flags.T)
+    commoner = (2 * ones[queries] > count).astype(np.uint8)
+    cubes = np.hstack((answers ^ everything, answers))
+    table = Table(cubes, columns, beyond, everything, commoner, np.zeros_like(everything), packing)
+    return Layout(table, _bands(mu, columns), rows[order], points[queries].tolist())
+
+
+def _worse_spread(matrix: Array, mu: Array, ones: Array) -> Array:
+    sums, squares = np.array([mu, mu * mu], np.float32) @ matrix
+    return np.maximum(ones * squares - sums**2, (len(mu) - ones) * (mu @ mu - squares) - sums**2)
+
+
+def _bands(mu: Array, columns: Array) -> Bands:
+    """`mu` rises from 0 to 1."""
+    position = np.arange(len(mu))
+    band = (position >> 6) * (BANDS + 1) + (mu * BANDS).astype(np.int64)
+    _, starts, sizes = np.unique(band, return_index=True, return_counts=True)
+    masks = np.bitwise_or.reduceat(np.uint64(1) << (position & 63).astype(np.uint64), starts)
+    means = np.add.reduceat(mu, starts) / sizes - mu.mean()
+    return Bands(starts >> 6, masks, means.astype(np.float32), np.ascontiguousarray(columns.T))

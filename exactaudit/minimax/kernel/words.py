@@ -1,0 +1,117 @@
+"""Compiled operations on bit sets."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+
+from exactaudit.bits import Array
+from exactaudit.minimax.kernel.state import NONE
+
+# The search allocates nothing, so its helpers do without reference counts (`_nrt`), which would dominate their cost.
+inlined = njit(_nrt=False, forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+ZERO, ONE, FULL = np.uint64(0), np.uint64(1), np.uint64(2**64 - 1)
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], context.get_constant(types.boolean, False))
+
+    return types.int64(types.uint64), emit
+
+
+@intrinsic
+def leading_zeros(_: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.ctlz(args[0], context.get_constant(types.boolean, False))
+
+    return types.int64(types.uint64), emit
+
+
+@intrinsic
+def fence(_: Any) -> Any:
+    """Keep memory operations on their side of this point, as other threads see them."""
+
+    def emit(context: Any, builder: Any, _signature: Any, _args: Any) -> Any:
+        builder.fence("acq_rel")
+        return context.get_dummy_value()
+
+    return types.void(), emit
+
+
+def _line(context: Any, builder: Any, kind: Any, array: Any) -> Any:
+    """A pointer to an array's first eight words, as one vector."""
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(data, ir.VectorType(ir.IntType(64), 8).as_pointer())
+
+
+@intrinsic
+def intersect_line(_: Any, target: Any, one: Any, other: Any) -> Any:
+    """Set eight words to the intersection of two such lines. Bit k of the result says that word k is not empty."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lines = [_line(context, builder, kind, array) for kind, array in zip(signature.args, args, strict=True)]
+        both = builder.and_(builder.load(lines[1], align=8), builder.load(lines[2], align=8))
+        builder.store(both, lines[0], align=8)
+        filled = builder.icmp_unsigned("!=", both, ir.Constant(both.type, None))
+        return builder.zext(builder.bitcast(filled, ir.IntType(8)), ir.IntType(64))
+
+    return types.uint64(target, one, other), emit
+
+
+@inlined
+def at(position: int) -> Any:
+    """An index known not to be negative, which spares the test for Python's wrap-around."""
+    return np.uint64(position)
+
+
+@inlined
+def bit(position: int) -> Any:
+    return ONE << np.uint64(position & 63)
+
+
+@inlined
+def has(bits: Array, position: int) -> bool:
+    return bits[at(position >> 6)] & bit(position) != ZERO
+
+
+@inlined
+def first(bits: Array) -> int:
+    for word in range(len(bits)):
+        if bits[word] != ZERO:
+            return 64 * word + lowest_bit(bits[word])
+    return NONE
+
+
+@inlined
+def last(bits: Array) -> int:
+    for word in range(len(bits) - 1, -1, -1):
+        if bits[at(word)] != ZERO:
+            return 64 * word + 63 - leading_zeros(bits[at(word)])
+    return NONE
+
+
+@inlined
+def first_from(bits: Array, start: int) -> int:
+    keep = FULL << np.uint64(start & 63)
+    for word in range(start >> 6, len(bits)):
+        if bits[at(word)] & keep != ZERO:
+            return 64 * word + lowest_bit(bits[at(word)] & keep)
+        keep = FULL
+    return NONE
+
+
+@inlined
+def copy(target: Array, source: Array) -> None:
+    for word in range(len(target)):
+        target[word] = source[word]
+
+
+@inlined
+def intersect(target: Array, other: Array) -> None:
+    for word in range(len(target)):
+        target[word] &= other[word]
