@@ -14,6 +14,10 @@ class TooLarge(InputError):
     """Input past a stated limit. The message says what to do instead."""
 
 
+class NothingFits(InputError):
+    """No hypothesis gives the instance's answers, in a function that has no status to say so."""
+
+
 class BlackBoxError(InputError):
     """The audited model failed, hung or gave something other than labels."""
 

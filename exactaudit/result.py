@@ -6,8 +6,9 @@ from enum import StrEnum
 from fractions import Fraction
 from typing import Any
 
-from exactaudit.deadline import OutOfTime
+from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.errors import first_few
+from exactaudit.milp import Solver
 from exactaudit.problem.instance import Instance
 from exactaudit.wording import counted, report
 
@@ -30,6 +31,24 @@ def attempt(work: Callable[[], object]) -> Status:
     except KeyboardInterrupt:
         return Status.INTERRUPTED
     return Status.OPTIMAL
+
+
+def basics(
+    instance: Instance,
+    status: Status,
+    deadline: Deadline,
+    solver: Solver,
+    contradiction: Mapping[int, int] | None = None,
+) -> dict[str, Any]:
+    """The fields of `Result`."""
+    return {
+        "instance": instance,
+        "status": status if contradiction is None else Status.OUTSIDE_CLASS,
+        "seconds": deadline.elapsed,
+        "solver_calls": solver.calls,
+        "rests_on": tuple(solver.used),
+        "contradiction": contradiction,
+    }
 
 
 def stopped_because(status: Status) -> str:

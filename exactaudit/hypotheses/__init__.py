@@ -32,13 +32,15 @@ def make_class(kind: str, parameters: dict[str, Any]) -> HypothesisClass:
     return maker(**parameters)
 
 
-def parse_class(spec: str | HypothesisClass) -> HypothesisClass:
-    """A class from text such as `tree:depth=2`."""
-    if isinstance(spec, HypothesisClass):
-        return spec
+def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
+    """The name and the parameters in text such as `tree:depth=2`."""
     kind, _, rest = spec.partition(":")
     parameters: dict[str, Any] = {}
     for part in filter(str.strip, rest.split(",")):
         name, _, value = (text.strip() for text in part.partition("="))
         parameters[name.lower().replace("-", "_")] = int(value) if value.isdecimal() and len(value) < 19 else value
-    return make_class(kind, parameters)
+    return kind.strip().lower(), parameters
+
+
+def parse_class(spec: str | HypothesisClass) -> HypothesisClass:
+    return spec if isinstance(spec, HypothesisClass) else make_class(*parse_spec(spec))

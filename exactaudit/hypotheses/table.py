@@ -128,7 +128,7 @@ class TableSpace(Space):
 
     def given_values(self) -> tuple[dict[int, int], int]:
         """The numerator of each labeling's μ, and their denominator."""
-        mu, given = self.table.mu, {}
+        mu, given = self.table.mu, dict[int, int]()
         values = mu.numerators.tolist()
         for index, labeling in enumerate(bits.row_masks(self.rows)):
             if given.setdefault(labeling, values[index]) != values[index]:

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal, InvalidOperation
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -49,9 +50,7 @@ def parse_json(data: bytes | str) -> Any:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(found := dict(pairs)) < len(pairs):
             keys = sorted(key for key, _ in pairs)
-            raise InputError(
-                f"the key {next(a for a, b in zip(keys, keys[1:], strict=False) if a == b)!r} appears twice"
-            )
+            raise InputError(f"the key {next(a for a, b in pairwise(keys) if a == b)!r} appears twice")
         return found
 
     try:

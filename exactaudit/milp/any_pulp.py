@@ -9,6 +9,8 @@ import pulp
 from exactaudit.errors import Fault, InputError, near_matches
 from exactaudit.milp.model import Model, Request, Solution, Terms, evaluate
 
+__all__ = ["COEFFICIENT_BITS", "OBJECTIVE_BITS", "pulp", "solve", "translate"]
+
 OBJECTIVE_BITS = 25  # floating-point solvers must still tell apart two values that differ by 1
 COEFFICIENT_BITS = 12  # times the integrality tolerance, this stays far below 1
 

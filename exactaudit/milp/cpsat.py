@@ -47,8 +47,14 @@ def solve(model: Model, request: Request, _name: str) -> Solution:
     solver.parameters.absolute_gap_limit = 0  # the default calls a near miss optimal
     solver.parameters.catch_sigint_signal = False  # or Ctrl-C would never reach Python
     solver.parameters.linearization_level = 2  # puts implications and clauses into the LP
-    if (floor := request.floor) is not None:
-        solver.best_bound_callback = lambda bound: solver.stop_search() if bound <= floor else None
+    bounds = [model.ceiling()]
+
+    def on_bound(bound: float) -> None:
+        bounds.append(math.floor(bound + 0.5))
+        if request.floor is not None and bounds[-1] <= request.floor:
+            solver.stop_search()
+
+    solver.best_bound_callback = on_bound
     callback = None if request.enough is None else _StopAtEnough(request.enough)
 
     with ThreadPoolExecutor(1) as pool:  # this thread stays free to take Ctrl-C
@@ -63,10 +69,10 @@ def solve(model: Model, request: Request, _name: str) -> Solution:
     if status == cp_model.INFEASIBLE:
         return Solution(None, None)
     if status == cp_model.UNKNOWN:
-        return Solution(None, model.ceiling())  # the bound that comes with this status can be a false 0
+        return Solution(None, min(bounds))  # the bound in the response can then be a false 0
     if status == cp_model.MODEL_INVALID:
         raise Fault(f"CP-SAT refused a model: {target.validate()}")
     values = list(solver.response_proto.solution)
     if status == cp_model.OPTIMAL:
         return Solution(values, evaluate(model.objective, values))
-    return Solution(values, math.floor(solver.best_objective_bound + 0.5))
+    return Solution(values, min(*bounds, math.floor(solver.best_objective_bound + 0.5)))

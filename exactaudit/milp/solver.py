@@ -25,6 +25,7 @@ class Solver:
         self.name = "cpsat" if self.automatic else name
         self.threads, self.seed = threads, seed
         self.calls = 0
+        self.used: dict[str, None] = {}  # the back ends that have run
 
     @staticmethod
     def _load(name: str) -> Any:
@@ -49,7 +50,7 @@ class Solver:
         enough: int | None = None,
         back_end: str | None = None,
     ) -> Solution:
-        """Maximise. The bound is true whenever the solve stops, and equals the solution's value if it ran to the end."""
+        """Maximise. The bound is true whenever the solve stops, and equals the solution's value at the end."""
         name = back_end or self.name
         request = Request(deadline, self.threads, self.seed % (1 << 31), floor, enough)
         if model.span(model.objective).bit_length() <= self._load(name).OBJECTIVE_BITS:
@@ -59,7 +60,7 @@ class Solver:
     def _checked(self, name: str, model: Model, request: Request) -> Solution:
         try:
             request.deadline.check()
-            self.calls += 1
+            self.calls, self.used[name] = self.calls + 1, None
             values, bound = self._load(name).solve(model, request, name)
         except OutOfTime:
             return Solution(None, model.ceiling())

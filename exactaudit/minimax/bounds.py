@@ -10,15 +10,16 @@ from exactaudit.deadline import Deadline
 from exactaudit.milp import Solver
 from exactaudit.minimax.proof import Lemma, Proof, Refutation
 from exactaudit.minimax.tree import LEAF, Node, checklist
-from exactaudit.oracle.specifying import least_specifying
+from exactaudit.oracle.specifying import least_cover
 from exactaudit.problem.instance import Problem
+from exactaudit.problem.objective import Answers
 
 MOST_RIVALS = 3_000
 
 
-def checklist_for_any_class(problem: Problem) -> Node:
+def checklist_for_any_class(problem: Problem, answers: Answers) -> Node:
     """Ask the largest coefficients until the rest sum to at most 2ε. Where μ is given outright, ask everything."""
-    points = np.flatnonzero(~bits.to_flags(problem.answers.asked, problem.size))
+    points = np.flatnonzero(~bits.to_flags(answers.asked, problem.size))
     if problem.objective.given is not None:
         return checklist(points.tolist())
     sizes = abs(problem.objective.coefficients[points])
@@ -58,8 +59,6 @@ def _star(rows: Array, values: Array, centre: int, problem: Problem) -> Star:
 def specifying_bound(star: Star, solver: Solver, deadline: Deadline) -> tuple[Refutation, list[int]]:
     """Cost is at least the size of the centre's least specifying set. Also return the best such set found."""
     back_end = solver.preferring("cbc")  # far ahead of CP-SAT on hard covers
-    # Values 0 and 1 with a reach of 0 ask only that the rivals be refuted, not that they agree with each other.
-    values = {star.centre: 0} | dict.fromkeys(star.rivals, 1)
-    points, least = least_specifying(values, star.centre, 0, solver, deadline, back_end)
+    points, least = least_cover((rival ^ star.centre for rival in star.rivals), solver, deadline, back_end)
     proof = Proof([star.centre, *star.rivals], [Lemma("cover", least - 1, list(range(len(star.rivals) + 1)))])
     return Refutation(least - 1, lambda: proof, back_end), min(points or star.greedy, star.greedy, key=len)

@@ -10,10 +10,11 @@ from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings, memory_bytes
 from exactaudit.minimax.solve import Minimax, Progress
 from exactaudit.minimax.strategy import Strategy
+from exactaudit.minimax.tree import Node
 from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.instance import Instance, Problem
-from exactaudit.result import Result, Status, attempt, stopped_because
+from exactaudit.result import Result, Status, attempt, basics, stopped_because
 from exactaudit.wording import counted, report
 
 
@@ -23,18 +24,19 @@ class Evidence:
 
     problem: Problem
     refutation: Refutation
-    oracle_method: str
+    strategy: Node
+    strategy_rests_on: str | None
 
 
 @dataclass(frozen=True, repr=False)
 class CostResult(Result):
     """lower_bound ≤ Cost ≤ upper_bound, and `strategy` achieves the upper bound. Outside the class, all are None."""
 
-    lower_bound: int | None
-    upper_bound: int | None
     method: str
-    strategy: Strategy | None = field(metadata={"json": False})
-    evidence: Evidence | None = field(metadata={"json": False})
+    lower_bound: int | None = None
+    upper_bound: int | None = None
+    strategy: Strategy | None = field(default=None, metadata={"json": False})
+    evidence: Evidence | None = field(default=None, metadata={"json": False})
 
     @property
     def cost(self) -> int | None:
@@ -52,7 +54,7 @@ class CostResult(Result):
             found = f"{counted(self.cost, 'query', 'queries')} always suffice, and no auditor can promise fewer"
         else:
             found = f"from {self.lower_bound} to {self.upper_bound} queries ({stopped_because(self.status)})"
-        first = self.strategy.query is not None and ("Strategy", f"ask row {self.strategy.query} first")
+        first = self.strategy.query is not None and ("Strategy", f"first {self.strategy.caption()}")
         return report(("Cost", found), first, ("Method", self.method))
 
 
@@ -77,14 +79,18 @@ def cost(
     instance = instance if epsilon is None else instance.replace(epsilon=epsilon)
     problem = Problem(instance)
     oracle = Oracle(problem, Solver(solver, threads, random_state))
-    search = Minimax(oracle, Settings(threads, memory_bytes(memory), certify), progress)
+    search = Minimax(oracle, problem.answers, Settings(threads, memory_bytes(memory), certify), progress)
     status = attempt(lambda: search.run(deadline))
     if search.outside_class:
         rows = contradicting_rows(oracle, instance.answers, deadline)
-        common = (instance, Status.OUTSIDE_CLASS, deadline.elapsed, oracle.solver.calls, (), rows)
-        return CostResult(*common, None, None, search.method, None, None)
+        return CostResult(**basics(instance, status, deadline, oracle.solver, rows), method=search.method)
     solvers = tuple(sorted({each for each in (search.refutation.solver, search.strategy_rests_on) if each}))
-    strategy = Strategy(search.strategy, oracle, problem.answers)
-    evidence = Evidence(problem, search.certified, oracle.method) if certify else None
-    common = (instance, status, deadline.elapsed, oracle.solver.calls, solvers, None)
-    return CostResult(*common, search.lower, search.upper, search.method, strategy, evidence)
+    common: dict[str, Any] = {**basics(instance, status, deadline, oracle.solver), "rests_on": solvers}
+    return CostResult(
+        **common,
+        method=search.method,
+        lower_bound=search.lower,
+        upper_bound=search.upper,
+        strategy=Strategy(search.strategy, oracle, problem.answers),
+        evidence=Evidence(problem, search.certified, search.strategy, search.strategy_rests_on) if certify else None,
+    )

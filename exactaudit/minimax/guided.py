@@ -17,8 +17,9 @@ from exactaudit.problem.objective import Answers
 
 
 class GuidedSearch:
-    def __init__(self, oracle: Oracle, settings: Settings) -> None:
+    def __init__(self, oracle: Oracle, answers: Answers, settings: Settings) -> None:
         self.oracle, self.problem, self.settings = oracle, oracle.problem, settings
+        self.answers = answers
         self._solved: dict[Answers, Node] = {}
         self._favoured: list[int] = []
 
@@ -31,7 +32,7 @@ class GuidedSearch:
         return bits.rows_of(labelings, self.problem.size), values
 
     def decide(self, depth: int, deadline: Deadline) -> Node | Refutation:
-        return self._settle(self.problem.answers, depth, LEAF, deadline)
+        return self._settle(self.answers, depth, LEAF, deadline)
 
     def _settle(self, answers: Answers, depth: int, plan: Node, deadline: Deadline) -> Node | Refutation:
         """Check a plan that is right for some witnesses, and mend it until it is right for the whole class."""
@@ -70,7 +71,7 @@ class GuidedSearch:
 
     def _solve_witnesses(self, answers: Answers, depth: int, deadline: Deadline) -> Node | Refutation:
         deadline.check()
-        at_root = answers == self.problem.answers
+        at_root = answers == self.answers
         settings = self.settings._replace(certify=self.settings.certify and at_root)
         search = Search(*self.witnesses(answers), self.problem.size, self.problem.reach, settings)
         if self._favoured:

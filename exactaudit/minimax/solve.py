@@ -14,6 +14,7 @@ from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Node, checklist
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.problem.objective import Answers
 
 if TYPE_CHECKING:
     from exactaudit.minimax.guided import GuidedSearch
@@ -30,11 +31,11 @@ BYTES_PER_LISTED = 300  # besides its bits, at the peak of listing
 class Minimax:
     """Its fields hold proved bounds at every moment, so it can be stopped anywhere."""
 
-    def __init__(self, oracle: Oracle, settings: Settings, progress: Progress | None = None) -> None:
+    def __init__(self, oracle: Oracle, answers: Answers, settings: Settings, progress: Progress | None = None) -> None:
         self.oracle, self.problem, self.settings, self.progress = oracle, oracle.problem, settings, progress
-        self.outside_class = False
+        self.answers, self.outside_class = answers, False
         self.method = "the bound that holds in every class"
-        self.strategy = checklist_for_any_class(self.problem)
+        self.strategy = checklist_for_any_class(self.problem, answers)
         self.refutation = self.certified = Refutation(-1)  # the best one, and the best one that has a proof
         self.strategy_rests_on: str | None = None
         self._covered: set[tuple[int, int]] = set()  # the stars whose least cover is known
@@ -55,7 +56,7 @@ class Minimax:
             return
         if automatic:
             self.oracle.list_class(self.settings.memory // (BYTES_PER_LISTED + problem.size), deadline)
-        bracket = self.oracle.decide(problem.answers, deadline, sharp=True)
+        bracket = self.oracle.decide(self.answers, deadline, sharp=True)
         if bracket is None:
             self.outside_class = True
         elif bracket.settled(problem.reach):
@@ -67,7 +68,7 @@ class Minimax:
             raise OutOfTime
 
     def _by_symmetry(self, space: DictionarySpace) -> bool:
-        answers = self.problem.answers
+        answers = self.answers
         if (room := space.most - answers.ones.bit_count()) < 0 or answers.clash:
             return False
         strategy = checklist(space.optimal_queries(self.problem.objective, answers, self.problem.reach), room)
@@ -81,17 +82,17 @@ class Minimax:
             from exactaudit.minimax.guided import GuidedSearch
             from exactaudit.minimax.kernel.search import Search
         problem, listing = self.problem, self.oracle.listing
-        count = None if listing is None else listing.fitting(problem.answers).bit_count()
+        count = None if listing is None else listing.fitting(self.answers).bit_count()
         engine: Search | GuidedSearch
         if listing and count and count <= WHOLE_HYPOTHESES and count * problem.size <= WHOLE_BITS:
             self.method = f"search on all {count:,} hypotheses"
-            whole = listing.select(problem.answers)
+            whole = listing.select(self.answers)
             engine = Search(*whole, problem.size, problem.reach, self.settings)
             self._accept(engine.decide(0, deadline))
             self._accept(engine.decide(engine.enough, deadline))  # the greedy strategy
         else:
             self.method = f"witness-guided search, with {self.oracle.method} as the oracle"
-            engine = GuidedSearch(self.oracle, self.settings)
+            engine = GuidedSearch(self.oracle, self.answers, self.settings)
 
         seconds = FIRST_TURN_SECONDS
         while self.lower < self.upper:
@@ -101,7 +102,7 @@ class Minimax:
                     self._accept(engine.decide(self.lower, turn))
             if self.lower < self.upper:
                 deadline.check()
-                hypotheses = engine.witnesses(problem.answers) if isinstance(engine, GuidedSearch) else whole
+                hypotheses = engine.witnesses(self.answers) if isinstance(engine, GuidedSearch) else whole
                 self._try_cover(engine, *hypotheses, deadline.within(seconds / 2), deadline)
             with suppress(OutOfTime):  # a run that is stopped should also leave a good strategy
                 turn = deadline.within(seconds / 8)

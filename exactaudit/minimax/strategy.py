@@ -75,7 +75,8 @@ class Strategy:
     def caption(self) -> str:
         """The question of an inner node, or the conclusion of a leaf."""
         if (row := self.query) is not None:
-            return f"ask row {row}"
+            pool = self._oracle.problem.instance.pool
+            return f"ask row {row}" + (f" (line {pool.lines[row]})" if pool and pool.lines is not None else "")
         if (interval := self.interval) is None:
             return "no hypothesis"
         low, high = (str(end) if len(str(end)) <= 7 else f"{float(end):.4g}" for end in interval)

@@ -14,6 +14,9 @@ class Node:
     def child(self, label: int) -> "Node":
         raise IndexError("a leaf has no children")
 
+    def __deepcopy__(self, _memo: object) -> "Node":
+        return self  # nodes never change, and a leaf is known by its identity
+
 
 LEAF = Node()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.instance import Instance, Problem
 from exactaudit.problem.objective import Goal, Objective, Optimum
 from exactaudit.problem.protocol import Classifier
-from exactaudit.result import Result, Status, attempt
+from exactaudit.result import Result, Status, attempt, basics
 from exactaudit.wording import report
 
 Examples = Mapping[int, int] | Iterable[tuple[int, int]]
@@ -22,10 +23,10 @@ Examples = Mapping[int, int] | Iterable[tuple[int, int]]
 class ClassifyResult(Result):
     """`model` gives `labels`, one for each row, and makes `errors`. No hypothesis makes fewer than `lower_bound`."""
 
-    errors: int | None
-    lower_bound: int | None
-    model: Classifier | None
-    labels: tuple[int, ...] | None
+    errors: int | None = None
+    lower_bound: int | None = None
+    model: Classifier | None = None
+    labels: tuple[int, ...] | None = None
 
     def _findings(self) -> str:
         found = self.model is not None and ("Errors", f"{self.errors} for: {self.model}")
@@ -60,14 +61,14 @@ def constrained_classification(
 
     found = [Optimum(None, objective.ceiling(answers))]
     status = attempt(lambda: found.append(oracle.maximize(objective, answers, Goal(deadline))))
-    (witness, bound), solvers = found[-1], (oracle.rests_on,) if oracle.rests_on else ()
-    errors = model = labels = rows = None
-    if witness is not None:
-        errors, model = ones - objective.value(witness), problem.space.witness(witness)
-        labels = tuple(problem.row_labels(witness).tolist())
+    witness, bound = found[-1]
     if bound is None:
-        status, rows = Status.OUTSIDE_CLASS, contradicting_rows(oracle, fixed, deadline)
-    elif status == Status.OPTIMAL and errors != ones - bound:
+        rows = contradicting_rows(oracle, fixed, deadline)
+        return ClassifyResult(**basics(instance, status, deadline, oracle.solver, rows))
+    best: dict[str, Any] = {"lower_bound": ones - bound}
+    if witness is not None:
+        best |= {"errors": ones - objective.value(witness), "model": problem.space.witness(witness)}
+        best |= {"labels": tuple(problem.row_labels(witness).tolist())}
+    if status == Status.OPTIMAL and best.get("errors") != best["lower_bound"]:
         status = Status.LIMIT
-    common = (instance, status, deadline.elapsed, oracle.solver.calls, solvers, rows)
-    return ClassifyResult(*common, errors, None if bound is None else ones - bound, model, labels)
+    return ClassifyResult(**basics(instance, status, deadline, oracle.solver), **best)

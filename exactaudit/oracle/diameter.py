@@ -11,13 +11,13 @@ from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.oracle import Bracket, Oracle
 from exactaudit.problem.instance import Instance, Problem
 from exactaudit.problem.protocol import Classifier
-from exactaudit.result import Result, Status, attempt, stopped_because
+from exactaudit.result import Result, Status, attempt, basics, stopped_because
 from exactaudit.wording import report, show_number
 
 
 @dataclass(frozen=True, repr=False)
 class RangeResult(Result):
-    """μ is proved to lie in [mu_low, mu_high]. The two models fit the answers and attain witness_low and witness_high."""
+    """μ is proved to lie in [mu_low, mu_high]. Two models that fit attain witness_low and witness_high."""
 
     mu_low: Fraction | None
     mu_high: Fraction | None
@@ -35,16 +35,17 @@ class RangeResult(Result):
         )
 
 
-def range_fields(problem: Problem, bracket: Bracket | None) -> tuple[Any, ...]:
+def range_fields(problem: Problem, bracket: Bracket | None) -> dict[str, Any]:
     """The fields of a RangeResult. Each witness is turned into a model and evaluated afresh."""
-    if bracket is None:
-        return (None,) * 6
-    proved = problem.mu(bracket.low), problem.mu(bracket.high)
-    if bracket.lowest is None or bracket.highest is None:
-        return *proved, None, None, None, None
-    witnesses = bracket.lowest, bracket.highest
-    attained = (problem.mu(problem.objective.value(each)) for each in witnesses)
-    return *proved, *attained, *map(problem.space.witness, witnesses)
+    found: dict[str, Any] = {}
+    for end, bound, witness in (
+        ("low", bracket and bracket.low, bracket and bracket.lowest),
+        ("high", bracket and bracket.high, bracket and bracket.highest),
+    ):
+        found[f"mu_{end}"] = None if bound is None else problem.mu(bound)
+        found[f"witness_{end}"] = None if witness is None else problem.mu(problem.objective.value(witness))
+        found[f"model_{end}"] = None if witness is None else problem.space.witness(witness)
+    return found
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,8 +55,9 @@ class DiameterResult(RangeResult):
     @property
     def diameter(self) -> Fraction | None:
         """The diameter if it is known, else None."""
-        known = self.status == Status.OPTIMAL and self.mu_high is not None and self.mu_low is not None
-        return self.mu_high - self.mu_low if known else None  # type: ignore[operator]
+        if self.status != Status.OPTIMAL or self.mu_high is None or self.mu_low is None:
+            return None
+        return self.mu_high - self.mu_low
 
     def _findings(self) -> str:
         assert self.mu_low is not None and self.mu_high is not None
@@ -101,6 +103,4 @@ def diameter(
     status = attempt(close)
     rows = contradicting_rows(oracle, instance.answers, deadline) if empty else None
     found = range_fields(problem, None if empty else oracle.known(problem.answers))
-    solvers = (oracle.rests_on,) if oracle.rests_on else ()
-    status = Status.OUTSIDE_CLASS if empty else status
-    return DiameterResult(instance, status, deadline.elapsed, oracle.solver.calls, solvers, rows, *found, oracle.method)
+    return DiameterResult(**basics(instance, status, deadline, oracle.solver, rows), **found, method=oracle.method)

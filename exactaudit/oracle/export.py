@@ -72,8 +72,9 @@ def _extreme(problem: Problem, high: bool, deadline: Deadline) -> tuple[Model, b
     if encoding.cut is not None:
         Oracle(problem, Solver("cpsat")).maximize(objective, problem.answers, Goal(deadline))
         encoding = pose(problem.space, objective, problem.answers, cautious, Deadline())
+    end, sign = ("highest", "-") if high else ("lowest", "+")
     notes = [
-        f"Minimise. The {'highest' if high else 'lowest'} mu is ({problem.constant} {'-' if high else '+'} minimum) / {problem.scale}.",
+        f"Minimise. The {end} mu is ({problem.constant} {sign} minimum) / {problem.scale}.",
         f"x{encoding.labels[0]} to x{encoding.labels[-1]} are the labels of the points, in order of their first rows.",
     ]
     return encoding.model, encoding.cut is not None, notes

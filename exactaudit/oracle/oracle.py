@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactaudit import limits
+from exactaudit import bits, exact, limits
+from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.errors import Fault
 from exactaudit.hypotheses.encoded import EncodedOptimizer
@@ -17,6 +18,7 @@ from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective,
 
 QUICKLY_LISTED = 100_000
 SHARP_SECONDS = 1.0
+REFRESHING_SAMPLES = 64
 
 
 class Bracket(NamedTuple):
@@ -53,7 +55,7 @@ class Oracle:
         self._proved: deque[tuple[Answers, int, int]] = deque(maxlen=64)
         self._fitting: deque[tuple[Answers, list[int], int]] = deque(maxlen=16)
         self._met: list[int] = []
-        self._used_solver = False
+        self._last_extremes: tuple[int | None, int | None] = (None, None)
 
     @property
     def method(self) -> str:
@@ -61,7 +63,7 @@ class Oracle:
 
     @property
     def rests_on(self) -> str | None:
-        return self.solver.name if self._used_solver else None
+        return self.solver.name if self.solver.name in self.solver.used else None
 
     def list_class(self, most: int, deadline: Deadline) -> Listing | None:
         """List the class if it has at most so many labelings, and from then on answer from the list."""
@@ -73,19 +75,20 @@ class Oracle:
                 self.listing = Listing(rows, self.problem.objective, deadline)
         return self.listing
 
+    def short_list(self, deadline: Deadline) -> Listing | None:
+        """The listed class, if the solver is `auto` and listing is quick."""
+        return self.list_class(QUICKLY_LISTED, deadline) if self.solver.automatic else None
+
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
         if answers.clash:
             return NOTHING_FITS
-        calls = self.solver.calls
         try:
             goal.deadline.check()
-            if self.solver.automatic and self._own is None:
-                self.list_class(QUICKLY_LISTED, goal.deadline)
+            if self._own is None:
+                self.short_list(goal.deadline)
             witness, bound = (self.listing or self._own or self._encoded).maximize(objective, answers, goal)
         except OutOfTime:
             witness, bound = goal.start, objective.ceiling(answers)
-        finally:
-            self._used_solver |= self.solver.calls > calls
         found = [each for each in (witness, goal.start) if each is not None]
         if any(bound is None or not answers.admit(each) or objective.value(each) > bound for each in found):
             raise Fault(f"{self.method} gave a bound or a witness that an exact check refutes")
@@ -98,6 +101,25 @@ class Oracle:
         if labeling not in self.values:
             self.values[labeling] = self.problem.objective.value(labeling)
             self._met.append(labeling)
+
+    def sample(self, answers: Answers, count: int, rng: np.random.Generator) -> Array:
+        """The class's own samples of the version space, if it has any. The two extreme ones are kept as witnesses."""
+        labels = self.problem.space.sample(answers, count, rng)
+        if len(labels):
+            values = exact.product(labels, self.problem.objective.coefficients)
+            self.meet(bits.from_flags(labels[values.argmin()]))
+            self.meet(bits.from_flags(labels[values.argmax()]))
+        return labels
+
+    def refresh(self, answers: Answers, rng: np.random.Generator, deadline: Deadline) -> None:
+        """After a new answer, look cheaply for witnesses that V is still unsettled: samples, then the old extremes."""
+        problem = self.problem
+        if not self.listing and not self.known(answers).unsettled(problem.reach):
+            self.sample(answers, REFRESHING_SAMPLES, rng)
+        if not self.listing and not self.known(answers).unsettled(problem.reach):
+            for old, objective in zip(self._last_extremes, (problem.objective.negated, problem.objective), strict=True):
+                if old is not None and (new := problem.space.mend(old, objective, answers, deadline)) is not None:
+                    self.meet(new)
 
     def witnesses_of(self, answers: Answers) -> list[int]:
         """The witnesses that fit, sifted from those of a recent subset of the answers."""
@@ -168,6 +190,7 @@ class Oracle:
         """
         reach, upward, patience = self.problem.reach, True, deadline.within(SHARP_SECONDS if sharp else 0)
         bracket: Bracket | None = None if answers.clash else self.known(answers)
+        seconds = 0.5
         while bracket is not None and not (bracket.settled(reach) or bracket.unsettled(reach) or deadline.passed):
             if bracket.attained is None:
                 goal = Goal(deadline, enough=bracket.low)
@@ -184,5 +207,9 @@ class Oracle:
                     continue
             if not patience.passed:
                 goal = Goal(patience, goal.floor)
+            else:  # one end may be hard to prove while the other has an easy witness
+                goal, seconds = goal._replace(deadline=deadline.within(seconds)), 1.5 * seconds
             bracket, upward = self._push(bracket, answers, upward, goal), not upward
+        if bracket is not None:
+            self._last_extremes = bracket.lowest, bracket.highest
         return bracket

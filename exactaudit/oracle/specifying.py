@@ -1,7 +1,7 @@
 """Specifying sets: points on which the hypotheses that agree with a labeling are settled, or none is left."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
@@ -13,10 +13,10 @@ from exactaudit import bits
 from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.errors import Fault, InputError
 from exactaudit.milp import Model, Solver
-from exactaudit.oracle.oracle import QUICKLY_LISTED, Oracle
+from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.instance import Instance, Problem
 from exactaudit.problem.objective import Answers
-from exactaudit.result import Result, Status, attempt, stopped_because
+from exactaudit.result import Result, Status, attempt, basics, stopped_because
 from exactaudit.wording import counted, report
 
 WHOLE_LIST = 5_000  # hypotheses that go into the model at once; of more, only those that turn out to matter
@@ -72,6 +72,13 @@ def least_specifying(
     return None if chosen is None else [point for point, taken in zip(points, chosen, strict=False) if taken], -bound
 
 
+def least_cover(
+    sets: Iterable[int], solver: Solver, deadline: Deadline, back_end: str | None = None
+) -> tuple[list[int] | None, int]:
+    """The same for points that meet each of these non-empty sets: a centre with rivals that do not conflict."""
+    return least_specifying({0: 0} | dict.fromkeys(sets, 1), 0, 0, solver, deadline, back_end)
+
+
 def suspects(oracle: Oracle, answers: Answers, centre: int, deadline: Deadline) -> int:
     """The points where two hypotheses that fit, and are too far apart, differ from the centre. 0 if there are none."""
     bracket, reach = oracle.decide(answers, deadline), oracle.problem.reach
@@ -103,13 +110,12 @@ class Specifier:
         self.oracle, self.answers = oracle, answers
         self.centre = (centre | answers.ones) & ~answers.zeros
         self.lower = 0
-        self.back_end: str | None = None  # the solver behind `lower`
         self.points = list(bits.members(oracle.problem.everything & ~answers.asked))
 
     def hypotheses(self, deadline: Deadline) -> tuple[dict[int, int], bool]:
         """The hypotheses to cover, with their values, and whether they are the whole version space."""
         oracle = self.oracle
-        listing = oracle.list_class(QUICKLY_LISTED, deadline) if oracle.solver.automatic else None
+        listing = oracle.short_list(deadline)
         if listing and listing.fitting(self.answers).bit_count() <= WHOLE_LIST:
             rows, values = listing.select(self.answers)
             return dict(zip(bits.row_masks(rows), values.tolist(), strict=True)), True
@@ -124,8 +130,7 @@ class Specifier:
             points, lower = least_specifying(
                 values, self.centre, oracle.problem.reach, oracle.solver, deadline, back_end
             )
-            if lower > self.lower:
-                self.lower, self.back_end = lower, back_end
+            self.lower = max(self.lower, lower)
             if points is None:
                 raise OutOfTime
             chosen = self.answers.union(Answers.on(self.centre, bits.mask_of(points)))
@@ -171,5 +176,4 @@ def specifying_set(
     search = Specifier(oracle, problem.answers, labeling_of(problem, labels))
     status = attempt(lambda: search.run(deadline))
     rows = tuple(sorted(problem.row_of_point[search.points].tolist()))
-    solvers = tuple(sorted({each for each in (search.back_end, oracle.rests_on) if each}))
-    return SpecifyingResult(instance, status, deadline.elapsed, oracle.solver.calls, solvers, None, rows, search.lower)
+    return SpecifyingResult(**basics(instance, status, deadline, oracle.solver), rows=rows, lower_bound=search.lower)

@@ -107,8 +107,8 @@ class Categories:
         count = len(self.values)
         if count > limits.CATEGORIES or count == len(self.codes) >= IDENTIFIER_ROWS:
             raise TooLarge(
-                f"the text column {self.name!r} has {count:,} different values in {len(self.codes):,} rows, so it looks "
-                f"like an identifier. Leave it out of the features, or merge its values (at most {limits.CATEGORIES})"
+                f"the text column {self.name!r} has {count:,} different values in {len(self.codes):,} rows, "
+                f"so it looks like an identifier. Leave it out, or merge its values (at most {limits.CATEGORIES})"
             )
 
     def __len__(self) -> int:

@@ -6,7 +6,7 @@ A labeling is an integer whose bit i is the label of point i.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -34,9 +34,9 @@ class Answers(NamedTuple):
     def clash(self) -> bool:
         return bool(self.ones & self.zeros)
 
-    def plus(self, point: int, label: int) -> "Answers":
-        point = 1 << int(point)
-        return Answers(self.ones | point, self.zeros) if label else Answers(self.ones, self.zeros | point)
+    def plus(self, point: Any, label: Any) -> "Answers":
+        bit = 1 << int(point)
+        return Answers(self.ones | bit, self.zeros) if label else Answers(self.ones, self.zeros | bit)
 
     def union(self, other: "Answers") -> "Answers":
         return Answers(self.ones | other.ones, self.zeros | other.zeros)

@@ -13,7 +13,7 @@ from exactaudit.deadline import Deadline
 from exactaudit.errors import Fault, InputError, TooLarge
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Input, Numbers, Points, merge_rows
-from exactaudit.problem.objective import Answers, Optimizer
+from exactaudit.problem.objective import Answers, Objective, Optimizer
 from exactaudit.problem.pool import Pool
 
 
@@ -107,6 +107,10 @@ class Space(ABC):
     def sample(self, answers: Answers, count: int, rng: np.random.Generator) -> Array:
         """[sample, point] labels of up to `count` typical hypotheses that fit the answers, to guide auditors."""
         return np.zeros((0, self.size), bool)
+
+    def mend(self, labeling: int, objective: Objective, answers: Answers, deadline: Deadline) -> int | None:
+        """Quickly turn a good labeling that no longer fits the answers into a good one of the class that does."""
+        return None
 
     def log_size(self) -> float:
         """An upper bound on log2 of the number of labelings."""

@@ -1,5 +1,7 @@
 """Branch and bound on the cone of weights: exact, with no solver, and fast for few features."""
 
+from heapq import heappop, heappush
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from exactaudit.hypotheses.linear.loops import cancelled
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimum
 
 MOST_PAIRED = 4_000  # undecided points; above this, looking for conflicts costs more than it saves
+MOST_QUEUED = 3_000
 
 
 class Node(NamedTuple):
@@ -18,7 +21,8 @@ class Node(NamedTuple):
     cone: Cone
     undecided: Array
     decided: int  # what the other points add to the objective
-    branch: int
+    branch: int = -1
+    stake: int = 0  # how far the bound falls if the branching point gets its worse label
 
 
 class ConeSearch:
@@ -32,18 +36,33 @@ class ConeSearch:
     def run(self, answers: Answers, goal: Goal) -> Optimum:
         if (cone := self.cones.of(answers, goal.deadline)) is None:
             return NOTHING_FITS
-        stack = [self._visit(cone, np.flatnonzero(self.objective.coefficients), 0)]
+        root = self._visit(cone, np.flatnonzero(self.objective.coefficients), 0)
         assert self.value is not None
-        proved = self.value  # the highest bound of a node that was dropped
-        while stack and not goal.deadline.passed and (goal.enough is None or self.value < goal.enough):
-            node = stack.pop()
-            if node.bound <= self.value or (goal.floor is not None and node.bound <= goal.floor):
-                proved = max(proved, node.bound)
+        # Best bound first; once the queue is long, depth first, which keeps it from growing.
+        queue, dive, serial = [(-root.bound, 0, root)], list[Node](), count(1)
+        dropped = self.value  # the highest bound of a part that was not searched
+        while (queue or dive) and not goal.deadline.passed and (goal.enough is None or self.value < goal.enough):
+            node = dive.pop() if dive else heappop(queue)[2]
+            useless = self.value if goal.floor is None else max(self.value, goal.floor)
+            if node.bound <= useless:
+                dropped = max(dropped, node.bound)
                 continue
             halves = node.cone.split(self.geometry.vectors[node.branch])
-            children = [self._visit(half, node.undecided, node.decided) for half in halves]
-            stack += sorted((each._replace(bound=min(each.bound, node.bound)) for each in children), key=_bound)
-        return Optimum(self.witness, max(proved, self.value, *map(_bound, stack)))
+            wish = int(self.objective.coefficients[node.branch] > 0)
+            for half, bound in ((halves[1 - wish], node.bound - node.stake), (halves[wish], node.bound)):
+                if bound <= useless:
+                    dropped = max(dropped, bound)
+                    continue
+                child = self._visit(half, node.undecided, node.decided)
+                child = child._replace(
+                    bound=min(child.bound, bound), stake=max(0, child.stake - max(0, child.bound - bound))
+                )
+                if len(queue) < MOST_QUEUED:
+                    heappush(queue, (-child.bound, next(serial), child))
+                else:
+                    dive.append(child)
+        waiting = [node.bound for node in (*dive, *(entry[2] for entry in queue))]
+        return Optimum(self.witness, max(dropped, self.value, *waiting))
 
     def _visit(self, cone: Cone, points: Array, decided: int) -> Node:
         """Settle the points whose sign is the same on all rays, look for a better witness, and bound the rest."""
@@ -59,18 +78,22 @@ class ConeSearch:
             self._try_corners(generators, points, values, decided)
         assert self.value is not None
         if bound <= self.value:
-            return Node(bound, cone, points, decided, -1)
+            return Node(bound, cone, points, decided)
 
         wanted = values * np.where(gains > 0, 1.0, -1.0)[:, None]
         if not isinstance(errors, float):
             wanted += errors[keep]
         met = wanted > 0
         counts, sizes = met.sum(axis=1), (abs(gains) // self.unit).astype(np.int64)
-        balance = np.minimum(counts, (wanted < 0).sum(axis=1))
-        branch = int(points[np.argmax((balance + 0.5) * np.sqrt(sizes + 1.0))])
         if len(points) <= MOST_PAIRED:
-            bound -= self.unit * cancelled(wanted, bits.pack(met), np.argsort(-counts), sizes)
-        return Node(bound, cone, points, decided, branch)
+            # Pairing the points in order of how easily they get their better label leaves least uncancelled.
+            lengths = abs(wanted)
+            scales = 1 / (lengths.sum(axis=0) + 1e-200)
+            ease = (wanted @ scales) / (lengths @ scales + 1e-200)
+            bound -= self.unit * cancelled(wanted, bits.pack(met), np.argsort(-ease), sizes)
+        # What is left of a point's gain after cancelling is still counted in the bound, and lost if it is refused.
+        best = np.argmax((sizes + 1e-3) * (len(generators) - counts))
+        return Node(bound, cone, points, decided, int(points[best]), self.unit * int(sizes[best]))
 
     def _try_corners(self, generators: Array, points: Array, values: Array, decided: int) -> None:
         """Each generator, nudged towards the interior, is a halfspace of this cone. Take the best."""
@@ -83,7 +106,3 @@ class ConeSearch:
             first, second = self.geometry.products(slice(None), np.vstack((generators[best], interior)))[0].T
             self.witness = bits.from_flags((first > 0) | ((first == 0) & (second >= 0)))
             self.value = self.objective.value(self.witness)
-
-
-def _bound(node: Node) -> int:
-    return node.bound

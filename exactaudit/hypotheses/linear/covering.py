@@ -57,7 +57,7 @@ def relax(wishes: Wishes, deadline: Deadline) -> Array | None:
 
 
 def violated_cuts(wishes: Wishes, refusal: Array, rng: np.random.Generator, deadline: Deadline) -> int:
-    """Grow a conflict from each of some wishes, out of wishes that are hardly refused. Return how many were violated."""
+    """Grow conflicts out of wishes that are hardly refused. Return how many of them the LP's solution violates."""
     found, used = 0, np.zeros(len(wishes))
     for seed in rng.permutation(np.flatnonzero(refusal < 0.9))[:100]:
         if deadline.passed:

@@ -60,6 +60,9 @@ class Geometry:
         errors[rows, columns] *= 4 * abs(signs)
         return values, errors
 
+    def exact_labels(self, weights: Array) -> Array:
+        return self.products(slice(None), weights[None])[0][:, 0] >= 0
+
     @cached_property
     def _whitening(self) -> Array:
         _, spread, axes = np.linalg.svd(self._scaled, full_matrices=False)
@@ -77,7 +80,7 @@ class Geometry:
         values, sizes = weights @ self._scaled.T, abs(weights) @ abs(self._scaled.T)
         labels = values >= 0
         for row in np.flatnonzero((abs(values) <= RELATIVE_ERROR * sizes + ERROR_FLOOR).any(axis=1)):
-            labels[row] = exact.product(self.vectors, self.whole(directions[row])) >= 0
+            labels[row] = self.exact_labels(self.whole(directions[row]))
         return labels
 
     def whole(self, direction: Array, precision: int = 50) -> Array:

@@ -1,6 +1,7 @@
 """The labels-only MILP: one binary for each point and no weights, so its bound holds for all real halfspaces."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 
@@ -32,18 +33,28 @@ class LabelsOnly:
         self.rng = np.random.default_rng(solver.seed)
 
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
+        if not objective.coefficients.any():
+            return self._any_halfspace(answers, goal.deadline)
         if (presolved := self.knowledge.presolve(answers, goal.deadline)) is None:
             return NOTHING_FITS
         wishes = Wishes(self.knowledge, objective, answers, presolved)
+        wishes.adopt_cuts([*presolved.implications, *self.knowledge.cuts_beyond(presolved.forced)])
         if goal.start is not None:
             wishes.offer(bits.to_flags(goal.start, len(wishes.signs)))
-        try:
+        with suppress(OutOfTime):
             self._close(wishes, presolved.implications, goal)
-        except OutOfTime:
-            pass
         if wishes.bound < wishes.value:
             raise Fault(f"{self.method} proved a bound below a halfspace that fits")
         return Optimum(wishes.witness, wishes.bound)
+
+    def _any_halfspace(self, answers: Answers, deadline: Deadline) -> Optimum:
+        geometry = self.knowledge.geometry
+        verdict = separate(geometry, answers.signs(geometry.size), deadline)
+        return (
+            NOTHING_FITS
+            if isinstance(verdict, Answers)
+            else Optimum(bits.from_flags(geometry.exact_labels(verdict)), 0)
+        )
 
     def _close(self, wishes: Wishes, implications: list[Answers], goal: Goal) -> None:
         """Take turns at the MILP, witnesses and cuts, with ever longer turns, until the goal is met."""
@@ -53,6 +64,8 @@ class LabelsOnly:
 
         if len(wishes) and (len(wishes) <= FEW_WISHES or implications):
             self._lazy_milp(wishes, implications, goal, goal.deadline.within(1))
+        elif len(wishes) and not self.solver.automatic:
+            self._lazy_milp(wishes, implications, goal, goal.deadline.within(FIRST_SECONDS))
         seconds, weights, paired = FIRST_SECONDS, wishes.weights, bool(implications)
         while not done():
             seconds = min(seconds, max(0.05, goal.deadline.remaining / 3))
@@ -115,6 +128,6 @@ class LabelsOnly:
                 if isinstance(verdict, Answers):
                     wishes.learn(verdict)
                     continue
-                wishes.offer(wishes.geometry.products(slice(None), verdict[None])[0][:, 0] >= 0)
+                wishes.offer(wishes.geometry.exact_labels(verdict))
             if (trial == granted).all():
                 return

@@ -41,10 +41,10 @@ def _less(a: float, b: float, c: float, d: float) -> bool:
     """a·b < c·d, exactly for whole floats: products that round alike differ by too little to wrap 64 bits."""
     if a * b != c * d:
         return a * b < c * d
-    return np.int64(np.uint64(a) * np.uint64(b) - np.uint64(c) * np.uint64(d)) < 0
+    return bool(np.int64(np.uint64(a) * np.uint64(b) - np.uint64(c) * np.uint64(d)) < 0)
 
 
-@njit(_nrt=False)
+@njit(_nrt=False, forceinline=True)
 def _conflict(values: Array, positive: Array, one: int, other: int) -> bool:
     """Whether row `one` + λ·row `other` ≤ 0 on every ray for some λ ≥ 0. Then no weights make both positive."""
     for word in range(positive.shape[1]):
@@ -60,7 +60,9 @@ def _conflict(values: Array, positive: Array, one: int, other: int) -> bool:
                 low, low_under = a, -b
         elif b > 0 and _less(-a, high_under, high, b):
             high, high_under = -a, b
-    return not _less(high, low_under, low, high_under)
+        if _less(high, low_under, low, high_under):
+            return False
+    return True
 
 
 @compiled("b1[:, ::1](f8[:, ::1], u8[:, ::1])")
@@ -75,18 +77,20 @@ def conflict_matrix(values: Array, positive: Array) -> Array:
 @compiled("i8(f8[:, ::1], u8[:, ::1], i8[::1], i8[::1])")
 def cancelled(values: Array, positive: Array, order: Array, gains: Array) -> int:
     """Gain that every halfspace must lose: of two rows that conflict, at least one fails. `gains` is used up."""
-    lost = 0
+    lost, sketch = 0, positive[order, 0]  # a first test on one word; all ones once a row's gain is used up
     for place in range(len(order)):
         one = order[place]
-        for later in range(place + 1, len(order)):
-            if gains[one] == 0:
-                break
-            other = order[later]
-            if gains[other] > 0 and _conflict(values, positive, one, other):
+        for later in range(place + 1, len(order) if gains[one] else 0):
+            if sketch[later] & sketch[place] == 0 and _conflict(values, positive, one, order[later]):
+                other = order[later]
                 share = min(gains[one], gains[other])
                 gains[one] -= share
                 gains[other] -= share
                 lost += share
+                if gains[other] == 0:
+                    sketch[later] = ~np.uint64(0)
+                if gains[one] == 0:
+                    break
     return lost
 
 

@@ -50,7 +50,7 @@ class Knowledge:
         weights = separate(self.geometry, signs, deadline)
         if isinstance(weights, Answers):
             return None
-        witnesses = self.geometry.products(slice(None), weights[None])[0].T >= 0
+        witnesses = self.geometry.exact_labels(weights)[None]
         try:
             cone = self.cones.of(answers, deadline) if self.geometry.rank <= FEW_FEATURES + 1 else None
         except TooManyRays:

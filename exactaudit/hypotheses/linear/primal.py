@@ -8,6 +8,7 @@ from exactaudit.deadline import Deadline
 from exactaudit.hypotheses.linear.wishes import Wishes
 
 REWEIGHTINGS = 8
+MENDING_STEPS = 40
 
 
 def reweighted_hinge(wishes: Wishes, weights: Array, deadline: Deadline) -> Array | None:
@@ -34,7 +35,7 @@ def reweighted_hinge(wishes: Wishes, weights: Array, deadline: Deadline) -> Arra
 
 
 def swap(wishes: Wishes, granted: Array, steps: int, rng: np.random.Generator, deadline: Deadline) -> None:
-    """Anneal: grant one more wish, drop a cheap one from each conflict that arises, and keep the trade if it is fair."""
+    """Anneal: grant one more wish, drop a cheap one from each conflict, and keep the trade if it loses little."""
     weights, geometry = wishes.weights, wishes.geometry
     typical = np.median(weights)
     margins = np.zeros(len(wishes))
@@ -59,3 +60,15 @@ def swap(wishes: Wishes, granted: Array, steps: int, rng: np.random.Generator, d
             dropped = blockers[np.argmin(weights[blockers] * rng.uniform(1, 1.5, len(blockers)))]
             trial[dropped] = False
             allowance -= weights[dropped]
+
+
+def mend(wishes: Wishes, labeling: int, deadline: Deadline) -> None:
+    """Keep what a labeling granted, less a wish from each conflict with the answers, and then trade a little."""
+    granted, rng = wishes.granted_by(labeling), np.random.default_rng(0)
+    while not deadline.passed:
+        direction, support = wishes.probe(granted)
+        if direction is not None:
+            swap(wishes, wishes.offer(wishes.geometry.labels(direction[None])[0]), MENDING_STEPS, rng, deadline)
+        if direction is not None or len(blockers := wishes.among(support)) == 0:
+            return
+        granted[blockers[np.argmin(wishes.weights[blockers])]] = False

@@ -101,7 +101,7 @@ def _simplex(signed: Array, deadline: Deadline) -> tuple[bool, Array]:
     while len(improving := np.flatnonzero(tableau[-1, :-1] < 0)):
         deadline.check()
         column, row = improving[0], -1
-        for other in np.flatnonzero(tableau[:-1, column] > 0):
+        for other in np.flatnonzero(tableau[:-1, column] > 0).tolist():
             gap = tableau[other, -1] * tableau[row, column] - tableau[row, -1] * tableau[other, column]
             if row < 0 or gap < 0 or (gap == 0 and basis[other] < basis[row]):
                 row = other

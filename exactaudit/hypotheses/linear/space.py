@@ -13,9 +13,11 @@ from exactaudit.hypotheses.linear.cone import FEW_FEATURES, Cones, TooManyRays
 from exactaudit.hypotheses.linear.geometry import Geometry
 from exactaudit.hypotheses.linear.labels_only import LabelsOnly, exclude
 from exactaudit.hypotheses.linear.listing import list_halfspaces, most_labelings
-from exactaudit.hypotheses.linear.presolve import Knowledge
+from exactaudit.hypotheses.linear.presolve import Knowledge, Presolved
+from exactaudit.hypotheses.linear.primal import mend
 from exactaudit.hypotheses.linear.sampling import sample_labels
 from exactaudit.hypotheses.linear.separation import separate
+from exactaudit.hypotheses.linear.wishes import Wishes
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Points
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer, Optimum
@@ -43,6 +45,14 @@ class LinearSpace(Space):
 
     def sample(self, answers: Answers, count: int, rng: np.random.Generator) -> Array:
         return sample_labels(self.geometry, answers.signs(self.size), count, rng)
+
+    def mend(self, labeling: int, objective: Objective, answers: Answers, deadline: Deadline) -> int | None:
+        weights = separate(self.geometry, answers.signs(self.size), deadline)
+        if isinstance(weights, Answers) or self.geometry.rank <= FEW_FEATURES + 1:  # where solving is as quick
+            return None
+        presolved = Presolved(answers, [], self.geometry.exact_labels(weights)[None])
+        mend(wishes := Wishes(self.knowledge, objective, answers, presolved), labeling, deadline)
+        return wishes.witness
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
         """The labels-only model with the cuts known so far, which makes it a relaxation."""
@@ -76,6 +86,8 @@ class ConeFirst:
         self.cones, self.general = cones, general
 
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
+        if not objective.coefficients.any():
+            return self.general.maximize(objective, answers, goal)
         search = ConeSearch(self.cones, objective, goal.start)
         try:
             return search.run(answers, goal)

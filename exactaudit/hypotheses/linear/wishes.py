@@ -4,6 +4,8 @@ Each undecided point with a coefficient wishes for the label that raises the obj
 cannot all be granted, so the loss against granting all is at least that of the cheapest set that meets every cut.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from exactaudit import bits
@@ -35,10 +37,13 @@ class Wishes:
         self.seen = presolved.witnesses[:, self.points] == self.labels  # [witness, wish] whether it is granted
         self.offer(presolved.witnesses[np.argmax(self.seen @ self.weights)])
 
-        self._wanted = Answers(bits.mask_of(self.points[self.labels]), bits.mask_of(self.points[~self.labels]))
         self.cuts: dict[tuple[int, ...], None] = {}
-        for cut in [*presolved.implications, *knowledge.cuts_beyond(self.forced)]:
-            if cut.within(self._wanted):
+
+    def adopt_cuts(self, cuts: Iterable[Answers]) -> None:
+        """Keep those of these cuts that consist of wishes."""
+        wanted = Answers(bits.mask_of(self.points[self.labels]), bits.mask_of(self.points[~self.labels]))
+        for cut in cuts:
+            if cut.within(wanted):
                 self._keep(cut)
 
     def __len__(self) -> int:

@@ -82,7 +82,7 @@ def enter(table: Table, stack: Stack, premises: Premises, memo: Memo, log: Log, 
             remember(memo, thread, 1, cube, registers[LEMMA])
             return REFUTED
     copy(stack.open[at(level)], table.queries)
-    premises.count[at(depth)], stack.scored[at(level)] = 0, False
+    premises.held[at(depth)], stack.scored[at(level)] = 0, False
     if depth == 2:
         strike(stack, premises, level, cube, registers[LEMMA])
     return CHOOSE
@@ -163,7 +163,7 @@ def advance(
                 registers[LEMMA], step = record(log, thread, SPLIT, depth, premises.ids[at(depth)], count), REFUTED
                 remember(memo, thread, depth, stack.cube[at(level)], registers[LEMMA])
             else:  # threads try a node's first query together, since it often succeeds
-                try_query(table, bands, stack, crew, level, depth >= shared and premises.count[at(depth)] > 0)
+                try_query(table, bands, stack, crew, level, depth >= shared and premises.held[at(depth)] > 0)
                 level, step = level + 1, ENTER
         elif level == 0:
             outcome = step

@@ -41,7 +41,7 @@ def remember(memo: Memo, thread: int, depth: int, cube: Array, lemma: int) -> No
     copy(memo.cubes[at(block), at(slot)], cube)
     memo.ids[at(block), at(slot)] = lemma
     fence()  # another thread that finds the lemma in the index must find all of it
-    index = memo.index[at(block)]
+    index = memo.lookup[at(block)]
     for word in range(len(cube)):
         literals = cube[word]
         while literals != ZERO:
@@ -52,7 +52,7 @@ def remember(memo: Memo, thread: int, depth: int, cube: Array, lemma: int) -> No
 @inlined
 def recall_block(memo: Memo, block: int, stack: Stack, premises: Premises, level: int) -> bool:
     """Strike out a node's queries by one block's lemmas, and say whether none is left."""
-    index, matches = memo.index[at(block)], premises.matches
+    index, matches = memo.lookup[at(block)], premises.matches
     filled = ZERO
     if level == 0:  # no path, so every lemma applies: all that are in the index under any literal
         for word in range(len(matches)):

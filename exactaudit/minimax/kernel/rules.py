@@ -114,9 +114,9 @@ def strike(stack: Stack, premises: Premises, level: int, cube: Array, lemma: int
     if struck == ZERO:
         return
     depth = at(stack.registers[DEPTH] - level)
-    count, kept = premises.count[depth], premises.cubes.shape[1] - 1
+    count, kept = premises.held[depth], premises.cubes.shape[1] - 1
     premises.ids[depth, at(count)] = lemma
-    premises.count[depth] = count + 1
+    premises.held[depth] = count + 1
     if count <= kept:
         copy(premises.cubes[depth, at(count)], cube)
     else:
@@ -132,7 +132,7 @@ def conclude(table: Table, stack: Stack, premises: Premises, level: int) -> int:
     """
     depth = at(stack.registers[DEPTH] - level)
     cubes, ids, covered = premises.cubes[depth], premises.ids[depth], premises.covered
-    count, kept, words = premises.count[depth], len(cubes) - 1, len(table.queries)
+    count, kept, words = premises.held[depth], len(cubes) - 1, len(table.queries)
     cube = stack.cube[at(level)]
     if count > kept:
         copy(cube, cubes[0])

@@ -12,7 +12,7 @@ from exactaudit.deadline import Deadline
 from exactaudit.minimax.kernel import state, storage
 from exactaudit.minimax.kernel.engine import advance
 from exactaudit.minimax.kernel.state import Crew, Log, Premises, Stack
-from exactaudit.minimax.kernel.tables import lay_out
+from exactaudit.minimax.kernel.tables import lay_out, spacing
 from exactaudit.minimax.proof import Lemma, Proof, Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Branch, Node
@@ -72,6 +72,12 @@ class Search:
         twins = set(bits.row_masks(bits.pack(wanted ^ wanted[:, :1])))
         favoured = [mask in twins for mask in bits.row_masks(bits.pack(queries ^ queries[:, :1]))]
         self.table.favoured[:] = bits.pack(np.array([favoured]))[0]
+        self._attempts.clear()
+
+    def narrow(self, reach: int) -> None:
+        """Go on with a smaller ε. That makes nothing easier, so every lemma still holds."""
+        beyond, packing = spacing(self.layout.values, reach)
+        self.table = self.table._replace(beyond=beyond, packing=packing)
         self._attempts.clear()
 
     def decide(self, depth: int, deadline: Deadline) -> Node | Refutation:

@@ -67,7 +67,7 @@ class Stack(NamedTuple):
 class Premises(NamedTuple):
     """For the node at each depth, the lemmas that have struck out queries there."""
 
-    count: Array
+    held: Array  # how many
     cubes: Array  # the first KEPT_PREMISES; the last row is the intersection of all later ones
     ids: Array
     covered: Array  # scratch for `conclude`
@@ -77,7 +77,7 @@ class Premises(NamedTuple):
 class Memo(NamedTuple):
     """Lemmas in blocks of one depth, shared by all threads. Only its owner writes to a block."""
 
-    index: Array  # [block, literal] the block's lemmas that hold the literal
+    lookup: Array  # [block, literal] the inverted index: the block's lemmas that hold the literal
     cubes: Array  # [block, lemma]
     ids: Array  # [block, lemma] its record in the proof log
     chain: Array  # [block] its number of lemmas, and the previous block of the same thread and depth
@@ -127,7 +127,7 @@ def new_premises(table: Table, depth: int, fallible: int) -> Premises:
     words, queries = len(table.queries), len(table.columns)
     kept = min(queries, KEPT_PREMISES)
     return Premises(
-        count=np.zeros(depth + 1, np.int64),
+        held=np.zeros(depth + 1, np.int64),
         cubes=np.empty((fallible + 1, kept + 1, 2 * words), np.uint64),
         ids=np.empty((fallible + 1, queries), np.int64),
         covered=np.empty((kept + 1, words), np.uint64),
@@ -137,7 +137,7 @@ def new_premises(table: Table, depth: int, fallible: int) -> Premises:
 
 def new_memo(words: int, blocks: int, threads: int, window: Array) -> Memo:
     return Memo(
-        index=np.zeros((blocks, 128 * words, BLOCK_WORDS), np.uint64),
+        lookup=np.zeros((blocks, 128 * words, BLOCK_WORDS), np.uint64),
         cubes=np.empty((blocks, BLOCK, 2 * words), np.uint64),
         ids=np.empty((blocks, BLOCK), np.int32),
         chain=np.zeros((blocks, BLOCK_WORDS), np.int64),  # padded so that threads share no cache line

@@ -28,7 +28,7 @@ def roomier_memo(memo: Memo, cap: int) -> Memo:
     threads, depths = memo.newest.shape
     chains = {(thread, depth): _chain(memo, thread, depth) for thread in range(threads) for depth in range(depths)}
     held = max(sum(len(chains[thread, depth]) for depth in range(depths)) for thread in range(threads))
-    block_bytes = threads * sum(array[0].nbytes for array in (memo.index, memo.cubes, memo.ids))
+    block_bytes = threads * sum(array[0].nbytes for array in (memo.lookup, memo.cubes, memo.ids))
     share = max(3 * held, FIRST_BLOCKS)
     if share * block_bytes > SMALL_BYTES:  # the next copy must fit beside this one as well
         room = (spare_bytes(cap) + len(memo.chain) // threads * block_bytes) // 2
@@ -42,7 +42,7 @@ def roomier_memo(memo: Memo, cap: int) -> Memo:
         for depth, chain in enumerate(own):
             for block in reversed(chain):
                 target = fresh.free[thread]
-                fresh.index[target], fresh.cubes[target] = memo.index[block], memo.cubes[block]
+                fresh.lookup[target], fresh.cubes[target] = memo.lookup[block], memo.cubes[block]
                 fresh.ids[target], fresh.chain[target, USED] = memo.ids[block], memo.chain[block, USED]
                 fresh.chain[target, OLDER], fresh.newest[thread, depth] = fresh.newest[thread, depth], target
                 fresh.free[thread] += threads

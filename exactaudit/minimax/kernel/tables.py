@@ -15,6 +15,7 @@ class Layout(NamedTuple):
     table: Table
     bands: Bands
     rows: Array  # [hypothesis] its labeling, in the kernel's order
+    values: Array
     points: list[int]  # [query] the point that it asks
 
 
@@ -37,16 +38,22 @@ def lay_out(rows: Array, values: Array, size: int, reach: int) -> Layout:
     order = order[np.argsort(values[order], kind="stable")]
     flags, values, mu = flags[order][:, queries], values[order], mu[order]
 
-    beyond = np.searchsorted(values, values + reach, side="right")
-    packing = position = 0
-    while position < count:
-        packing, position = packing + 1, beyond[position]
+    beyond, packing = spacing(values, reach)
     everything = bits.rows_of([(1 << len(points)) - 1], len(points))[0]
     answers, columns = bits.pack(flags), bits.pack(flags.T)
     commoner = (2 * ones[queries] > count).astype(np.uint8)
     cubes = np.hstack((answers ^ everything, answers))
     table = Table(cubes, columns, beyond, everything, commoner, np.zeros_like(everything), packing)
-    return Layout(table, _bands(mu, columns), rows[order], points[queries].tolist())
+    return Layout(table, _bands(mu, columns), rows[order], values, points[queries].tolist())
+
+
+def spacing(values: Array, reach: int) -> tuple[Array, int]:
+    """`Table.beyond` and `Table.packing`, for rising values."""
+    beyond = np.searchsorted(values, values + reach, side="right")
+    packing = position = 0
+    while position < len(values):
+        packing, position = packing + 1, beyond[position]
+    return beyond, packing
 
 
 def _worse_spread(matrix: Array, mu: Array, ones: Array) -> Array:

@@ -1,0 +1,31 @@
+"""The auditors, by name."""
+
+from exactaudit.auditors.cal import Cal
+from exactaudit.auditors.greedy import Greedy
+from exactaudit.auditors.iid import Iid
+from exactaudit.auditors.minimax import MinimaxAuditor
+from exactaudit.auditors.protocol import AuditorFactory
+from exactaudit.auditors.teaching import LeanTeaching, Teaching
+from exactaudit.errors import InputError, near_matches
+from exactaudit.io.plugins import load_object
+
+AUDITORS: dict[str, AuditorFactory] = {
+    "greedy": Greedy,
+    "minimax": MinimaxAuditor,
+    "teaching": Teaching,
+    "lean-teaching": LeanTeaching,
+    "cal": Cal,
+    "iid": Iid,
+}
+DEFAULT_AUDITOR = "greedy"
+
+
+def find_auditor(auditor: str | AuditorFactory) -> tuple[str, AuditorFactory]:
+    """An auditor and its name, from a name, a `module:object`, or the auditor's class itself."""
+    if not isinstance(auditor, str):
+        return getattr(auditor, "__name__", "custom"), auditor
+    if ":" in auditor:
+        return auditor, load_object(auditor)
+    if (name := auditor.strip().lower().replace("_", "-")) not in AUDITORS:
+        raise InputError(f"unknown auditor {auditor!r}; {near_matches(auditor, AUDITORS)}")
+    return name, AUDITORS[name]

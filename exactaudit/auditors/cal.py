@@ -1,0 +1,27 @@
+"""CAL: walk a random stream, and ask only where the version space disagrees."""
+
+from exactaudit.auditors.protocol import Auditor, Context
+from exactaudit.problem.objective import Answers
+
+
+class Cal(Auditor):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.stream = context.shuffled_points(self.rng)
+        self.passed = 0  # the points before this are answered or agreed, and stay so
+
+    def propose(self, answers: Answers, count: int) -> list[int]:
+        chosen: list[int] = []
+        for position in range(self.passed, len(self.stream)):
+            point = int(self.stream[position])
+            if not answers.asked >> point & 1 and self._disagree(answers, point):
+                chosen.append(point)
+                if len(chosen) == count:
+                    break
+            elif not chosen:
+                self.passed = position + 1
+        return chosen
+
+    def _disagree(self, answers: Answers, point: int) -> bool:
+        deadline = self.context.deadline
+        return all(self.oracle.any_hypothesis(answers.plus(point, label), deadline) is not None for label in (0, 1))

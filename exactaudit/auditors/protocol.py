@@ -1,0 +1,79 @@
+"""What an auditor is. It proposes points and never sees the black box, so one loop serves every kind of run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline
+from exactaudit.errors import InputError
+from exactaudit.oracle.oracle import Oracle
+from exactaudit.problem.instance import Problem
+from exactaudit.problem.metric import metric_named
+from exactaudit.problem.objective import Answers
+
+
+@dataclass(frozen=True)
+class Context:
+    oracle: Oracle
+    deadline: Deadline
+    seed: int = 0
+    delta: float = 0.05  # the chance of failure that a randomised guarantee allows
+    learner: str | None = None  # for the teaching auditors
+
+    def __post_init__(self) -> None:
+        if not 0 < self.delta < 1:
+            raise InputError(f"delta must be between 0 and 1, not {self.delta}")
+
+    @property
+    def problem(self) -> Problem:
+        return self.oracle.problem
+
+    def row_shares(self) -> Array:
+        """[group, row] each row's share of its group's weight in the metric."""
+        instance = self.problem.instance
+        if instance.pool is None:
+            return np.full((2, instance.rows), 1 / instance.rows)
+        sides = metric_named(instance.metric).weights(instance.pool)
+        return np.array([(side / side.sum()).astype(float) for side in sides])
+
+    def shuffled_points(self, rng: np.random.Generator) -> Array:
+        """Every point, in the order of draws by weight in the metric. Those with no weight come last."""
+        shares = np.bincount(self.problem.point_of_row, self.row_shares().sum(axis=0), self.problem.size)
+        return np.argsort(rng.exponential(size=len(shares)) / (shares + 1e-200))
+
+    def __deepcopy__(self, _memo: object) -> "Context":
+        return self  # `evaluate` copies an auditor at each branch, and the copies share the oracle
+
+
+class Auditor(ABC):
+    """Subclass this and write `propose`. The audit ends as soon as the version space is settled."""
+
+    stops_itself = False  # if True, the audit instead runs until `propose` returns nothing
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.rng = np.random.default_rng(context.seed)
+
+    @property
+    def oracle(self) -> Oracle:
+        return self.context.oracle
+
+    @abstractmethod
+    def propose(self, answers: Answers, count: int) -> Sequence[int]:
+        """Unanswered points to ask next: about `count` of them, or more if they belong together."""
+
+    def estimate(self, answers: Answers) -> Fraction | None:
+        """An estimate of its own, for an auditor that may stop before the version space is settled."""
+        return None
+
+    def details(self, answers: Answers) -> dict[str, Any]:
+        """Figures to add to the result."""
+        return {}
+
+
+AuditorFactory = Callable[[Context], Auditor]

@@ -1,0 +1,1 @@
+"""The baseline library, the benchmark harness and the paper's experiment."""

@@ -1,0 +1,39 @@
+"""The process of one run. Its folder holds the task, and receives a mark at the start and the outcome at the end."""
+
+import json
+import os
+import sys
+import threading
+from pathlib import Path
+
+from exactaudit.bench.methods import SUITES
+from exactaudit.bench.rows import Task
+from exactaudit.io.files import write_text
+from exactaudit.io.instance_file import from_dict, to_dict
+from exactaudit.theory.families import generate
+
+
+def _end_with_parent() -> None:
+    os.read(0, 1)  # the parent never writes, so this returns only when it is gone
+    os._exit(1)
+
+
+def main(folder: Path) -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    task = Task(*json.loads((folder / "task").read_text()))
+    suite, instance = SUITES[task.suite], from_dict(task.instance)
+    if suite.warm_up:
+        import exactaudit.minimax.kernel.search  # noqa: F401
+
+        small = from_dict(to_dict(generate(suite.warm_up)))
+        suite.run(small, task._replace(time_limit=10))
+    (folder / "started").touch()
+    outcome = suite.run(instance, task)
+    status = "solved" if outcome.solved and outcome.seconds <= task.time_limit else "limit"
+    proved = [[str(low), str(high)] for low, high in outcome.proved]
+    found = {"status": status, "seconds": outcome.seconds, "proved": proved, "figures": outcome.figures}
+    write_text(folder / "outcome", json.dumps(found))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,127 @@
+"""What each suite measures."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import exactaudit as api
+from exactaudit.bench import experiment, peers
+from exactaudit.bench.rows import Task
+from exactaudit.deadline import Deadline
+from exactaudit.problem.instance import Instance, Problem
+
+
+class Outcome(NamedTuple):
+    solved: bool
+    seconds: float
+    proved: Sequence[tuple[int | Fraction, int | Fraction]]
+    figures: dict[str, Any]
+
+
+def split_method(method: str) -> tuple[str, int | None]:
+    """`auto@2` is auto on two threads, and `teaching@50` is teaching on 50 random targets."""
+    name, _, number = method.rpartition("@")
+    return (name, int(number)) if name and number.isdecimal() else (method, None)
+
+
+def run_cost(instance: Instance, task: Task) -> Outcome:
+    name, threads = split_method(task.method)
+    if name in ("plain", "streed"):
+        solve = peers.plain_recursion if name == "plain" else peers.streed
+        cost, seconds = solve(instance, task.time_limit)
+        return Outcome(cost is not None, seconds, [] if cost is None else [(cost, cost)], {})
+    certify = name == "certified"
+    options = {"time_limit": task.time_limit, "memory": task.memory, "random_state": task.seed, "certify": certify}
+    result = api.cost(instance, solver="auto" if certify else name, threads=threads or 1, **options)
+    figures = {"method": result.method, "rests_on": result.rests_on, "solver_calls": result.solver_calls}
+    if certify:
+        with tempfile.TemporaryDirectory() as folder:
+            clock = Deadline()
+            api.write_certificate(result, path := Path(folder, "certificate.json"))
+            figures |= {"write_seconds": clock.elapsed, "bytes": path.stat().st_size}
+            verdict = api.verify(path)
+        if not verdict.valid:
+            raise api.Fault(f"the certificate was rejected: {verdict.reason}")
+        figures |= {"verify_seconds": verdict.seconds, "lower": verdict.lower, "upper": verdict.upper}
+    bounds = [] if result.lower_bound is None else [(result.lower_bound, result.upper_bound)]
+    return Outcome(result.status == "optimal", result.seconds, bounds, figures)
+
+
+def run_diameter(instance: Instance, task: Task) -> Outcome:
+    name, threads = split_method(task.method)
+    if name == "big-m":  # a smaller class than all halfspaces, so it proves nothing
+        clock = Deadline(task.time_limit)
+        found = peers.big_m_diameter(instance, clock)
+        return Outcome(found is not None, clock.elapsed, [], {} if found is None else {"attained": found})
+    result = api.diameter(
+        instance, solver=name, time_limit=task.time_limit, threads=threads or 1, random_state=task.seed
+    )
+    if result.witness_low is None:
+        return Outcome(False, result.seconds, [], {})
+    ends = [(result.mu_low, result.witness_low), (result.witness_high, result.mu_high)]
+    figures = {
+        "attained": float(result.witness_high - result.witness_low),
+        "proved": float(result.mu_high - result.mu_low),
+    }
+    return Outcome(result.status == "optimal", result.seconds, ends, figures)
+
+
+def run_auditors(instance: Instance, task: Task) -> Outcome:
+    (name, targets), clock = split_method(task.method), Deadline()
+    found = api.evaluate(instance, name, targets=targets, random_state=task.seed)
+    figures = {"worst": found.worst, "mean": float(found.mean), "cost": found.cost, "exhaustive": found.exhaustive}
+    return Outcome(True, clock.elapsed, [(found.cost, found.cost)], figures)
+
+
+def target_of(instance: Instance, seed: int) -> Any:
+    """The pool's `label` stands for the black box. Without one, it is a hypothesis that a random objective picks."""
+    if instance.pool is not None and instance.pool.label is not None:
+        return instance.pool.label
+    wanted = np.random.default_rng(seed).integers(0, 2, instance.rows).tolist()
+    return api.constrained_classification(instance, enumerate(wanted), time_limit=2).labels
+
+
+def run_audit(instance: Instance, task: Task) -> Outcome:
+    options = {"auditor": task.method, "time_limit": task.time_limit, "random_state": task.seed, "spot_checks": 0}
+    result = api.audit(instance, target_of(instance, task.seed), **options)
+    return Outcome(result.status in ("certified", "estimated"), result.seconds, [], {"queries": result.queries})
+
+
+def run_reading(_: Instance, task: Task) -> Outcome:
+    """Read and merge a CSV file whose number of rows is the task's name."""
+    import pandas as pd
+
+    rng, rows = np.random.default_rng(task.seed), int(task.name)
+    columns = {"age": rng.integers(18, 90, rows), "income": rng.lognormal(10, 1, rows).round(2)}
+    columns |= {"town": rng.choice(list("ABCDEFGH"), rows), "sex": rng.choice(["F", "M"], rows)}
+    with tempfile.TemporaryDirectory() as folder:
+        pd.DataFrame(columns).to_csv(path := Path(folder, "rows.csv"), index=False)
+        clock = Deadline()
+        problem = Problem(api.load(path, group="sex=F", features="age,income,town", hypotheses="stumps"))
+    return Outcome(True, clock.elapsed, [], {"points": problem.size})
+
+
+def run_paper(instance: Instance, task: Task) -> Outcome:
+    clock = Deadline()
+    figures = experiment.measure(instance, task)
+    return Outcome(True, clock.elapsed, [], figures)
+
+
+class Suite(NamedTuple):
+    run: Callable[[Instance, Task], Outcome]
+    methods: tuple[str, ...]  # by default
+    warm_up: str | None = None  # a small family that loads the same code
+
+
+SUITES = {
+    "cost": Suite(run_cost, ("auto", "plain", "cpsat", "cbc"), "random-table:values=2"),
+    "diameter": Suite(run_diameter, ("auto", "cpsat", "cbc", "big-m"), "gaussian:points=6"),
+    "auditors": Suite(run_auditors, ("minimax", "greedy", "lean-teaching", "cal", "teaching@100"), "random-models"),
+    "audit": Suite(run_audit, ("greedy", "cal"), "gaussian:points=6"),
+    "reading": Suite(run_reading, ("read",)),
+    "paper": Suite(run_paper, experiment.AUDITORS),
+}

@@ -1,0 +1,99 @@
+"""The benchmarks' instances on COMPAS and Student Performance. docs/benchmarking.md says where the files are from."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from exactaudit.errors import InputError, require
+from exactaudit.io.files import about
+from exactaudit.io.instance_file import save
+from exactaudit.io.sources import load
+from exactaudit.problem.features import Points
+from exactaudit.problem.instance import Instance
+
+COMPAS_FEATURES = (
+    "age",
+    "priors_count",
+    "sex",
+    "c_charge_degree",
+    "juv_fel_count",
+    "juv_misd_count",
+    "juv_other_count",
+)
+
+
+def with_fitted_model(instance: Instance) -> Instance:
+    """Replace the true labels by a logistic regression's predictions, which then stand for the black box."""
+    pool = instance.pool
+    assert pool is not None
+    columns = Points.of(pool.features, np.arange(len(pool))).columns
+    X = np.column_stack([column.numerators / column.denominator for column in columns])
+    model = require("sklearn.linear_model", "sklearn").LogisticRegression(max_iter=5000).fit(X, pool.label)
+    return instance.replace(pool=replace(pool, label=model.predict(X)))
+
+
+def paper_pools(compas_binary: Path | None, student: Path | None) -> dict[str, Instance]:
+    pools = {}
+    if compas_binary:
+        pools["compas-21"] = load(
+            compas_binary, group="race_is_causasian", exclude="", label="arrest", hypotheses="linear"
+        )
+    if student:
+        pools["student"] = load(student, group="sex=F", exclude="G1,G2", label="G3>=11", hypotheses="linear")
+    return {name: with_fitted_model(instance) for name, instance in pools.items()}
+
+
+def _after_random_rows(instance: Instance, count: int, seed: int) -> Instance:
+    assert instance.pool is not None and instance.pool.label is not None
+    rows = np.random.default_rng(seed).choice(instance.rows, count, replace=False).tolist()
+    return instance.replace(answers={row: int(instance.pool.label[row]) for row in rows})
+
+
+def _compas(path: Path) -> Iterator[tuple[str, Instance]]:
+    def pool(features: int, hypotheses: str) -> Instance:
+        return load(
+            path,
+            group="race=Caucasian",
+            features=COMPAS_FEATURES[:features],
+            label="two_year_recid",
+            hypotheses=hypotheses,
+        )
+
+    for features, counts in ((2, (120,)), (4, (50,)), (7, (20, 50, 120))):
+        fitted = with_fitted_model(pool(features, "linear"))
+        yield from ((f"halfspaces/compas-{features}-after-{n}", _after_random_rows(fitted, n, 0)) for n in counts)
+    yield "audits/compas-7-at-0.01", fitted.replace(epsilon="0.01")
+    trees = pool(7, "tree:depth=2")
+    assert trees.pool is not None
+    ages, priors = (feature.expand()[0].numerators for feature in trees.pool.features[:2])
+    trees = trees.replace(pool=replace(trees.pool, label=np.where(priors >= 3, ages < 50, ages < 23)))
+    yield "trees/compas-7-after-0", trees
+    yield "trees/compas-7-after-20", _after_random_rows(trees, 20, 0)
+    yield from (
+        (f"stumps/compas-stumps-at-{each}", pool(7, "stumps").replace(epsilon=each))
+        for each in ("0.05", "0.02", "0.005")
+    )
+
+
+def write_instances(
+    folder: Path, compas: Path | None, compas_binary: Path | None, student: Path | None, seeds: int
+) -> int:
+    """One subfolder for each benchmark. Returns the number of files."""
+    made = dict(_compas(compas)) if compas else {}
+    for name, instance in paper_pools(compas_binary, student).items():
+        made |= {f"audits/{name}-at-{each}": instance.replace(epsilon=each) for each in ("0.05", "0.01")}
+        for count in (20, 50, 120):
+            made |= {
+                f"pools/{name}-after-{count}-seed-{seed}": _after_random_rows(instance, count, seed)
+                for seed in range(seeds)
+            }
+    if not made:
+        raise InputError("give at least one of --compas, --compas-binary and --student")
+    for name, instance in made.items():
+        path = folder / f"{name}.json"
+        with about(folder):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        save(instance.replace(name=path.stem), path)
+    return len(made)

@@ -1,0 +1,105 @@
+"""What a run is asked, and the row that it leaves. docs/formats.md describes the file."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from exactaudit import limits
+from exactaudit.errors import InputError
+from exactaudit.io.files import about, parse_json, read_bytes, validated
+from exactaudit.io.instance_file import Strict, digest, to_dict
+from exactaudit.problem.instance import Instance
+
+
+class Task(NamedTuple):
+    """It holds the instance itself, so a worker needs no shared files."""
+
+    suite: str
+    name: str
+    digest: str
+    instance: dict[str, Any]
+    method: str
+    seed: int
+    time_limit: float
+    memory: int
+
+
+def tasks_for(
+    suite: str,
+    instances: Sequence[tuple[str, Instance]],
+    methods: Sequence[str],
+    seeds: int,
+    time_limit: float,
+    memory: int,
+) -> list[Task]:
+    """The methods of one instance run next to each other, so that they meet the same machine."""
+    if seeds < 1 or not 0 < time_limit < 1e9:
+        raise InputError("a benchmark needs at least one seed and a time limit above zero")
+    return [
+        Task(suite, name, key, written, method, seed, time_limit, memory)
+        for name, key, written in ((name, digest(instance), to_dict(instance)) for name, instance in instances)
+        for seed in range(seeds)
+        for method in methods
+    ]
+
+
+class Row(Strict):
+    format: Literal[1] = 1
+    suite: str
+    name: str
+    digest: str
+    method: str
+    seed: int
+    time_limit: float
+    memory: int
+    status: Literal["solved", "limit", "timeout", "out-of-memory", "crash"]
+    seconds: float
+    peak_memory: int = 0
+    proved: list[tuple[str, str]] = []  # for each quantity of the suite, the range that the run proved it to be in
+    figures: dict[str, Any] = {}
+    versions: dict[str, str] = {}
+    machine: str = ""
+
+
+def run_key(run: Task | Row) -> tuple[object, ...]:
+    return run.suite, run.name, run.digest, run.method, run.seed, run.time_limit, run.memory
+
+
+def read_rows(path: Path) -> list[Row]:
+    """A last line that a kill cut short is no row."""
+    rows = []
+    with about(path):
+        lines = read_bytes(path, limits.JSON_BYTES).split(b"\n")
+        for number, line in enumerate(lines, 1):
+            try:
+                if line.strip():
+                    parse_json(line)  # for its messages; a row's figures are plain floats
+                    rows.append(validated(Row, json.loads(line)))
+            except InputError as error:
+                if number < len(lines) or not _is_torn(line):
+                    raise InputError(f"line {number} is not a benchmark row: {error}") from None
+    return rows
+
+
+def _is_torn(line: bytes) -> bool:
+    start = b'{"format":1,"suite":'
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return line[: len(start)] == start[: len(line)]
+    return False
+
+
+def append_row(path: Path, row: Row) -> None:
+    with about(path), path.open("ab+") as file:
+        file.seek(0)
+        tail = file.read().rpartition(b"\n")[2]
+        if tail and _is_torn(tail):
+            file.truncate(file.tell() - len(tail))
+        elif tail:
+            file.write(b"\n")
+        file.write(row.model_dump_json().encode() + b"\n")
+        file.flush()
+        os.fsync(file.fileno())

@@ -1,0 +1,69 @@
+"""From a suite's name and the user's choices to a list of runs."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from exactaudit.auditors import find_auditor
+from exactaudit.bench.methods import SUITES, split_method
+from exactaudit.bench.rows import Task, tasks_for
+from exactaudit.errors import InputError, near_matches, require
+from exactaudit.io.sources import load
+from exactaudit.milp import Solver
+from exactaudit.minimax.settings import memory_bytes
+from exactaudit.problem.instance import Instance
+from exactaudit.theory.families import generate
+
+DEFAULT_SOURCES = {
+    "cost": ("sorting-5", "selection-5-3", "affine-cover-9", "stumps-30", "linear-2d-12", "boxes-12", "tree-2-12"),
+    "diameter": ("linear-2d-12", "linear-2d-30", "linear-2d-50", "linear-3d-16", "linear-grid-5"),
+    "auditors": ("diabetes-stumps", "linear-2d-20", "boxes-20", "tree-2-12"),
+    "audit": ("linear-2d-100", "linear-3d-40"),
+}
+QUICK = {
+    "cost": (("sorting-5", "stumps-30", "boxes-12"), ("auto", "plain", "cpsat", "cbc")),
+    "diameter": (("linear-2d-12", "linear-3d-16"), ("auto", "cpsat", "cbc", "big-m")),
+    "auditors": (("diabetes-stumps", "linear-2d-12"), ("minimax", "greedy", "cal")),
+}
+QUICK_SECONDS = 10
+READING_ROWS = (100_000, 300_000, 1_000_000)
+
+
+def _instances(sources: Sequence[str], epsilon: str | None) -> Iterator[tuple[str, Instance]]:
+    for source in sources:
+        paths = sorted(Path(source).glob("*.json")) if Path(source).is_dir() else [Path(source)]
+        if not paths:
+            raise InputError(f"{source}: the folder has no instance file")
+        yield from ((path.name.removesuffix(".json"), load(path, epsilon=epsilon)) for path in paths)
+
+
+def _check_method(suite: str, method: str) -> None:
+    name = split_method(method)[0]
+    if suite in ("auditors", "audit"):
+        find_auditor(name)
+    elif (suite, name) == ("cost", "streed"):
+        require("pystreed", "streed")
+    elif name not in SUITES[suite].methods and (suite, name) != ("cost", "certified"):
+        Solver(name)
+
+
+def plan(
+    suite: str,
+    sources: Sequence[str],
+    methods: Sequence[str],
+    epsilon: str | None,
+    time_limit: float,
+    memory: str,
+    seeds: int,
+) -> list[Task]:
+    if suite == "quick":
+        seconds = min(time_limit, QUICK_SECONDS)
+        return [task for name, part in QUICK.items() for task in plan(name, *part, epsilon, seconds, memory, seeds)]
+    if suite not in (names := [*DEFAULT_SOURCES, "reading"]):
+        raise InputError(f"unknown suite {suite!r}; {near_matches(suite, [*names, 'quick'])}")
+    for method in methods:
+        _check_method(suite, method)
+    if suite == "reading":  # each run makes its own file
+        instances = [(str(rows), generate("random-table")) for rows in READING_ROWS]
+    else:
+        instances = list(_instances(sources or DEFAULT_SOURCES[suite], epsilon))
+    return tasks_for(suite, instances, methods or SUITES[suite].methods, seeds, time_limit, memory_bytes(memory))

@@ -1,0 +1,1 @@
+"""Certificates: a writer, and a checker that imports none of the search. docs/certificates.md gives the format."""

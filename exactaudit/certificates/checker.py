@@ -1,0 +1,163 @@
+"""`verify`: checks a certificate in exact arithmetic. It trusts the problem model and the classes, not the search."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from exactaudit import bits, exact, limits
+from exactaudit.certificates.lemmas import (
+    OTHER_SOLVER_SECONDS,
+    Rejected,
+    check_lower,
+    demand,
+    members_of_class,
+    other_solver,
+)
+from exactaudit.certificates.schema import AuditCertificate, CostCertificate, UpperHalf
+from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.errors import InputError
+from exactaudit.io.files import PathLike, about, parse_json, read_bytes, validated
+from exactaudit.io.instance_file import digest, from_dict
+from exactaudit.milp import Solver
+from exactaudit.oracle.oracle import Oracle
+from exactaudit.problem.instance import Instance, Problem
+from exactaudit.problem.objective import Answers, Goal, Objective
+from exactaudit.wording import report
+
+OUTRIGHT = "proved outright"
+
+
+@dataclass(frozen=True)
+class Verification:
+    """`valid` is None if time ran out. `lower` and `upper` say what each half of a valid certificate rests on."""
+
+    valid: bool | None
+    reason: str | None = None
+    claim: str | None = None
+    lower: str | None = None
+    upper: str | None = None
+    instance: Instance | None = None
+    seconds: float = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"instance": self.instance and digest(self.instance)}
+
+    def __str__(self) -> str:
+        if not self.valid:
+            return f"{'Rejected' if self.valid is False else 'Undecided'}: {self.reason}"
+        return report(self.instance, ("Valid", self.claim), ("Lower", self.lower), ("Upper", self.upper))
+
+
+class Referee:
+    """Answers for the whole class: from its list if it has one, and else by solving again."""
+
+    def __init__(self, problem: Problem, claimant: str | None, deadline: Deadline) -> None:
+        self.problem, self.deadline = problem, deadline
+        self.oracles = [Oracle(problem, Solver())]
+        if not self.oracles[0].list_class(limits.LISTED, deadline) and claimant:
+            self.oracles = [Oracle(problem, Solver(name)) for name in (other_solver(claimant), claimant)]
+        self.used: dict[str, None] = {}
+
+    def _turns(self) -> Iterator[tuple[Oracle, Deadline]]:
+        for oracle in self.oracles:
+            yield oracle, self.deadline if oracle is self.oracles[-1] else self.deadline.within(OTHER_SOLVER_SECONDS)
+        raise OutOfTime
+
+    def _note(self, oracle: Oracle) -> None:
+        if not oracle.listing:
+            self.used[oracle.rests_on or oracle.method] = None
+
+    def is_settled(self, answers: Answers) -> bool:
+        for oracle, turn in self._turns():
+            bracket = oracle.decide(answers, turn)
+            if bracket is None or bracket.settled(self.problem.reach) or bracket.unsettled(self.problem.reach):
+                break
+        self._note(oracle)
+        return bracket is None or bool(bracket.settled(self.problem.reach))
+
+    def never_exceeds(self, objective: Objective, most: int) -> bool:
+        for oracle, turn in self._turns():
+            witness, bound = oracle.maximize(objective, self.problem.answers, Goal(turn, most, most + 1))
+            if bound is None or bound <= most or (witness is not None and objective.value(witness) > most):
+                break
+        self._note(oracle)
+        return bound is None or bound <= most
+
+    def fits(self, answers: Answers) -> bool:
+        return self.oracles[-1].any_hypothesis(answers, self.deadline) is not None
+
+    @property
+    def basis(self) -> str:
+        return f"rests on {' and '.join(self.used)}, which solved it again" if self.used else OUTRIGHT
+
+
+def _check_upper(problem: Problem, half: UpperHalf, referee: Referee) -> None:
+    named = half.rows if half.strategy is None else [row for row in half.strategy if row is not None]
+    demand((half.rows is None) != (half.strategy is None), "the upper half needs either a strategy or rows")
+    demand(all(row < problem.instance.rows for row in named or ()), "the strategy asks a row that is not there")
+    if half.rows is not None:
+        demand(len(half.rows) <= half.bound, "there are more rows than the upper bound")
+        unasked = ~bits.to_flags(problem.answers.asked | bits.mask_of(problem.point_of_row[half.rows]), problem.size)
+        slack = int(abs(problem.objective.coefficients[unasked]).sum())
+        demand(not unasked.any() if problem.objective.given else slack <= problem.reach, "the rows leave μ unsettled")
+        return
+    waiting = [(problem.answers, 0)]
+    for position, row in enumerate(half.strategy or ()):
+        demand(waiting, "the strategy goes on after its last leaf")
+        answers, depth = waiting.pop()
+        if row is None:
+            demand(referee.is_settled(answers), f"the leaf at position {position} of the strategy is not settled")
+        else:
+            demand(depth < half.bound, "the strategy is deeper than the upper bound")
+            waiting += [(answers.plus(problem.point_of_row[row], label), depth + 1) for label in (1, 0)]
+    demand(not waiting, "the strategy is cut off")
+
+
+def _check_cost(certificate: CostCertificate, problem: Problem, deadline: Deadline) -> tuple[str, str, str]:
+    low, high = certificate.lower.bound, certificate.upper.bound
+    trusted = check_lower(problem, certificate.lower, deadline)
+    referee = Referee(problem, certificate.upper.solver, deadline)
+    demand(low > 0 or referee.fits(problem.answers), "no hypothesis in the class gives the answers")
+    _check_upper(problem, certificate.upper, referee)
+    demand(low <= high, "the bounds cross")
+    claim = f"Cost = {low}" if low == high else f"{low} ≤ Cost ≤ {high}"
+    return claim, f"rests on {trusted}, which solved it again" if trusted else OUTRIGHT, referee.basis
+
+
+def _check_audit(certificate: AuditCertificate, problem: Problem, deadline: Deadline) -> tuple[str, str, str]:
+    low, high = (exact.fraction(end, "interval") for end in certificate.interval)
+    witnesses = members_of_class(problem, certificate.witnesses, deadline)
+    attained = [exact.fraction(mu, "attained") for mu in certificate.attained]
+    demand([problem.mu(problem.objective.value(each)) for each in witnesses] == attained, "a witness has another μ")
+    epsilon = problem.instance.epsilon
+    demand(not certificate.settled or (epsilon is not None and high - low <= 2 * epsilon), "the interval is above 2ε")
+    referee = Referee(problem, certificate.solver, deadline)
+    checks = problem.answers_of(problem.instance.replace(answers=certificate.checks).answers)
+    demand(referee.fits(problem.answers.union(checks)), "no hypothesis in the class gives the answers and the checks")
+    top, bottom = (end * problem.scale - problem.constant for end in (high, low))
+    demand(referee.never_exceeds(problem.objective, math.floor(top)), "a hypothesis lies above the interval")
+    demand(
+        referee.never_exceeds(problem.objective.negated, math.floor(-bottom)), "a hypothesis lies below the interval"
+    )
+    claim = f"{low} ≤ μ ≤ {high} for every model in the class that gives the answers"
+    return claim + ", which settles μ to within ε" * certificate.settled, OUTRIGHT, referee.basis
+
+
+def verify(path: PathLike, *, time_limit: float | None = None) -> Verification:
+    """Check a certificate file. One that is malformed or proves less than it claims is not valid."""
+    with about(path):
+        data = read_bytes(Path(path), limits.JSON_BYTES)
+    deadline = Deadline(time_limit)
+    try:
+        parsed = parse_json(data)
+        audit = isinstance(parsed, dict) and parsed.get("kind") == "audit"
+        certificate: Any = validated(AuditCertificate if audit else CostCertificate, parsed)
+        problem = Problem(from_dict(certificate.instance))
+        found = _check_audit(certificate, problem, deadline) if audit else _check_cost(certificate, problem, deadline)
+    except (Rejected, InputError) as error:
+        return Verification(False, str(error), seconds=deadline.elapsed)
+    except OutOfTime:
+        return Verification(None, "the time limit came before the check was finished", seconds=deadline.elapsed)
+    return Verification(True, None, *found, problem.instance, deadline.elapsed)

@@ -1,0 +1,92 @@
+"""Checking the lower half: lemmas that say "these hypotheses need more than d queries"."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from exactaudit import bits
+from exactaudit.certificates.schema import LowerHalf
+from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.milp import Model, Solver
+from exactaudit.problem.instance import Problem
+
+OTHER_SOLVER_SECONDS = 20  # after which the solver that made the claim re-solves it
+
+
+class Rejected(Exception):
+    pass
+
+
+def demand(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Rejected(otherwise)
+
+
+def other_solver(name: str | None) -> str:
+    return "cbc" if name == "cpsat" else "cpsat"
+
+
+def members_of_class(problem: Problem, texts: Sequence[str], deadline: Deadline) -> list[int]:
+    """The labelings, each shown to fit the answers and to be given by some model of the class."""
+    labelings = []
+    for index, text in enumerate(texts):
+        deadline.check()
+        demand(len(text) == problem.size, f"hypothesis {index} does not label the {problem.size} points")
+        labelings.append(labeling := int(text[::-1], 2))
+        model = problem.space.fit(labeling)
+        demand(model is not None and problem.space.adopt(model) == labeling, f"hypothesis {index} is not in the class")
+        demand(problem.answers.admit(labeling), f"hypothesis {index} contradicts the answers")
+    return labelings
+
+
+def check_lower(problem: Problem, half: LowerHalf, deadline: Deadline) -> str | None:
+    """Return the solver that had to be trusted, if any."""
+    labelings = members_of_class(problem, half.hypotheses, deadline)
+    values, reach, everything = [problem.objective.value(each) for each in labelings], problem.reach, problem.everything
+    # For each lemma: its depth, the points where all its hypotheses say 1, and those where any does.
+    proved: list[tuple[int, int, int]] = []
+    trusted = None
+    for number, (rule, depth, items) in enumerate(half.lemmas):
+        if number % 1024 == 0:
+            deadline.check()
+        known = number if rule == "split" else len(labelings)
+        demand(items and max(items) < known, f"lemma {number} rests on something that is not there")
+        every, some, unsplit = everything, 0, 0
+        if rule == "split":
+            for item in items:
+                premise_depth, all_ones, any_ones = proved[item]
+                demand(premise_depth >= depth - 1, f"lemma {number} rests on one that is too shallow")
+                every, some, unsplit = every & all_ones, some | any_ones, unsplit | all_ones | ~any_ones
+            holds = unsplit & everything == everything
+        else:
+            for item in items:
+                every, some = every & labelings[item], some | labelings[item]
+            if rule == "apart":
+                spread = sorted(values[item] for item in items)
+                holds = depth < (len(items) - 1).bit_length() and all(b - a > reach for a, b in pairwise(spread))
+            elif rule == "pairs":
+                separating, holds = everything, depth <= 1 and len(items) % 2 == 0
+                for one, other in zip(items[::2], items[1::2], strict=False):
+                    separating &= labelings[one] ^ labelings[other]
+                    holds &= abs(values[one] - values[other]) > reach
+                holds &= separating == 0
+            else:
+                centre, *rivals = items
+                demand(all(abs(values[each] - values[centre]) > reach for each in rivals), f"lemma {number} is false")
+                sets = [labelings[each] ^ labelings[centre] for each in rivals]
+                holds, trusted = _cover_exceeds(sets, depth, problem.size, half.solver, deadline)
+        demand(holds, f"lemma {number} does not follow by the rule {rule}")
+        proved.append((depth, every, some))
+    demand(half.bound <= 1 + max((depth for depth, _, _ in proved), default=-1), "no lemma gives the lower bound")
+    return trusted
+
+
+def _cover_exceeds(sets: list[int], most: int, size: int, claimant: str | None, deadline: Deadline) -> tuple[bool, str]:
+    model = Model(deadline)
+    model.objective = dict.fromkeys(model.variables(size), -1)
+    for each in sets:
+        model.add(dict.fromkeys(bits.members(each), 1), low=1)
+    for name, turn in ((other_solver(claimant), OTHER_SOLVER_SECONDS), (claimant or "cbc", deadline.remaining)):
+        chosen, bound = Solver(name).solve(model, deadline.within(turn), floor=-most - 1)
+        if bound is None or -bound > most or (chosen is not None and sum(chosen) <= most):
+            return bound is not None and -bound > most, name
+    raise OutOfTime

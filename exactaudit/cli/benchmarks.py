@@ -1,0 +1,138 @@
+"""The commands for the baseline library and the benchmarks."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from exactaudit.cli import options as flag
+from exactaudit.cli.options import option
+from exactaudit.cli.output import REFUTED, check_outputs, note, show
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Measure solvers and auditors side by side.")
+
+Rows = Annotated[Path, option("The file that each run appends a row to, and from which a sweep resumes.", "FILE")]
+RunLimit = Annotated[float, option("The limit on each run.", "SECONDS")]
+Seeds = Annotated[int, option("Run with the seeds from 0 to N - 1.", "N")]
+DEFAULT_ROWS = Path("bench-rows.jsonl")
+
+
+def _sweep(tasks: Any, rows: Path, jobs: int, scheduler: str | None) -> Any:
+    """The rows of these tasks. Two proved answers that differ end the command."""
+    from exactaudit.bench.sweep import Disagreement, sweep
+
+    check_outputs(rows)
+    try:
+        return sweep(tasks, rows, jobs, scheduler, note)
+    except Disagreement as error:
+        note(f"exactaudit: {error}")
+        raise typer.Exit(REFUTED) from None
+
+
+@app.command()
+def run(
+    suite: Annotated[str, typer.Argument(help="cost, diameter, auditors, audit, reading, or quick.")],
+    sources: Annotated[
+        list[str] | None, typer.Argument(help="Bundled names, instance files, or folders of them.")
+    ] = None,
+    method: Annotated[
+        list[str] | None, option("Repeat to choose the methods; see docs/benchmarking.md.", "NAME")
+    ] = None,
+    rows: Rows = DEFAULT_ROWS,
+    epsilon: flag.Epsilon = None,
+    time_limit: RunLimit = 60,
+    memory: flag.Memory = "2GiB",
+    seeds: Seeds = 1,
+    baseline: Annotated[str | None, option("Report speed-ups over this method.", "NAME")] = None,
+    jobs: flag.Jobs = 1,
+    scheduler: flag.Scheduler = None,
+    as_json: flag.Json = False,
+) -> None:
+    """Run a suite, each run in a process of its own."""
+    from exactaudit.bench.report import Report
+    from exactaudit.bench.suites import plan
+
+    tasks = plan(suite, sources or [], method or [], epsilon, time_limit, memory, seeds)
+    show(Report(_sweep(tasks, rows, jobs, scheduler), baseline), as_json)
+
+
+@app.command()
+def report(
+    rows: Annotated[Path, typer.Argument(help="What `bench run` wrote.")] = DEFAULT_ROWS,
+    baseline: Annotated[str | None, option("Report speed-ups over this method.", "NAME")] = None,
+    plot: Annotated[Path | None, option("Draw a cactus plot and a performance profile.", "FILE")] = None,
+    as_json: flag.Json = False,
+) -> None:
+    """Tables and plots from the rows alone."""
+    from exactaudit.bench.report import Report
+    from exactaudit.bench.rows import read_rows
+
+    check_outputs(plot, inputs=(rows,))
+    made = Report(read_rows(rows), baseline)
+    show(made, as_json)
+    if plot:
+        made.plot(plot)
+
+
+@app.command()
+def prepare(
+    output: Annotated[Path, option("The folder for the instance files.", "FOLDER", "--output", "-o")],
+    compas: Annotated[Path | None, option("ProPublica's COMPAS table.", "FILE")] = None,
+    compas_binary: Annotated[Path | None, option("COMPAS with 21 binary features.", "FILE")] = None,
+    student: Annotated[Path | None, option("student-mat.csv.", "FILE")] = None,
+    seeds: Seeds = 3,
+) -> None:
+    """Write the benchmarks' instances on real data."""
+    from exactaudit.bench.real_data import write_instances
+
+    print(f"Wrote {write_instances(output, compas, compas_binary, student, seeds)} instances under {output}.")
+
+
+@app.command()
+def paper(
+    compas_binary: Annotated[Path | None, option("COMPAS with 21 binary features.", "FILE")] = None,
+    student: Annotated[Path | None, option("student-mat.csv.", "FILE")] = None,
+    rows: Rows = DEFAULT_ROWS,
+    seeds: Seeds = 5,
+    time_limit: Annotated[float, option("The limit on each diameter.", "SECONDS")] = 10,
+    plot: flag.Plot = None,
+    jobs: flag.Jobs = 1,
+    scheduler: flag.Scheduler = None,
+    as_json: flag.Json = False,
+) -> None:
+    """The paper's experiment, with proved diameters."""
+    from exactaudit import plots
+    from exactaudit.bench.experiment import Experiment, plan_experiment
+
+    check_outputs(plot, inputs=(rows,))
+    if plot:
+        plots.check_picture(plot)
+    made = Experiment(_sweep(plan_experiment(compas_binary, student, seeds, time_limit), rows, jobs, scheduler))
+    show(made, as_json)
+    if plot:
+        made.plot(plot)
+
+
+def instances(
+    names: Annotated[list[str] | None, typer.Argument(help="Only these, where * stands for any text.")] = None,
+    recompute: Annotated[bool, option("Solve them again, and compare with the table.", None, "--recompute")] = False,
+    output: Annotated[Path | None, option("Write the recomputed table here, as CSV.", "FILE", "--output", "-o")] = None,
+    time_limit: RunLimit = 60,
+    jobs: flag.Jobs = 1,
+    scheduler: flag.Scheduler = None,
+    as_json: flag.Json = False,
+) -> None:
+    """List the bundled instances, with their Cost or best bounds."""
+    from exactaudit.bench import library
+
+    check_outputs(output)
+    table = stored = library.baselines(names or ["*"])
+    if recompute:
+        table = library.recomputed(list(stored), time_limit, jobs, scheduler, note)
+    if output:
+        library.write_baselines(table, output)
+    print(json.dumps({"instances": [each._asdict() for each in table.values()]}) if as_json else library.as_text(table))
+    if clashes := [name for name in table if table[name].contradicts(stored[name])]:
+        note(f"exactaudit: these contradict the stored table: {', '.join(clashes)}")
+        raise typer.Exit(REFUTED)

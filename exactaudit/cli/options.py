@@ -1,0 +1,109 @@
+"""The flags that commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from exactaudit.bits import Array
+    from exactaudit.problem.instance import Instance
+
+
+def option(text: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar)
+
+
+Json = Annotated[bool, option("Print the result as JSON.", None, "--json")]
+SolverName = Annotated[str, option("auto, cpsat, cbc, or pulp:NAME.", "NAME", "--solver")]
+TimeLimit = Annotated[float | None, option("Stop after this long, with the bounds so far.", "SECONDS")]
+Threads = Annotated[int, option("Threads for the search and the solvers.", "N")]
+Seed = Annotated[int, option("The seed of every random choice.", "N")]
+Memory = Annotated[str, option("The cap on memory.", "SIZE")]
+Plot = Annotated[Path | None, option("Draw the result to a .png, .svg or .pdf file.", "FILE")]
+Certificate = Annotated[Path | None, option("Write a certificate for `verify`.", "FILE")]
+Jobs = Annotated[int, option("Local processes to run side by side.", "N")]
+Scheduler = Annotated[str | None, option("Run on the Dask cluster at this address.", "ADDRESS")]
+ClassSpec = Annotated[
+    str | None,
+    option(
+        "table, stumps, tree:depth=K, boxes, linear, scorecard:max_weight=W, monotone, dictionary[:max_positives=K], "
+        "or module:object for a class of your own.",
+        "SPEC",
+        "--class",
+    ),
+]
+Epsilon = Annotated[str | None, option("The accuracy ε, such as 0.05 or 1/20.", "NUMBER")]
+SOURCE_HELP = "A bundled instance's name, an instance file, or a data table."
+
+
+@dataclass(frozen=True)
+class Source:
+    """A source and the flags that say how to read it."""
+
+    source: Annotated[str, typer.Argument(help=SOURCE_HELP, metavar="SOURCE")]
+    epsilon: Epsilon = None
+    hypotheses: ClassSpec = None
+    metric: Annotated[
+        str | None,
+        option("demographic-parity (default), equal-opportunity, false-positive-gap or accuracy-gap.", "NAME"),
+    ] = None
+    group: Annotated[str | None, option("Group 1: COLUMN, COLUMN=VALUE, or a comparison like age>=25.", "RULE")] = None
+    versus: Annotated[str | None, option("Group 0, if not all the rest.", "RULE")] = None
+    features: Annotated[str | None, option("The model's input columns.", "A,B")] = None
+    exclude: Annotated[str | None, option("Take all columns but these as inputs.", "A,B")] = None
+    models: Annotated[str | None, option("The prediction columns of a table class, such as 'm_*'.", "A,B")] = None
+    label: Annotated[str | None, option("The true labels.", "RULE")] = None
+    weight: Annotated[str | None, option("The rows' weights.", "COLUMN")] = None
+    answers: Annotated[str | None, option("Labels already known; an empty cell is not.", "RULE")] = None
+    no_header: Annotated[bool, option("The columns are named 1, 2, 3, ...", None, "--no-header")] = False
+    drop_missing: Annotated[bool, option("Leave out rows with a missing value.", None, "--drop-missing")] = False
+    decimal: Annotated[str | None, option("The decimal mark, where the file leaves it unclear.", "MARK")] = None
+    sheet: Annotated[str | None, option("The sheet of a workbook.", "NAME")] = None
+
+    def with_predictions(self, rule: str | None) -> "tuple[Instance, Array | None]":
+        from exactaudit.io.sources import TableOptions, load_with_predictions
+
+        table = {each.name: getattr(self, each.name) for each in fields(TableOptions) if each.name != "predictions"}
+        options = TableOptions(**table, predictions=rule)
+        return load_with_predictions(self.source, own_class(self.hypotheses), self.epsilon, self.metric, options)
+
+    def load(self) -> "Instance":
+        return self.with_predictions(None)[0]
+
+
+def own_class(spec: str | None) -> Any:
+    """A user's class from `module:object`. Any other text is left for the built-in classes."""
+    from exactaudit.errors import InputError
+    from exactaudit.hypotheses import CLASSES
+    from exactaudit.io.plugins import load_object
+    from exactaudit.problem.protocol import HypothesisClass
+
+    if spec is None or ":" not in spec or "=" in spec or spec.partition(":")[0].strip().lower() in CLASSES:
+        return spec
+    found = load_object(spec)
+    found = found() if isinstance(found, type) and issubclass(found, HypothesisClass) else found
+    if not isinstance(found, HypothesisClass):
+        raise InputError(f"{spec} is not a HypothesisClass")
+    return found
+
+
+def takes_source(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags of `Source` in place of its first parameter. If that has a default, so has SOURCE."""
+    first, *own = inspect.signature(command).parameters.values()
+    argument, *flags = inspect.signature(Source).parameters.values()
+    if first.default is not first.empty:
+        argument = argument.replace(default="")
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (argument, *own, *flags)]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        command(Source(**{each.name: given.pop(each.name) for each in fields(Source)}), **given)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

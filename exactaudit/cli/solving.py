@@ -1,0 +1,106 @@
+"""The commands that solve one instance."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import exactaudit as api
+from exactaudit.cli import options as flag
+from exactaudit.cli.options import Source, option, takes_source
+from exactaudit.cli.output import LIMIT, REFUTED, check_outputs, finish, leave, note, progress, show
+
+
+@takes_source
+def cost(
+    source: Source,
+    strategy: Annotated[bool, option("Print the whole strategy.", None, "--strategy")] = False,
+    plot: Annotated[Path | None, option("Draw the strategy to a .png, .svg, .pdf or .dot file.", "FILE")] = None,
+    certificate: flag.Certificate = None,
+    solver: flag.SolverName = "auto",
+    time_limit: flag.TimeLimit = None,
+    threads: flag.Threads = 1,
+    memory: flag.Memory = "2GiB",
+    seed: flag.Seed = 0,
+    as_json: flag.Json = False,
+) -> None:
+    """The fewest queries that always suffice, and a strategy."""
+    from exactaudit import plots
+
+    check_outputs(plot, certificate, inputs=(source.source,))
+    if plot and not plots.is_dot(plot):
+        plots.check_picture(plot)
+    instance = source.load()
+    with progress() as tell:
+        result = api.cost(
+            instance,
+            solver=solver,
+            time_limit=time_limit,
+            threads=threads,
+            memory=memory,
+            random_state=seed,
+            certify=certificate is not None,
+            progress=lambda lower, upper: tell(f"{lower} ≤ Cost ≤ {upper}"),
+        )
+    tree = result.strategy
+    more = {"strategy": {path: node.query for path, node in tree.walk()}} if strategy and tree and as_json else {}
+    show(result, as_json, **more)
+    if tree and strategy and not as_json:
+        print(f"\n{tree}")
+    if tree and certificate:
+        note(f"Wrote a certificate of {api.write_certificate(result, certificate)} to {certificate}.")
+    if tree and plot:
+        plots.plot_strategy(tree, plot)
+    leave(result)
+
+
+@takes_source
+def diameter(
+    source: Source,
+    solver: flag.SolverName = "auto",
+    time_limit: flag.TimeLimit = None,
+    threads: flag.Threads = 1,
+    seed: flag.Seed = 0,
+    as_json: flag.Json = False,
+) -> None:
+    """How far μ can move among the models that fit the answers."""
+    instance = source.load()
+    with progress() as tell:
+        tell("no bounds yet")
+        result = api.diameter(
+            instance,
+            solver=solver,
+            time_limit=time_limit,
+            threads=threads,
+            random_state=seed,
+            progress=lambda attained, proved: tell(f"{float(attained):.4g} ≤ diameter ≤ {float(proved):.4g}"),
+        )
+    finish(result, as_json)
+
+
+@takes_source
+def export(
+    source: Source,
+    output: Annotated[Path, option("A .mps, .lp, .pb or .pbtxt file.", "FILE", "--output", "-o")],
+    model: Annotated[str, option("high or low for an end of the μ range, or specifying.", "NAME")] = "high",
+    labeling: Annotated[str | None, option("For specifying: a 0 or 1 for each row. All 0 by default.", "BITS")] = None,
+    time_limit: Annotated[float, option("How long to look for cuts first.", "SECONDS")] = 10,
+    as_json: flag.Json = False,
+) -> None:
+    """Write a model for another solver."""
+    check_outputs(output, inputs=(source.source,))
+    finish(api.export(source.load(), output, model=model, labels=labeling, time_limit=time_limit), as_json)
+
+
+def verify(
+    file: Annotated[Path, typer.Argument(help="What --certificate wrote.")],
+    time_limit: flag.TimeLimit = None,
+    as_json: flag.Json = False,
+) -> None:
+    """Check a certificate."""
+    verdict = api.verify(file, time_limit=time_limit)
+    show(verdict, as_json)
+    raise typer.Exit({True: 0, False: REFUTED, None: LIMIT}[verdict.valid])
+
+
+COMMANDS = (cost, diameter, export, verify)

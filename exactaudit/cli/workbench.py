@@ -1,0 +1,153 @@
+"""The commands for checking the theory."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import exactaudit as api
+from exactaudit.cli import options as flag
+from exactaudit.cli.options import Source, option, own_class, takes_source
+from exactaudit.cli.output import REFUTED, check_outputs, finish, leave, note, progress, show
+from exactaudit.errors import InputError, near_matches
+
+FAMILY_HELP = (
+    "random-table, random-models, gaussian, grid, set-cover, affine-cover, sorting, selection, group-testing or "
+    "every-labeling, with parameters as in gaussian:points=20,features=3."
+)
+NO_SOURCE = Source("")
+
+
+@takes_source
+def measures(
+    source: Source,
+    solver: flag.SolverName = "auto",
+    time_limit: flag.TimeLimit = None,
+    threads: flag.Threads = 1,
+    seed: flag.Seed = 0,
+    as_json: flag.Json = False,
+) -> None:
+    """Cost beside its relatives."""
+    instance = source.load()
+    with progress() as tell:
+        tell("measuring")
+        result = api.measures(instance, solver=solver, time_limit=time_limit, threads=threads, random_state=seed)
+    finish(result, as_json)
+
+
+@takes_source
+def profile(
+    source: Source,
+    plot: flag.Plot = None,
+    time_limit: flag.TimeLimit = None,
+    threads: flag.Threads = 1,
+    as_json: flag.Json = False,
+) -> None:
+    """Cost for every ε, with exact breakpoints."""
+    from exactaudit import plots
+
+    check_outputs(plot, inputs=(source.source,))
+    if plot:
+        plots.check_picture(plot)
+    instance = source.load()
+    with progress() as tell:
+        tell("working down from the largest ε")
+        result = api.profile(instance, time_limit=time_limit, threads=threads)
+    show(result, as_json)
+    if plot:
+        plots.plot_profile(result, plot)
+    leave(result)
+
+
+@takes_source
+def evaluate(
+    source: Source,
+    auditor: Annotated[str, option("An auditor's name, or module:object.", "NAME")] = "greedy",
+    targets: Annotated[int | None, option("Try only so many random targets.", "N")] = None,
+    seed: flag.Seed = 0,
+    as_json: flag.Json = False,
+) -> None:
+    """An auditor's worst case and mean over all targets, beside Cost."""
+    finish(api.evaluate(source.load(), auditor, targets=targets, random_state=seed), as_json)
+
+
+def generate(
+    family: Annotated[str, typer.Argument(help=FAMILY_HELP)],
+    output: Annotated[
+        Path | None, option("The instance file, if not standard output.", "FILE", "--output", "-o")
+    ] = None,
+    hypotheses: flag.ClassSpec = None,
+    epsilon: flag.Epsilon = None,
+    seed: flag.Seed = 0,
+    as_json: flag.Json = False,
+) -> None:
+    """Make an instance from a seeded family."""
+    from exactaudit.io.instance_file import to_dict
+
+    instance = api.generate(family, hypotheses=own_class(hypotheses), epsilon=epsilon, random_state=seed)
+    if output:
+        api.save(instance, output)
+    print(json.dumps(to_dict(instance)) if as_json or not output else instance)
+
+
+@takes_source
+def theory(
+    source: Source = NO_SOURCE,
+    family: Annotated[str, option(f"With no SOURCE, sweep this family: {FAMILY_HELP}", "SPEC")] = "random-table",
+    count: Annotated[int, option("Instances in a sweep.", "N")] = 100,
+    conjecture: Annotated[
+        str | None,
+        option("Look for a counterexample to this, such as 'cost == specifying', or module:function.", "PYTHON"),
+    ] = None,
+    output: Annotated[Path | None, option("Save the counterexample here.", "FILE", "--output", "-o")] = None,
+    separation: Annotated[str | None, option("Show a separation: gaussian or every-labeling.", "NAME")] = None,
+    plot: flag.Plot = None,
+    jobs: flag.Jobs = 1,
+    scheduler: flag.Scheduler = None,
+    time_limit: flag.TimeLimit = None,
+    seed: flag.Seed = 0,
+    as_json: flag.Json = False,
+) -> None:
+    """Check the theory's claims or your own, on one instance or a sweep."""
+    check_outputs(output, plot, inputs=(source.source,))
+    if separation:
+        finish(_separation(separation, source.epsilon, seed, plot), as_json)
+    if plot or count < 1:
+        raise InputError("--plot goes with --separation, and --count must be at least 1")
+    if source.source:
+        instances: Any = [source.load()]
+    else:
+        made = {"hypotheses": own_class(source.hypotheses), "epsilon": source.epsilon}
+        instances = [api.generate(family, **made, random_state=seed + index) for index in range(count)]
+    where = {"jobs": jobs, "scheduler": scheduler, "time_limit": time_limit}
+    with progress() as tell:
+        tell(f"checking {len(instances):,} instances")
+        result = (
+            api.find_counterexample(conjecture, instances, **where)
+            if conjecture
+            else api.check_claims(instances, **where)
+        )
+    show(result, as_json)
+    if conjecture and not result.holds:
+        unused = (Path(f"counterexample{f'-{n}' * bool(n)}.json") for n in range(10**6))
+        api.save(result.counterexample, output := output or next(path for path in unused if not path.exists()))
+        note(f"Saved the counterexample as {output}.")
+    if not result.holds:
+        raise typer.Exit(REFUTED)
+    leave(result)
+
+
+def _separation(name: str, epsilon: str | None, seed: int, plot: Path | None) -> Any:
+    from exactaudit import exact, plots
+    from exactaudit.theory.separations import SEPARATIONS
+
+    if name not in SEPARATIONS:
+        raise InputError(f"unknown separation {name!r}; {near_matches(name, SEPARATIONS)}")
+    found = SEPARATIONS[name](seed=seed, **({"epsilon": exact.fraction(epsilon, "epsilon")} if epsilon else {}))
+    if plot:
+        plots.plot_separation(found, plot)
+    return found
+
+
+COMMANDS = (measures, profile, evaluate, generate, theory)

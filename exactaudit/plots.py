@@ -1,0 +1,131 @@
+"""Pictures of results. They need the extra `plot`; a strategy as DOT does not."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from exactaudit.errors import InputError, TooLarge, require
+from exactaudit.io.files import PathLike, replacing, write_text
+
+if TYPE_CHECKING:
+    from exactaudit.auditors.report import AuditResult
+    from exactaudit.minimax.strategy import Strategy
+    from exactaudit.theory.profile import ProfileResult
+    from exactaudit.theory.separations import Separation
+
+PICTURES = (".png", ".svg", ".pdf")
+DRAWN_NODES = 127
+STYLE = {
+    "text.parse_math": False,  # users' names stay text, even with dollar signs
+    "text.usetex": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "font.size": 9,
+}
+
+
+def check_picture(path: PathLike) -> Any:
+    """Refuse a picture that cannot be drawn, before any work is spent on it. Returns Matplotlib."""
+    if Path(path).suffix.lower() not in PICTURES:
+        raise InputError(f"{path}: a picture's name must end in {', '.join(PICTURES)}")
+    return require("matplotlib", "plot")
+
+
+@contextmanager
+def picture(path: PathLike, width: float = 6.4, height: float = 3.8, rows: int = 1, columns: int = 1) -> Iterator[Any]:
+    """Axes to draw on, which are saved when the block ends."""
+    with check_picture(path).rc_context(STYLE):
+        from matplotlib.figure import Figure
+
+        figure = Figure((width, height), layout="constrained")
+        yield figure.subplots(rows, columns)
+        with replacing(path) as temporary:
+            figure.savefig(temporary, dpi=110)
+
+
+def log_axis(axes: Any, *names: str) -> None:
+    """Matplotlib's own labels for a log scale are mathematical text, which is switched off."""
+    for name in names:
+        axes.set(**{f"{name}scale": "log"})
+        axis = getattr(axes, f"{name}axis")
+        axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+        axis.set_minor_formatter(lambda value, _: "")
+
+
+def plot_audit(result: "AuditResult", path: PathLike) -> None:
+    """The interval of μ against the number of queries."""
+    steps = result.history()
+    with picture(path) as axes:
+        proved = [(step.queries, *map(float, step.proved)) for step in steps]
+        attained = [(step.queries, *map(float, step.attained)) for step in steps if step.attained]
+        for band, label, alpha in ((proved, "proved", 0.25), (attained, "attained by models that fit", 0.45)):
+            if band:
+                last = (band[-1][0] + 0.5, *band[-1][1:])
+                axes.fill_between(
+                    *zip(*band, last, strict=True), step="post", color="C0", alpha=alpha, lw=0, label=label
+                )
+        if result.estimate is not None:
+            axes.axhline(float(result.estimate), color="black", lw=0.8, label="estimate")
+        for sign in (1, -1) if result.threshold is not None else ():
+            axes.axhline(
+                sign * float(result.threshold or 0), color="C3", ls="--", lw=0.8, label="threshold" * (sign > 0)
+            )
+        title = f"{result.instance.name or 'Audit'}: μ, if the model is in the class {result.instance.hypotheses}"
+        axes.set(xlabel="queries", ylabel="μ", title=title)
+        axes.xaxis.get_major_locator().set_params(integer=True)
+        axes.legend()
+
+
+def plot_profile(result: "ProfileResult", path: PathLike) -> None:
+    epsilons, costs = [float(step.epsilon) for step in result.steps], [step.cost for step in result.steps]
+    with picture(path) as axes:
+        axes.step([*epsilons, 1.1 * max(epsilons, default=0) or 1], [*costs, 0], where="post")
+        axes.plot(epsilons, costs, "o", color="C0", ms=4)
+        axes.set(xlabel="ε", ylabel="Cost", title=f"{result.instance.name or 'Profile'}: Cost against ε")
+        axes.yaxis.get_major_locator().set_params(integer=True)
+
+
+def plot_separation(separation: "Separation", path: PathLike) -> None:
+    with picture(path, 5.2, 3.4) as axes:
+        axes.plot(separation.sizes, separation.queries, "o-", ms=4, label=separation.curve_name)
+        axes.axhline(separation.sampling, color="C1", label="sampling, with 95% confidence")
+        log_axis(axes, "x", "y")
+        axes.set(xlabel=separation.size_name, ylabel="queries", title=separation.title)
+        axes.legend(loc="lower right")
+
+
+def is_dot(path: PathLike) -> bool:
+    return Path(path).suffix.lower() in (".dot", ".gv")
+
+
+def plot_strategy(strategy: "Strategy", path: PathLike) -> None:
+    """A picture of the tree, or Graphviz text if the name ends in .dot. Captions hold no text of the user's."""
+    if is_dot(path):
+        lines = []
+        for route, node in strategy.walk():
+            lines.append(f'  n{route} [label="{node.caption()}"{", shape=plaintext" * (node.query is None)}];')
+            lines += [f'  n{route[:-1]} -> n{route} [label="{route[-1]}"];'] if route else []
+        write_text(path, "\n".join(["digraph strategy {", "  rankdir=LR;", "  node [shape=box];", *lines, "}\n"]))
+        return
+    if strategy.size > DRAWN_NODES:
+        raise TooLarge(f"{strategy!r} is too large to be legible (at most {DRAWN_NODES} nodes); write a .dot file")
+    nodes = dict(strategy.walk())
+    height = {route: -float(place) for place, route in enumerate(r for r, node in nodes.items() if node.query is None)}
+    leaves = len(height)
+    for route in reversed(nodes):
+        if route not in height:
+            height[route] = (height[route + "0"] + height[route + "1"]) / 2
+    with picture(path, 1.7 * (strategy.depth + 1.3), 0.32 * leaves + 0.5) as axes:
+        for route, node in nodes.items():
+            x, y = len(route), height[route]
+            box = {"boxstyle": "round", "fc": "#e8f3e4" if node.query is None else "#e3edf7", "ec": "gray"}
+            axes.text(
+                x, y, node.caption(), ha="left" if node.query is None else "center", va="center", bbox=box, size=8
+            )
+            if route:
+                axes.plot([x - 1, x - 1, x], [height[route[:-1]], y, y], color="gray", lw=0.8, zorder=0)
+                axes.text(x - 0.5, y + 0.05, route[-1], ha="center", va="bottom", color="dimgray", size=7)
+        axes.set(xlim=(-0.5, strategy.depth + 1), ylim=(0.4 - leaves, 0.6))
+        axes.axis("off")

@@ -1,0 +1,1 @@
+"""A workbench for checking the theory on small instances."""

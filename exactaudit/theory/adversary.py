@@ -1,0 +1,37 @@
+"""The optimal adversary, as a black box."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from exactaudit.auditors.blackbox import BlackBox
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline
+from exactaudit.milp import Solver
+from exactaudit.minimax.settings import Settings
+from exactaudit.minimax.solve import Minimax
+from exactaudit.oracle.oracle import Oracle
+from exactaudit.problem.instance import Instance, Problem
+from exactaudit.problem.objective import Answers
+
+
+class Adversary(BlackBox):
+    """Gives the answer that leaves the highest Cost, so it forces at least Cost queries from any auditor.
+
+    It stays within the class and keeps to its answers, so one adversary serves one audit.
+    """
+
+    def __init__(self, instance: Instance) -> None:
+        self.problem = Problem(instance)
+        self.oracle, self.answers = Oracle(self.problem, Solver()), self.problem.answers
+
+    def _cost(self, answers: Answers) -> int:
+        search = Minimax(self.oracle, answers, Settings())
+        search.run(Deadline())
+        return -1 if search.outside_class else search.upper
+
+    def label_rows(self, rows: Sequence[int], seconds: float = 0) -> Array:
+        points = self.problem.point_of_row[list(rows)].tolist()
+        for point in points:
+            self.answers = max((self.answers.plus(point, label) for label in (0, 1)), key=self._cost)
+        return np.array([self.answers.ones >> point & 1 for point in points], dtype=bool)

@@ -1,0 +1,156 @@
+"""The claims of the theory, checked on instances."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from decimal import Decimal, localcontext
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactaudit import bits
+from exactaudit.auditors.audit import audit
+from exactaudit.deadline import Deadline
+from exactaudit.hypotheses import Dictionary, Table
+from exactaudit.milp import Solver
+from exactaudit.oracle.specifying import least_cover
+from exactaudit.parallel import spread
+from exactaudit.problem.instance import Instance
+from exactaudit.result import Status, attempt, jsonable
+from exactaudit.theory.adversary import Adversary
+from exactaudit.theory.evaluation import evaluate
+from exactaudit.theory.measures import Quantities
+
+TEACHING_TARGETS = 200
+
+
+class Check(NamedTuple):
+    """One claim on one instance: left ≤ right, or with `equal`, left = right."""
+
+    claim: str
+    left: int
+    right: int
+    instance: str
+    equal: bool = False
+
+    @property
+    def slack(self) -> int:
+        return -abs(self.right - self.left) if self.equal else self.right - self.left
+
+
+def _sampling_bound(hypotheses: int, epsilon: Fraction) -> int:
+    with localcontext(prec=1000 if epsilon < 1e-15 else 60):
+        return 2 * (math.floor(2 * Fraction(Decimal(4 * hypotheses).ln()) / epsilon**2) + 1)
+
+
+def _inequalities(q: Quantities) -> Iterator[tuple[str, int, int]]:
+    instance = q.instance
+    yield "packing ≤ Cost", q.packing, q.cost
+    yield "specifying ≤ extended_specifying", q.specifying, q.extended_specifying
+    yield "extended_specifying ≤ Cost", q.extended_specifying, q.cost
+    yield "Cost ≤ nonadaptive", q.cost, q.nonadaptive
+    yield "Cost ≤ extended_specifying · ⌊log2 |H|⌋", q.cost, q.extended_specifying * (q.hypotheses.bit_length() - 1)
+    if instance.pool is not None and instance.metric == "demographic-parity" and q.epsilon:
+        yield "nonadaptive ≤ 2 (⌊2 ln(4|H|) / ε²⌋ + 1)", q.nonadaptive, _sampling_bound(q.hypotheses, q.epsilon)
+    yield "the worst case of minimax ≤ Cost", evaluate(instance, "minimax").worst, q.cost
+    for auditor in ("minimax", "cal", "greedy"):
+        forced = audit(instance, Adversary(instance), auditor=auditor, spot_checks=0).queries
+        yield f"Cost ≤ what the adversary forces from {auditor}", q.cost, forced
+
+
+def _equalities(q: Quantities) -> Iterator[tuple[str, int, int]]:
+    """The claims about instances of a special shape."""
+    instance, table, epsilon = q.instance, q.instance.hypotheses, q.epsilon
+    if instance.answers or epsilon is None:
+        return
+    if isinstance(table, Table) and table.mu is not None and table.mu.denominator == 1 and 2 * epsilon < 1:
+        elements = table.labelings.any(axis=1)
+        if not elements.all() and (table.mu.numerators == elements).all():
+            _, least = least_cover(bits.row_masks(bits.pack(table.labelings[elements])), Solver(), Deadline())
+            yield "Cost = the least set cover", q.cost, least
+    pool, n = instance.pool, q.points
+    plain = table == Dictionary() and instance.metric == "demographic-parity" and epsilon <= 1
+    if plain and pool and pool.weight is None and len(pool) == n == 2 * np.sum(pool.group):
+        yield "Cost of every labeling = n − ⌊εn⌋", q.cost, n - math.floor(epsilon * n)
+
+
+def _check_instance(instance: Instance) -> tuple[list[Check], float | None]:
+    """The checks, and the teaching auditor's queries over M · Cost · ln|H|, with halving's bound as M."""
+    q = Quantities(instance)
+    checks = [Check(*each, instance.name) for each in _inequalities(q)]
+    checks += [Check(*each, instance.name, equal=True) for each in _equalities(q)]
+    if q.cost == 0:
+        return checks, None
+    worst = evaluate(instance, "teaching", targets=TEACHING_TARGETS, learner="halving").worst
+    return checks, worst / ((q.hypotheses.bit_length() - 1) * q.cost * math.log(q.hypotheses))
+
+
+@dataclass(frozen=True)
+class TheoryResult:
+    """For each claim, the check with the least slack, and on how many instances it applied."""
+
+    status: Status
+    instances: int
+    tightest: tuple[Check, ...]
+    applied: tuple[int, ...]
+    teaching_constant: float | None
+
+    @property
+    def holds(self) -> bool:
+        return all(check.slack >= 0 for check in self.tightest)
+
+    def to_dict(self) -> dict[str, Any]:
+        claims = [
+            jsonable(each) | {"slack": each.slack, "applied": n}
+            for each, n in zip(self.tightest, self.applied, strict=True)
+        ]
+        return {
+            "status": str(self.status),
+            "holds": self.holds,
+            "instances": self.instances,
+            "claims": claims,
+            "teaching_constant": self.teaching_constant,
+        }
+
+    def __str__(self) -> str:
+        lines = [f"{'Claim':<48}{'left':>6}{'right':>7}{'slack':>7}  instances"]
+        for check, applied in zip(self.tightest, self.applied, strict=True):
+            refuted = f"  REFUTED by {check.instance}" * (check.slack < 0)
+            lines.append(f"{check.claim:<48}{check.left:>6}{check.right:>7}{check.slack:>7}{applied:>11}{refuted}")
+        if self.teaching_constant is not None:
+            lines.append(
+                f"teaching asked at most {self.teaching_constant:.3g} · M · Cost · ln|H| queries, with M = ⌊log2 |H|⌋"
+            )
+        stopped = "" if self.status == Status.OPTIMAL else f" before the run was stopped ({self.status})"
+        verdict = "Every claim holds" if self.holds else "A claim is refuted"
+        return "\n".join(
+            [*lines, f"{verdict} on the {self.instances:,} checked{stopped}. Each line shows the least slack."]
+        )
+
+
+def check_claims(
+    instances: Instance | Iterable[Instance],
+    *,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    time_limit: float | None = None,
+) -> TheoryResult:
+    """Check every claim that applies, on one instance or on many. The time limit is looked at between instances."""
+    deadline, found, constants = Deadline(time_limit), dict[str, list[Check]](), list[float | None]()
+
+    def work() -> None:
+        tasks = [instances] if isinstance(instances, Instance) else list(instances)
+        with closing(spread(_check_instance, tasks, jobs, scheduler)) as outcomes:
+            for checks, constant in outcomes:
+                constants.append(constant)
+                for check in checks:
+                    found.setdefault(check.claim, []).append(check)
+                if len(constants) < len(tasks):
+                    deadline.check()
+
+    status = attempt(work)
+    tightest = tuple(min(checks, key=lambda each: (each.slack, -each.left, each.instance)) for checks in found.values())
+    largest = max((each for each in constants if each is not None), default=None)
+    return TheoryResult(status, len(constants), tightest, tuple(map(len, found.values())), largest)

@@ -1,0 +1,163 @@
+"""Searching for a counterexample to a user's conjecture, and shrinking it."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from exactaudit import bits
+from exactaudit.deadline import Deadline
+from exactaudit.errors import InputError, near_matches
+from exactaudit.hypotheses import Table
+from exactaudit.io import instance_file
+from exactaudit.io.plugins import load_object
+from exactaudit.parallel import spread
+from exactaudit.problem.features import Points
+from exactaudit.problem.instance import Instance
+from exactaudit.problem.pool import Pool
+from exactaudit.result import Status, attempt
+from exactaudit.theory.families import generate
+from exactaudit.theory.listed import listed
+from exactaudit.theory.measures import MEANINGS, Quantities
+
+Conjecture = Callable[[Quantities], bool] | str
+NAMES = (*MEANINGS, "hypotheses", "points", "epsilon", "diameter")
+FUNCTIONS = {each.__name__: each for each in (min, max, abs, math.log, math.log2, math.ceil, math.floor, math.sqrt)}
+
+
+def _holds(conjecture: Conjecture, instance: Instance) -> bool:
+    """Text is `module:function`, or a Python expression in the measures' names."""
+    quantities = Quantities(instance)
+    if not isinstance(conjecture, str):
+        return bool(conjecture(quantities))
+    try:
+        if ":" in conjecture and " " not in conjecture:
+            return bool(load_object(conjecture)(quantities))
+        code = compile(conjecture.strip(), "the conjecture", "eval")
+        for name in set(code.co_names) - {*NAMES, *FUNCTIONS}:
+            raise InputError(
+                f"the conjecture has the unknown name {name!r}; {near_matches(name, [*NAMES, *FUNCTIONS])}"
+            )
+        return bool(
+            eval(code, FUNCTIONS | {name: getattr(quantities, name) for name in code.co_names if name in NAMES})
+        )
+    except (SyntaxError, ArithmeticError, AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"the conjecture failed on {instance.name or 'an instance'}: {error}") from error
+
+
+def _refuting(conjecture: Conjecture, instance: Instance) -> Instance | None:
+    return None if _holds(conjecture, instance) else instance
+
+
+def _smaller(instance: Instance) -> Iterator[Callable[[], Instance]]:
+    """Ways to make a simpler instance. Some of them may fail."""
+    table, pool = instance.hypotheses, instance.pool
+    if pool is not None:
+        if not isinstance(table, Table) and not instance.answers:
+            yield from (partial(_without_row, instance, pool, row) for row in range(len(pool)))
+        yield partial(_as_table, instance)
+        return
+    assert isinstance(table, Table)
+    matrix, mu = table.labelings, [table.mu[index] for index in range(len(table.mu))]
+
+    def made(labelings: Any, values: Iterable[Any]) -> Instance:
+        return instance.replace(hypotheses=Table(labelings, list(values)), answers={})
+
+    for index in range(len(mu)):
+        yield partial(made, np.delete(matrix, index, 0), mu[:index] + mu[index + 1 :])
+    for point in range(table.rows):
+        rest = np.delete(matrix, point, 1)
+        kept = bits.first_of_each(bits.pack(rest))
+        yield partial(made, rest[kept], [mu[index] for index in kept])
+    if (ranks := [sorted(set(mu)).index(value) for value in mu]) != mu or instance.epsilon:
+        yield lambda: made(matrix, ranks).replace(epsilon=Fraction(0))
+
+
+def _without_row(instance: Instance, pool: Pool, row: int) -> Instance:
+    rows = np.delete(np.arange(len(pool)), row)
+    label = None if pool.label is None else pool.label[rows]
+    weight = None if pool.weight is None else pool.weight.take(rows)
+    return instance.replace(pool=Pool(Points.of(pool.features, rows).columns, pool.group[rows], weight, label))
+
+
+def _as_table(instance: Instance) -> Instance:
+    oracle, listing = listed(instance, Deadline())
+    rows, values = listing.select(oracle.problem.answers)
+    table = Table(bits.unpack(rows, oracle.problem.size), [oracle.problem.mu(value) for value in values.tolist()])
+    return Instance(table, epsilon=instance.epsilon, name=instance.name)
+
+
+def _first_smaller(conjecture: Conjecture, instance: Instance, deadline: Deadline) -> Instance | None:
+    for make in _smaller(instance):
+        deadline.check()
+        try:
+            if not _holds(conjecture, candidate := make()):
+                return candidate
+        except (ValueError, ArithmeticError, AttributeError):  # no instance, or not one that the conjecture is about
+            continue
+    return None
+
+
+@dataclass(frozen=True)
+class ConjectureResult:
+    status: Status
+    tried: int
+    counterexample: Instance | None
+
+    @property
+    def holds(self) -> bool:
+        """On the instances tried, which proves nothing about others."""
+        return self.counterexample is None
+
+    def to_dict(self) -> dict[str, Any]:
+        found = self.counterexample and instance_file.to_dict(self.counterexample)
+        return {"status": str(self.status), "holds": self.holds, "tried": self.tried, "counterexample": found}
+
+    def __str__(self) -> str:
+        if self.counterexample is None:
+            return f"No counterexample among {self.tried:,} instances. That is evidence, and no proof."
+        q, written = Quantities(self.counterexample), self.counterexample.hypotheses.to_dict()
+        lines = [
+            f"Refuted by instance {self.tried:,}, "
+            f"shrunk to {q.hypotheses} hypotheses on {q.points} points at ε = {q.epsilon}:"
+        ]
+        if "mu" in written:
+            lines += [
+                f"  {labeling}  μ = {mu}" for labeling, mu in zip(written["labelings"], written["mu"], strict=True)
+            ]
+        return "\n".join([*lines, ", ".join(f"{name} = {getattr(q, name)}" for name in MEANINGS)])
+
+
+def find_counterexample(
+    conjecture: Conjecture,
+    instances: Iterable[Instance] | None = None,
+    *,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    time_limit: float | None = None,
+) -> ConjectureResult:
+    """Try a predicate on `Quantities`, by default on 200 random tables, and shrink the first that fails."""
+    deadline, outcomes = Deadline(time_limit), list[Instance | None]()
+    if instances is None:
+        instances = (generate("random-table", random_state=seed) for seed in range(200))
+    shrunk: list[Instance] = []
+
+    def work() -> None:
+        with closing(spread(partial(_refuting, conjecture), instances, jobs, scheduler)) as results:
+            for found in results:
+                outcomes.append(found)
+                if found is not None:
+                    break
+                deadline.check()
+        smaller = outcomes[-1] if outcomes else None
+        while smaller is not None:
+            shrunk.append(smaller.replace(name="counterexample"))
+            smaller = _first_smaller(conjecture, smaller, deadline)
+
+    status = attempt(work)
+    return ConjectureResult(status, len(outcomes), shrunk[-1] if shrunk else None)

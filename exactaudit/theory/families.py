@@ -1,0 +1,170 @@
+"""Seeded families of instances."""
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from itertools import combinations, permutations, product
+from typing import Any
+
+import numpy as np
+
+from exactaudit import limits
+from exactaudit.bits import Array
+from exactaudit.errors import InputError, TooLarge, near_matches
+from exactaudit.hypotheses import Dictionary, Table, parse_class, parse_spec
+from exactaudit.problem.features import Numbers
+from exactaudit.problem.instance import Instance
+from exactaudit.problem.pool import Pool, check_size
+from exactaudit.problem.protocol import HypothesisClass
+
+Rng = np.random.Generator
+MOST_LABELS = 20_000_000
+
+
+def _fits(labels: float) -> None:
+    if labels > MOST_LABELS:
+        raise TooLarge(f"this table would hold more than {MOST_LABELS:,} labels; take smaller parameters")
+
+
+def _given(labelings: Any, mu: Sequence[int]) -> Instance:
+    return Instance(Table(np.array(labelings, dtype=bool), list(mu)), epsilon=Fraction(0))
+
+
+def _pooled(features: Array, group: Array, hypotheses: HypothesisClass) -> Instance:
+    columns = tuple(Numbers.read(f"x{index}", column) for index, column in enumerate(features.T))
+    return Instance(hypotheses, Pool(columns, group), Fraction(1, 10))
+
+
+def _two_groups(count: int) -> Array:
+    if count < 2:
+        raise InputError("two groups need at least 2 points")
+    return np.arange(count) % 2
+
+
+def random_table(rng: Rng, hypotheses: int = 12, points: int = 7, values: int = 4) -> Instance:
+    """Up to so many distinct random labelings, each with a whole-number μ below `values`."""
+    _fits(hypotheses * points)
+    labelings = np.unique(rng.integers(0, 2, (hypotheses, points)), axis=0)
+    return _given(labelings, rng.integers(0, values, len(labelings)).tolist())
+
+
+def random_models(rng: Rng, hypotheses: int = 12, points: int = 8) -> Instance:
+    """Random labelings of a pool with two groups, under demographic parity."""
+    _fits(hypotheses * points)
+    return Instance(Table(rng.integers(0, 2, (hypotheses, points))), Pool((), _two_groups(points)), Fraction(1, 10))
+
+
+def gaussian(rng: Rng, points: int = 12, features: int = 2) -> Instance:
+    """Whole-number points from two normal laws of deviation 100, whose means lie 100 apart."""
+    check_size(points, features)
+    group = _two_groups(points)
+    cloud = rng.standard_normal((points, features)) + group[:, None] / math.sqrt(features)
+    return _pooled(np.rint(100 * cloud).astype(np.int64), group, parse_class("linear"))
+
+
+def grid(rng: Rng, side: int = 3, features: int = 2) -> Instance:
+    """Every point of a grid, in two random groups. Many points are collinear."""
+    check_size(side ** min(features, 64), features)
+    cells = np.array(list(product(range(side), repeat=features)))
+    return _pooled(cells, rng.permutation(_two_groups(len(cells))), parse_class("linear"))
+
+
+def cover_instance(incidence: Array) -> Instance:
+    """The reduction from set cover. incidence[element, set] says that the set holds the element."""
+    elements = np.unique(incidence, axis=0)
+    return _given([np.zeros(incidence.shape[1]), *elements], [0] + [1] * len(elements))
+
+
+def set_cover(rng: Rng, elements: int = 10, sets: int = 8, degree: int = 3) -> Instance:
+    """The reduction of a random set cover, with each element in `degree` sets. Cost is the least cover."""
+    _fits(elements * sets)
+    return cover_instance(rng.random((elements, sets)).argsort(axis=1) < degree)
+
+
+def affine_cover(rng: Rng, dimension: int = 2) -> Instance:
+    """The reduction of meeting every line of the affine space over three elements: a hard cover for its size."""
+    _fits(27 ** min(dimension, 9) / 6)
+    cells = list(product(range(3), repeat=dimension))
+    third = (tuple(-(x + y) % 3 for x, y in zip(a, b, strict=True)) for a, b in combinations(cells, 2))
+    lines = [{a, b, c} for (a, b), c in zip(combinations(cells, 2), third, strict=True)]
+    return cover_instance(np.array([[cell in line for cell in cells] for line in lines]))
+
+
+def _orders(items: int) -> tuple[list[tuple[int, ...]], list[list[bool]]]:
+    if items < 2:
+        raise InputError("comparisons need at least 2 items")
+    _fits(math.factorial(min(items, 20)) * math.comb(items, 2))
+    orders = list(permutations(range(items)))
+    return orders, [[ranks[i] < ranks[j] for i, j in combinations(range(items), 2)] for ranks in orders]
+
+
+def sorting(rng: Rng, items: int = 4) -> Instance:
+    """Find the order of some items by comparisons."""
+    orders, labelings = _orders(items)
+    return _given(labelings, range(len(orders)))
+
+
+def selection(rng: Rng, items: int = 5, rank: int = 3) -> Instance:
+    """Find the item of a given rank, counted from 1, by comparisons."""
+    if rank > items:
+        raise InputError("rank cannot be above items")
+    orders, labelings = _orders(items)
+    return _given(labelings, [ranks.index(rank - 1) for ranks in orders])
+
+
+def group_testing(rng: Rng, items: int = 5, defectives: int = 2) -> Instance:
+    """Find exactly so many defectives, by asking whether a subset holds any."""
+    if defectives > items:
+        raise InputError("defectives cannot be above items")
+    _fits(2 ** min(items, 64))
+    _fits(2**items * math.comb(items, defectives))
+    faults = [sum(1 << item for item in chosen) for chosen in combinations(range(items), defectives)]
+    return _given([np.arange(1, 1 << items) & fault != 0 for fault in faults], range(len(faults)))
+
+
+def every_labeling(rng: Rng, points: int = 10) -> Instance:
+    """All labelings of two equal groups: dear to audit against manipulation, and cheap to sample."""
+    check_size(points, 1)
+    return _pooled(np.arange(points)[:, None], _two_groups(points), Dictionary())
+
+
+FAMILIES: dict[str, Callable[..., Instance]] = {
+    each.__name__.replace("_", "-"): each
+    for each in (
+        random_table,
+        random_models,
+        gaussian,
+        grid,
+        set_cover,
+        affine_cover,
+        sorting,
+        selection,
+        group_testing,
+        every_labeling,
+    )
+}
+
+
+def generate(
+    family: str, *, hypotheses: str | HypothesisClass | None = None, epsilon: Any = None, random_state: int = 0
+) -> Instance:
+    """An instance from text such as `gaussian:points=20,features=3`. `hypotheses` replaces the family's class."""
+    name, parameters = parse_spec(family)
+    if name not in FAMILIES:
+        raise InputError(f"unknown family {name!r}; {near_matches(name, FAMILIES)}")
+    known = list(inspect.signature(FAMILIES[name]).parameters)[1:]
+    for key, value in parameters.items():
+        if key not in known:
+            raise InputError(f"the family {name} has no parameter {key!r}; {near_matches(key, known)}")
+        if not isinstance(value, int) or not 1 <= value <= limits.ROWS:
+            raise InputError(f"{key} must be a whole number from 1 to {limits.ROWS:,}, not {value!r}")
+    if random_state < 0:
+        raise InputError(f"the seed must be zero or more, not {random_state}")
+    instance = FAMILIES[name](np.random.default_rng(random_state), **parameters)
+    changes: dict[str, Any] = {"name": f"{family} with seed {random_state}"}
+    if hypotheses is not None:
+        if isinstance(instance.hypotheses, Table):
+            raise InputError(f"the family {name} is a table, and takes no other class")
+        changes["hypotheses"] = parse_class(hypotheses)
+    return instance.replace(**changes, epsilon=instance.epsilon if epsilon is None else epsilon)

@@ -1,0 +1,21 @@
+"""The whole version space in hand, as the exact measures need it."""
+
+from exactaudit import limits
+from exactaudit.deadline import Deadline
+from exactaudit.errors import NothingFits, TooLarge
+from exactaudit.milp import Solver
+from exactaudit.oracle.listing import Listing
+from exactaudit.oracle.oracle import Oracle
+from exactaudit.problem.instance import Instance, Problem
+
+
+def listed(instance: Instance, deadline: Deadline, solver: Solver | None = None) -> tuple[Oracle, Listing]:
+    oracle = Oracle(problem := Problem(instance), solver or Solver())
+    if (listing := oracle.list_class(limits.LISTED, deadline)) is None:
+        raise TooLarge(
+            f"this needs every hypothesis listed, and the class has too many (the limit is {limits.LISTED:,}); "
+            "take fewer points, or use cost or diameter, which need no list"
+        )
+    if not listing.fitting(problem.answers):
+        raise NothingFits("no hypothesis in the class gives the instance's answers")
+    return oracle, listing

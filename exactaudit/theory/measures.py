@@ -1,0 +1,180 @@
+"""Cost beside its relatives, each exact. None is computed with the help of a claim that relates them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from exactaudit import bits
+from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.milp import Solver
+from exactaudit.minimax.kernel.tables import spacing
+from exactaudit.minimax.settings import Settings
+from exactaudit.minimax.solve import Minimax
+from exactaudit.oracle.specifying import least_cover, least_specifying
+from exactaudit.problem.instance import Instance
+from exactaudit.result import Result, attempt, basics, stopped_because
+from exactaudit.theory.listed import listed
+from exactaudit.wording import report
+
+MEANINGS = {
+    "packing": "⌈log2⌉ of the most hypotheses that are pairwise more than 2ε apart",
+    "cost": "the fewest queries that always suffice",
+    "specifying": "the largest least specifying set of a hypothesis",
+    "nonadaptive": "the least one set of queries that serves every hypothesis",
+    "extended_specifying": "the largest least specifying set of any labeling",
+}
+
+
+class Quantities:
+    """The measures of one instance, each worked out on first use. This is what a conjecture receives."""
+
+    def __init__(self, instance: Instance, deadline: Deadline | None = None, solver: Solver | None = None) -> None:
+        self.instance, self.epsilon, self._deadline = instance, instance.epsilon, deadline or Deadline()
+        self._oracle, self._listing = listed(instance, self._deadline, solver)
+        problem = self._oracle.problem
+        self._reach, self._solver = problem.reach, self._oracle.solver
+        self._rows, self._values = self._listing.select(problem.answers)
+        self.hypotheses, self.points = len(self._rows), problem.size
+        self.diameter = problem.mu(int(self._values[-1])) - problem.mu(int(self._values[0]))
+        self._labelings = bits.row_masks(self._rows)
+        self._value_of = dict(zip(self._labelings, self._values.tolist(), strict=True))
+        self._all = (1 << self.hypotheses) - 1
+
+    @cached_property
+    def _columns(self) -> dict[int, int]:
+        """For one point of each distinct split, the hypotheses that say 1."""
+        splits: dict[int, tuple[int, int]] = {}
+        for point in range(self.points):
+            column = bits.from_flags(bits.column(self._rows, point))
+            if split := min(column, column ^ self._all):
+                splits.setdefault(split, (point, column))
+        return dict(splits.values())
+
+    @cached_property
+    def cost(self) -> int:
+        search = Minimax(self._oracle, self._oracle.problem.answers, Settings(self._solver.threads))
+        search.run(self._deadline)
+        return search.upper
+
+    @cached_property
+    def packing(self) -> int:
+        reach = min(self._reach, int(self._values[-1] - self._values[0]))
+        return (spacing(self._values, reach)[1] - 1).bit_length()
+
+    def _extremes(self, alive: int) -> tuple[int, int] | None:
+        """The lowest and highest of a set of hypotheses, unless it is settled or empty."""
+        low, high = (alive & -alive).bit_length() - 1, alive.bit_length() - 1
+        return (low, high) if alive and self._values[high] - self._values[low] > self._reach else None
+
+    def _specifying_set(self, centre: int, enough: int) -> list[int]:
+        """A specifying set with at most `enough` points, or else a least one."""
+        self._deadline.check()
+        agreeing = {point: ones if centre >> point & 1 else ones ^ self._all for point, ones in self._columns.items()}
+        alive, chosen = self._all, []
+        while extremes := self._extremes(alive):
+            useful = (point for point, kept in agreeing.items() if not all(kept >> each & 1 for each in extremes))
+            chosen.append(min(useful, key=lambda point: (agreeing[point] & alive).bit_count()))
+            alive &= agreeing[chosen[-1]]
+        if len(chosen) <= max(enough, 1):
+            return chosen
+        kept = bits.mask_of(agreeing)
+        values = {labeling & kept: value for labeling, value in self._value_of.items()}
+        return _proved(*least_specifying(values, centre & kept, self._reach, self._solver, self._deadline))
+
+    @cached_property
+    def specifying(self) -> int:
+        largest = 0
+        for labeling in self._labelings:
+            largest = max(largest, len(self._specifying_set(labeling, largest)))
+        return largest
+
+    @cached_property
+    def extended_specifying(self) -> int:
+        """Count through all labelings. One set serves all that agree on it, so skip to where its last point changes."""
+        points, largest, counter = list(self._columns), self.specifying, 0
+        digit = {point: 1 << place for place, point in enumerate(points)}
+        served: list[tuple[int, int]] = []  # sets of digits, and their labels
+        while largest and counter < 1 << len(points):
+            self._deadline.check()
+            if not (known := [digits for digits, labels in served if counter & digits == labels]):
+                chosen = self._specifying_set(bits.mask_of(points[each] for each in bits.members(counter)), largest)
+                largest, known = max(largest, len(chosen)), [sum(digit[point] for point in chosen)]
+                served.append((known[0], counter & known[0]))
+            step = max(digits & -digits for digits in known)
+            counter = (counter // step + 1) * step
+        return largest
+
+    @cached_property
+    def nonadaptive(self) -> int:
+        """Cover the pairs that are too far apart, adding pairs until the cover separates them all."""
+        pairs: dict[int, None] = {}
+        chosen: list[int] = []
+        while missed := self._unseparated(chosen):
+            while missed:  # go on greedily, to collect more pairs for each solve
+                pairs |= dict.fromkeys(missed)
+                chosen.append(int(bits.unpack(bits.rows_of(missed, self.points), self.points).sum(axis=0).argmax()))
+                missed = self._unseparated(chosen)
+            chosen = _proved(*least_cover(pairs, self._solver, self._deadline))
+        return len(chosen)
+
+    def _unseparated(self, points: list[int]) -> list[int]:
+        """In each part that these points leave unsettled, where the extremes differ from their nearest rivals."""
+        self._deadline.check()
+        asked, parts, found = bits.mask_of(points), dict[int, list[int]](), []
+        for index, labeling in enumerate(self._labelings):
+            parts.setdefault(labeling & asked, []).append(index)
+        for part in parts.values():
+            for end in (part[0], part[-1]) if self._values[part[-1]] - self._values[part[0]] > self._reach else ():
+                differences = (
+                    self._rows[part][abs(self._values[part] - self._values[end]) > self._reach] ^ self._rows[end]
+                )
+                found.append(bits.row_mask(differences[np.bitwise_count(differences).sum(axis=1).argmin()]))
+        return found
+
+
+def _proved(points: list[int] | None, lower: int) -> list[int]:
+    if points is None or len(points) > lower:
+        raise OutOfTime
+    return points
+
+
+@dataclass(frozen=True, repr=False)
+class MeasuresResult(Result):
+    """A measure that time did not allow is None."""
+
+    hypotheses: int | None = None
+    packing: int | None = None
+    specifying: int | None = None
+    extended_specifying: int | None = None
+    cost: int | None = None
+    nonadaptive: int | None = None
+
+    def _findings(self) -> str:
+        lines = []
+        for name in ("packing", "specifying", "extended_specifying", "cost", "nonadaptive"):
+            value = getattr(self, name)
+            shown, meaning = ("?", stopped_because(self.status)) if value is None else (value, MEANINGS[name])
+            lines.append(f"{name:<20}{shown:>4}  {meaning}")
+        return report(self.hypotheses and ("Listed", f"{self.hypotheses:,} hypotheses"), *lines)
+
+
+def measures(
+    instance: Instance,
+    *,
+    solver: str = "auto",
+    time_limit: float | None = None,
+    threads: int = 1,
+    random_state: int = 0,
+) -> MeasuresResult:
+    """`cost`, `packing`, `specifying`, `extended_specifying` and `nonadaptive`, for a class that can be listed."""
+    deadline, back_end, found = Deadline(time_limit), Solver(solver, threads, random_state), dict[str, Any]()
+
+    def work() -> None:
+        quantities = Quantities(instance, deadline, back_end)
+        for name in ("hypotheses", *MEANINGS):  # the quick ones first
+            found[name] = getattr(quantities, name)
+
+    status = attempt(work)
+    return MeasuresResult(**basics(instance, status, deadline, back_end), **found)

@@ -1,0 +1,82 @@
+"""Cost as a step function of ε."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+from exactaudit.deadline import Deadline, loading
+from exactaudit.errors import TooLarge
+from exactaudit.milp import Solver
+from exactaudit.minimax.settings import Settings
+from exactaudit.minimax.tree import LEAF, Node
+from exactaudit.oracle.listing import Listing
+from exactaudit.problem.instance import Instance
+from exactaudit.result import Result, Status, attempt, basics, stopped_because
+from exactaudit.theory.listed import listed
+from exactaudit.wording import report, show_number
+
+MOST_BITS = 1 << 26
+
+
+class Step(NamedTuple):
+    epsilon: Fraction
+    cost: int
+
+
+@dataclass(frozen=True, repr=False)
+class ProfileResult(Result):
+    """Each step's Cost holds from its ε up to the next one's. A stopped run lacks the steps at the smallest ε."""
+
+    steps: tuple[Step, ...]
+
+    def _findings(self) -> str:
+        lines = [f"Cost {cost:<5}from ε = {show_number(epsilon)}" for epsilon, cost in self.steps]
+        return report(
+            self.status != Status.OPTIMAL and f"Cost ?    below the first step ({stopped_because(self.status)})", *lines
+        )
+
+
+def _widest_leaf(listing: Listing, node: Node, alive: int) -> int:
+    widest, stack = 0, [(node, alive)]
+    while stack:
+        node, alive = stack.pop()
+        if node is not LEAF:
+            ones = alive & listing.column(node.point)
+            stack += (node.child(0), alive ^ ones), (node.child(1), ones)
+        elif alive:
+            spread = listing.values[alive.bit_length() - 1] - listing.values[(alive & -alive).bit_length() - 1]
+            widest = max(widest, int(spread))
+    return widest
+
+
+def profile(instance: Instance, *, time_limit: float | None = None, threads: int = 1) -> ProfileResult:
+    """Cost for every ε, with exact breakpoints, for a class that can be listed.
+
+    One search runs from large ε down, so every lemma carries over. At each depth it asks for a strategy whose widest
+    leaf is narrower than the last one's, until there is none: that width is the breakpoint.
+    """
+    deadline, solver, steps = Deadline(time_limit), Solver(threads=threads), list[Step]()
+
+    def work() -> None:
+        oracle, listing = listed(instance, deadline, solver)
+        problem, alive = oracle.problem, listing.fitting(oracle.problem.answers)
+        if alive.bit_count() * problem.size > MOST_BITS:
+            raise TooLarge(f"profile takes at most {MOST_BITS:,} hypotheses times points; run cost at each ε instead")
+        width, depth = _widest_leaf(listing, LEAF, alive), 0
+        steps.append(Step(Fraction(width, 2 * problem.scale), 0))
+        if width == 0:
+            return
+        with loading():
+            from exactaudit.minimax.kernel.search import Search
+        search = Search(*listing.select(problem.answers), problem.size, width - 1, Settings(threads))
+        while width > 0:
+            depth, before = depth + 1, width
+            while width > 0 and isinstance(strategy := search.decide(depth, deadline), Node):
+                deadline.check()
+                width = _widest_leaf(listing, strategy, alive)
+                search.narrow(max(0, width - 1))
+            if width < before:
+                steps.append(Step(Fraction(width, 2 * problem.scale), depth))
+
+    status = attempt(work)
+    return ProfileResult(**basics(instance.replace(epsilon=None), status, deadline, solver), steps=tuple(steps[::-1]))
