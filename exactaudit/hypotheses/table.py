@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from exactaudit import bits, exact, limits
+from exactaudit import bits, limits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError, TooLarge
@@ -38,6 +37,17 @@ class Table(HypothesisClass):
             object.__setattr__(self, "names", tuple(map(str, self.names)))
         if self.mu is not None:
             object.__setattr__(self, "mu", Numbers.read("mu", self.mu))
+            self._refuse_twins()
+
+    def _refuse_twins(self) -> None:
+        first: dict[int, int] = {}
+        values = self.mu.numerators.tolist()
+        for index, labeling in enumerate(bits.row_masks(bits.pack(self.labelings))):
+            if values[twin := first.setdefault(labeling, index)] != values[index]:
+                raise InputError(
+                    f"labelings[{twin}] and labelings[{index}] are equal but have different mu "
+                    f"({self.mu[twin]} and {self.mu[index]}), so no query could tell them apart"
+                )
 
     @property
     def rows(self) -> int:
@@ -128,17 +138,9 @@ class TableSpace(Space):
 
     def given_values(self) -> tuple[dict[int, int], int]:
         """The numerator of each labeling's μ, and their denominator."""
-        mu, given = self.table.mu, dict[int, int]()
-        values = mu.numerators.tolist()
-        for index, labeling in enumerate(bits.row_masks(self.rows)):
-            if given.setdefault(labeling, values[index]) != values[index]:
-                twin = self._position[labeling]
-                one, other = (exact.decimal_text(Fraction(values[each], mu.denominator)) for each in (twin, index))
-                raise InputError(
-                    f"labelings[{twin}] and labelings[{index}] are equal but have different mu ({one} and {other}), "
-                    "so no query could tell them apart"
-                )
-        return given, mu.denominator
+        return dict(
+            zip(bits.row_masks(self.rows), self.table.mu.numerators.tolist(), strict=True)
+        ), self.table.mu.denominator
 
     def listing(self, limit: int, deadline: Deadline) -> Array:
         """The list is in hand, so no limit applies."""

@@ -79,7 +79,8 @@ class Strategy:
             return f"ask row {row}" + (f" (line {pool.lines[row]})" if pool and pool.lines is not None else "")
         if (interval := self.interval) is None:
             return "no hypothesis"
-        low, high = (str(end) if len(str(end)) <= 7 else f"{float(end):.4g}" for end in interval)
+        short = all(len(str(end)) <= 6 or end.denominator == 1 for end in interval)
+        low, high = (str(end) if short or abs(end) > 1e300 else f"{float(end):.4g}" for end in interval)
         return f"μ = {low}" if interval[0] == interval[1] else f"μ in [{low}, {high}]"
 
     def to_networkx(self) -> "networkx.DiGraph":

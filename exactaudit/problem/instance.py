@@ -18,6 +18,7 @@ from exactaudit.problem.metric import metric_named
 from exactaudit.problem.objective import Answers, Objective
 from exactaudit.problem.pool import Pool
 from exactaudit.problem.protocol import HypothesisClass, Space
+from exactaudit.wording import counted, report
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,9 @@ class Instance:
             weighted = "" if self.pool.weight is None else f", weighted by {self.pool.weight.name}"
             lines.append(("Metric", f"{metric.name}: μ = {metric.formula(self.pool)}"))
             lines.append(("Groups", f"{names[1]}: {one:,} rows; {names[0]}: {zero:,} rows{weighted}"))
-            lines += [("Left out", f"{count:,} rows {reason}") for reason, count in self.pool.left_out if count]
+            lines += [
+                ("Left out", f"{counted(count, 'row')} {reason}") for reason, count in self.pool.left_out if count
+            ]
         features = [feature.name for feature in self.pool.features] if self.pool else []
         shown = ", ".join(features) if len(features) <= 8 else f"{len(features)} columns"
         lines.append(("Class", f"{self.hypotheses} on {shown}" if features else str(self.hypotheses)))
@@ -79,7 +82,7 @@ class Instance:
             lines.append(("Answers", f"{len(self.answers):,} rows already known"))
         if self.epsilon is not None:
             lines.append(("ε", exact.decimal_text(self.epsilon)))
-        return "\n".join(f"{key:<10}{text}" for key, text in lines)
+        return report(*lines)
 
     def __repr__(self) -> str:
         return f"<Instance {self.name or 'unnamed'}: {self.hypotheses}, {self.rows:,} rows, ε = {self.epsilon}>"

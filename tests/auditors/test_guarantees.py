@@ -1,0 +1,104 @@
+import math
+import random
+from fractions import Fraction
+from statistics import NormalDist
+
+import numpy as np
+import pytest
+import referee
+from cases import CLASSES, pool_case
+
+import exactaudit as ea
+
+CERTIFYING = ["minimax", "teaching", "lean-teaching", "greedy", "cal"]
+
+
+def assert_certified(result, mus, target):
+    epsilon = result.instance.epsilon
+    assert (result.status, result.manipulation_proof) == ("certified", True)
+    for h in [target, *(h for h in mus if all(h[row] == label for row, label in result.answers.items()))]:
+        assert result.mu_low <= mus[h] <= result.mu_high and abs(mus[h] - result.estimate) <= epsilon
+
+
+@pytest.mark.parametrize("auditor", CERTIFYING)
+@pytest.mark.parametrize("spec", CLASSES)
+def test_every_target_ends_inside_its_interval(auditor, spec):
+    seed = CLASSES.index(spec) + CERTIFYING.index(auditor)
+    instance, mus = pool_case(spec, seed, rows=6, answered=seed % 2)
+    for target in mus:
+        assert_certified(ea.audit(instance, target, auditor=auditor, random_state=seed), mus, target)
+
+
+@pytest.mark.parametrize("solver", ["cpsat", "cbc"])
+@pytest.mark.parametrize("spec", CLASSES[:6])
+def test_every_auditor_runs_on_the_milp_oracles(solver, spec):
+    instance, mus = pool_case(spec, 4, rows=5)
+    for auditor in CERTIFYING:
+        target = random.Random(auditor).choice(list(mus))
+        assert_certified(ea.audit(instance, target, auditor=auditor, solver=solver), mus, target)
+
+
+@pytest.mark.parametrize("spec", CLASSES)
+def test_the_worst_case_of_minimax_is_cost(spec):
+    instance, mus = pool_case(spec, 0, rows=6)
+    queries = [ea.audit(instance, target, auditor="minimax").queries for target in mus]
+    assert max(queries) == referee.cost(mus, instance.epsilon) == ea.evaluate(instance, "minimax").worst
+
+
+@pytest.mark.parametrize("auditor", ["teaching", "lean-teaching"])
+def test_halving_makes_at_most_log2_mistakes(auditor):
+    instance, mus = pool_case("linear", 4, rows=8, epsilon=0)
+    details = [ea.audit(instance, target, auditor=auditor, learner="halving").details for target in mus]
+    assert 0 < max(each["mistakes"] for each in details) <= math.log2(len(mus))
+    assert all(each["rounds"] - each["mistakes"] in (0, 1) for each in details)
+
+
+@pytest.mark.parametrize("learner", ["perceptron", "sampled-halving", "consistent"])
+def test_teaching_with_the_other_learners(learner):
+    instance, mus = pool_case("linear", 4, rows=8)
+    for target in list(mus)[::5]:
+        assert_certified(ea.audit(instance, target, auditor="teaching", learner=learner), mus, target)
+
+
+@pytest.mark.parametrize("auditor", ["greedy", "cal", "lean-teaching"])
+def test_halfspaces_too_many_to_list(auditor):
+    rng = np.random.default_rng(0)
+    X, group = rng.integers(0, 2, (60, 9)), np.arange(60) % 2
+    labels = X @ rng.standard_normal(9) > 0
+    instance = ea.from_data(X, sensitive_features=group, hypotheses="linear", epsilon=0.1)
+    result = ea.audit(instance, labels, auditor=auditor)
+    assert result.status == "certified" and result.queries < 60
+    assert result.mu_low <= referee.mu(labels, group) <= result.mu_high <= result.mu_low + Fraction(1, 5)
+
+
+@pytest.mark.parametrize("metric", ["demographic-parity", "accuracy-gap", "equal-opportunity"])
+def test_iid_meets_its_confidence(metric):
+    rng = np.random.default_rng(0)
+    group, y, weight = rng.integers(0, 2, 400), rng.integers(0, 2, 400), rng.integers(1, 9, 400)
+    labels = (rng.random(400) < 0.2 + 0.4 * group * y + 0.04 * weight).astype(int)
+    given = {"hypotheses": "dictionary", "epsilon": 0.15, "metric": metric}
+    instance = ea.from_data(np.arange(400), sensitive_features=group, y=y, sample_weight=weight, **given)
+    results = [ea.audit(instance, labels, auditor="iid", delta=0.1, random_state=s, spot_checks=0) for s in range(40)]
+    errors = [each.estimate - referee.mu(labels, group, weight.tolist(), y, metric) for each in results]
+    assert sum(abs(error) > instance.epsilon for error in errors) <= 0.1 * len(errors)
+    assert abs(sum(errors)) / len(errors) < 0.03
+    assert {(each.status, each.manipulation_proof) for each in results} == {("estimated", False)}
+
+
+@pytest.mark.parametrize("d", [1, 2, 10, 100])
+@pytest.mark.parametrize("epsilon", [0.1, 0.001])
+def test_the_gaussian_auditor_matches_the_closed_form(d, epsilon):
+    rng = np.random.default_rng(d)
+    for offset in (0, 1e-4, 0.5, -2, 50):
+        w = rng.standard_normal(d) * 10.0 ** rng.integers(-4, 1, d)
+        means, roots = rng.standard_normal((2, d)) / 3, rng.standard_normal((2, d, d))
+        b = w @ means[0] + offset * np.linalg.norm(w @ roots[0])
+        zero, one = (NormalDist().cdf((w @ m - b) / np.linalg.norm(w @ r)) for m, r in zip(means, roots, strict=True))
+        result = ea.audit_gaussian(lambda X, w=w, b=b: X @ w >= b, means, [r @ r.T for r in roots], epsilon)
+        assert result.mu_low - 1e-9 <= one - zero <= result.mu_high + 1e-9 <= result.mu_low + 2 * epsilon
+        assert result.queries <= 2 + 2 * d * (5 + math.log2(math.log(d / epsilon) / epsilon))
+
+
+def test_the_gaussian_auditor_notices_a_model_that_is_no_halfspace():
+    result = ea.audit_gaussian(lambda X: X[:, 0] * X[:, 1] > 0.1, np.zeros((2, 2)), [np.eye(2)] * 2, 0.05)
+    assert (result.status, result.estimate) == ("outside-class", None)

@@ -1,0 +1,138 @@
+import json
+import math
+import re
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+
+import exactaudit as ea
+from exactaudit.bench import library
+from exactaudit.bench.report import Report
+from exactaudit.bench.rows import Row, append_row, read_rows, tasks_for
+from exactaudit.bench.runner import run_task
+from exactaudit.bench.sweep import sweep
+from exactaudit.io.instance_file import digest
+from exactaudit.io.sources import bundled
+
+
+def task(name, method="auto", seconds=30, memory=2 << 30, suite="cost"):
+    return tasks_for(suite, [(name, ea.load(name))], [method], 1, seconds, memory)[0]
+
+
+def test_the_library_is_complete_seeded_and_right_where_it_is_quick():
+    table = library.baselines(["*"])
+    assert table.keys() == bundled().keys() and len(table) >= 60
+    assert {each.hypotheses.partition(":")[0] for each in table.values()} == ea.CLASSES.keys()
+    for name, stored in table.items():
+        instance = ea.load(name)
+        if recipe := re.fullmatch(r".* \((.*), seed 0\)", instance.name):
+            spec = None if stored.hypotheses == "table" else stored.hypotheses
+            assert digest(ea.generate(recipe[1], hypotheses=spec, epsilon=stored.epsilon)) == digest(instance)
+        if stored.seconds < 0.1:
+            assert ea.cost(instance).cost == stored.lower == stored.upper
+
+
+def test_a_tiny_sweep_resumes_and_stops_on_a_disagreement(cli, tmp_path):
+    arguments = [
+        "bench",
+        "run",
+        "cost",
+        "sorting-4",
+        "--method",
+        "auto",
+        "--method",
+        "plain",
+        "--rows",
+        "rows",
+        "--json",
+    ]
+    assert cli(*arguments).json["cost"]["plain"]["solved"] == 1
+    first, second = (path := tmp_path / "rows").read_text().splitlines()
+    assert json.loads(first)["versions"]["exactaudit"] == ea.__version__
+    path.write_text(f"{first}\n{second[:40]}")  # as a kill would leave it
+    assert cli(*arguments).code == 0
+    assert path.read_text().startswith(first) and [row.proved for row in read_rows(path)] == [[("5", "5")]] * 2
+    path.write_text(first.replace('["5","5"]', '["4","4"]') + "\n")
+    run = cli(*arguments)
+    assert run.code == 1 and "plain proved" in run.err
+
+
+def test_a_timeout_a_crash_and_a_full_memory_are_rows(monkeypatch):
+    monkeypatch.setattr("exactaudit.bench.runner.GRACE_SECONDS", 0)
+    assert run_task(task("random-table-300", "plain", seconds=0.3)).status == "timeout"
+    assert run_task(task("sorting-4", memory=20 << 20)).status == "out-of-memory"
+    crashed = run_task(task("sorting-4", "no-such-solver"))
+    assert crashed.status == "crash" and "unknown solver" in crashed.figures["error"]
+
+
+def test_big_m_runs_but_proves_nothing():
+    row = run_task(task("linear-2d-12", "big-m", suite="diameter"))
+    assert row.proved == [] and row.figures["attained"] == pytest.approx(
+        float(ea.diameter(ea.load("linear-2d-12")).diameter)
+    )
+
+
+def test_the_report_from_rows_alone(cli, tmp_path):
+    runs = [("a", "x", "solved", 1), ("b", "x", "solved", 3), ("c", "x", "limit", 10)]
+    runs += [("a", "y", "solved", 0.5), ("b", "y", "crash", 0), ("c", "y", "timeout", 12)]
+    for name, method, status, seconds in runs:
+        fields = {"name": f"${name}_$", "digest": name, "method": method, "status": status, "seconds": seconds}
+        append_row(tmp_path / "rows", Row(suite="cost", seed=0, time_limit=10, memory=1, **fields))
+    summary = Report(read_rows(tmp_path / "rows"), "y").summary("cost", "x")
+    assert (summary["solved"], summary["par2"], summary["slower_on"]) == (2, 8, 1)
+    assert summary["shifted_geometric_mean"] == pytest.approx((2 * 4 * 11) ** (1 / 3) - 1)
+    assert summary["speed_up"] == pytest.approx(math.sqrt(0.5 * 10 / 3))  # c is left out
+    assert cli("bench", "report", "rows", "--plot", "report.png").code == 0
+    assert (tmp_path / "report.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_experiment_measures_a_band_and_an_error():
+    from exactaudit.bench import experiment
+    from exactaudit.bench.real_data import with_fitted_model
+
+    pool = ea.load("linear-2d-150").pool
+    X = list(zip(*(feature.numerators for feature in pool.features), strict=True))
+    instance = with_fitted_model(
+        ea.from_data(X, sensitive_features=pool.group, y=pool.group, hypotheses="linear", epsilon=0)
+    )
+    (run,) = tasks_for("paper", [("pool", instance)], ["cal"], 1, experiment.QUERY_SECONDS + 100, 1)
+    figures = experiment.measure(instance, run)
+    assert figures["attained_at"] == figures["proved_at"] == sorted(figures["proved_at"], reverse=True)
+    assert all(
+        2 * error <= width + 1e-12 for error, width in zip(figures["error_at"], figures["proved_at"], strict=True)
+    )
+
+
+def test_a_dask_cluster_loses_a_worker_and_no_row(tmp_path):
+    from distributed import Client
+
+    def start(*arguments):
+        command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"]
+        return subprocess.Popen([*command, "--scheduler-file", "address"], cwd=tmp_path, stderr=subprocess.DEVNULL)
+
+    processes = [start("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0")]
+    options = ["--nthreads", "1", "--no-nanny", "--dashboard-address", "127.0.0.1:0"]
+    processes += [start("worker", "--name", name, *options) for name in ("doomed", "spared")]
+    try:
+        with Client(scheduler_file=str(tmp_path / "address"), timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+            doomed = next(key for key, each in client.scheduler_info()["workers"].items() if each["name"] == "doomed")
+
+            def kill_while_busy():
+                while not client.processing()[doomed]:
+                    time.sleep(0.01)
+                processes[1].kill()
+
+            threading.Thread(target=kill_while_busy, daemon=True).start()
+            tasks = [task(name) for name in ("sorting-4", "sorting-5", "selection-4-2")]
+            rows = sweep(tasks, tmp_path / "rows", scheduler=client.scheduler.address, tell=lambda _: None)
+        assert processes[1].poll() == -9
+        assert [row.proved for row in rows] == [[("5", "5")], [("7", "7")], [("4", "4")]]
+        assert len(read_rows(tmp_path / "rows")) == 3
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()

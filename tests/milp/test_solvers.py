@@ -1,0 +1,125 @@
+"""Both back ends against brute force, and each known way in which the solvers mislead."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+from itertools import product
+
+import pytest
+
+import exactaudit as ea
+from exactaudit import bits
+from exactaudit.deadline import Deadline
+from exactaudit.milp import Model, Solution, Solver, cbc, cpsat
+from exactaudit.milp.model import evaluate
+
+both = pytest.mark.parametrize("name", ["cpsat", "cbc"])
+
+
+def knapsack(seed, base, spread):
+    rng, model = random.Random(seed), Model()
+    items = model.variables(8)
+    model.add({item: rng.randrange(1, 9) for item in items}, high=17)
+    model.add({item: rng.randrange(-3, 4) for item in items}, low=-1, high=2)
+    model.objective = {item: rng.choice([1, 1, -1]) * base + rng.randrange(spread) for item in items}
+    return model
+
+
+def hard_cover():
+    """Meeting every line of a 4-dimensional affine space takes 61 of its 81 points, which no solver proves quickly."""
+    model = Model()
+    model.objective = dict.fromkeys(model.variables(81), -1)
+    for line in bits.row_masks(bits.pack(ea.load("affine-cover-81").hypotheses.labelings[1:])):
+        model.add(dict.fromkeys(bits.members(line), 1), low=1)
+    return model
+
+
+@both
+@pytest.mark.parametrize("base", [10, 2**21, 10**9, 10**13, 2**55, 10**40])
+def test_optima_are_exact_even_where_values_differ_in_the_last_digit(name, base):
+    """Doubles, PuLP's 13 digits, CP-SAT's default gap and 64-bit overflow each break one of these sizes."""
+    for seed in range(3):
+        model = knapsack(seed, base, 4)
+        best = max(evaluate(model.objective, values) for values in product((0, 1), repeat=8) if model.admits(values))
+        values, bound = Solver(name).solve(model, Deadline())
+        assert evaluate(model.objective, values) == bound == best
+
+
+@pytest.mark.parametrize("name", ["cpsat", "cbc", "pulp:PULP_CBC_CMD"])
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_infeasible_is_told_from_feasible(name):
+    model = Model()
+    x, y = model.variables(2, 3)
+    model.objective = {x: 1}
+    model.add({x: 2, y: 2}, low=3, high=4)
+    assert Solver(name).solve(model, Deadline()) == ([2, 0], 2)
+    model.add({x: 2, y: 2}, high=3)
+    assert Solver(name).solve(model, Deadline()) == (None, None)
+
+
+@both
+@pytest.mark.parametrize("seconds", [0, 0.03, 0.6])
+def test_a_stopped_solve_is_neither_optimal_nor_infeasible(name, seconds):
+    model = hard_cover()
+    values, bound = Solver(name).solve(model, Deadline(seconds))
+    assert bound is not None and bound > -61
+    assert values is None or evaluate(model.objective, values) <= -61
+
+
+def test_cpsat_without_a_solution_does_not_give_its_false_bound_of_zero(monkeypatch):
+    model = knapsack(0, 10, 4)
+    best = Solver("cpsat").solve(model, Deadline()).bound
+    monkeypatch.setattr(Deadline, "remaining", 0.0)
+    values, bound = Solver("cpsat").solve(model, Deadline())
+    assert values is None and bound >= best > 0
+
+
+def test_cpsat_keeps_the_bound_that_it_stopped_for():
+    assert -61 < Solver("cpsat").solve(hard_cover(), Deadline(60), floor=-20).bound <= -20
+
+
+def test_cpsat_puts_implications_into_its_lp(monkeypatch):
+    levels, solve = [], cpsat.cp_model.CpSolver.solve
+    spy = lambda self, *rest: levels.append(self.parameters.linearization_level) or solve(self, *rest)  # noqa: E731
+    monkeypatch.setattr(cpsat.cp_model.CpSolver, "solve", spy)
+    Solver("cpsat").solve(knapsack(0, 10, 4), Deadline())
+    assert levels == [2]
+
+
+def test_the_bound_of_a_stopped_cbc_is_read_from_its_log():
+    model = knapsack(0, 100, 4)
+    assert cbc.bound_in_log("Objective value:   -180.00000000\nLower bound:       -205.999\nGap: 1", model) == 206
+    assert cbc.bound_in_log("No feasible solution found", model) == model.ceiling()
+
+
+def test_a_cbc_that_overruns_is_killed(monkeypatch, tmp_path):
+    (stuck := tmp_path / "cbc").write_text("#!/bin/sh\nexec sleep 600\n")
+    stuck.chmod(0o755)
+    monkeypatch.setattr(cbc.pulp.apis.coin_api, "pulp_cbc_path", str(stuck))
+    model = knapsack(0, 10, 4)
+    assert Solver("cbc").solve(model, Deadline(0.2)) == (None, model.ceiling())
+
+
+@both
+def test_ctrl_c_reaches_python(name):
+    model, solver = hard_cover(), Solver(name)
+    assert solver.coefficient_limit > 0  # loads the back end
+    threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        solver.solve(model, Deadline(60))
+
+
+@pytest.mark.parametrize("lie", [Solution([1] * 8, 10**6), Solution([0] * 8, -1)])
+def test_a_false_answer_from_a_solver_is_a_fault(monkeypatch, lie):
+    monkeypatch.setattr(cpsat, "solve", lambda *_: lie)
+    with pytest.raises(ea.Fault):
+        Solver("cpsat").solve(knapsack(0, 10, 4), Deadline())
+
+
+def test_or_tools_loads_before_pulp_and_pulp_bundles_cbc():
+    code = "import sys, exactaudit.milp.cbc; print(*(m for m in sys.modules if m in ('pulp', 'ortools')))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["ortools", "pulp"]
+    assert os.access(cbc.pulp.apis.coin_api.pulp_cbc_path, os.X_OK)

@@ -1,0 +1,142 @@
+import os
+import random
+import signal
+import tracemalloc
+from fractions import Fraction
+
+import networkx
+import pytest
+import referee
+from cases import assert_strategy_settles, epsilons, pool_case, random_table, table_instance, tables
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import exactaudit as ea
+
+
+@given(tables, epsilons)
+@settings(max_examples=300)
+def test_the_kernel_equals_the_plain_recursion_and_its_strategy_is_optimal(mus, epsilon):
+    result = ea.cost(table_instance(mus, epsilon))
+    assert result.cost == ea.plain_cost(mus, epsilon) == referee.cost(mus, epsilon)
+    assert_strategy_settles(result, mus, epsilon)
+
+
+@given(tables, epsilons, st.randoms(use_true_random=False))
+def test_cost_is_monotone_in_the_version_space_and_in_epsilon(mus, epsilon, rng):
+    whole = ea.cost(table_instance(mus, epsilon)).cost
+    subset = {h: mus[h] for h in rng.sample(list(mus), rng.randint(1, len(mus)))}
+    assert ea.cost(table_instance(subset, epsilon)).cost <= whole
+    assert ea.cost(table_instance(mus, epsilon + Fraction(1, 2))).cost <= whole
+
+
+@given(st.integers(0, 10**6))
+@settings(max_examples=40)
+def test_permuting_rows_repeating_a_hypothesis_and_swapping_groups_change_nothing(seed):
+    rng = random.Random(seed)
+    labelings, group = list(random_table(seed, 15, 8, 2)), [0, 1, *(rng.randrange(2) for _ in range(6))]
+    order = rng.sample(range(8), 8)
+
+    def cost(labelings, group):
+        return ea.cost(ea.from_data(sensitive_features=group, hypotheses=ea.Table(labelings), epsilon=0.1)).cost
+
+    expected = referee.cost({h: referee.mu(h, group) for h in labelings}, Fraction(1, 10))
+    assert cost([[h[row] for row in order] for h in labelings], [group[row] for row in order]) == expected
+    assert cost([*labelings, rng.choice(labelings)], group) == expected
+    assert cost(labelings, [1 - each for each in group]) == expected
+
+
+@given(st.integers(0, 10**6), epsilons, st.sampled_from(["cpsat", "cbc"]))
+@settings(max_examples=16)
+def test_both_solvers_equal_brute_force(seed, epsilon, solver):
+    mus = random_table(seed, 9, 5, 6)
+    assert ea.cost(table_instance(mus, epsilon), solver=solver).cost == referee.cost(mus, epsilon)
+
+
+@given(tables, epsilons)
+def test_witness_guided_search_equals_the_plain_recursion(mus, epsilon):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("exactaudit.minimax.solve.WHOLE_HYPOTHESES", 0)
+        result = ea.cost(table_instance(mus, epsilon))
+    assert result.cost == ea.plain_cost(mus, epsilon)
+    assert_strategy_settles(result, mus, epsilon)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_closed_form_for_dictionaries_equals_brute_force(seed):
+    spec = ["dictionary", *(f"dictionary:max_positives={most}" for most in range(4))][seed % 5]
+    instance, mus = pool_case(spec, seed, answered=seed % 3, epsilon=Fraction(seed % 7, 16))
+    result = ea.cost(instance)
+    assert (result.cost, result.method) == (referee.cost(mus, instance.epsilon), "symmetry")
+    assert_strategy_settles(result, mus, instance.epsilon)
+    assert len(list(result.strategy.walk())) == result.strategy.size
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tables_wider_than_a_word_equal_the_plain_recursion(seed):
+    mus = random_table(seed, 8, [70, 130, 600, 700][seed], 11) if seed else random_table(0, 150, 9, 3)
+    assert ea.cost(table_instance(mus, 0)).cost == ea.plain_cost(mus, 0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_threads_and_a_starved_memo_give_the_same_proved_cost(seed, tmp_path, monkeypatch):
+    """Too large for brute force, so the independent checker is the referee."""
+    monkeypatch.setattr("exactaudit.minimax.kernel.storage.SMALL_BYTES", 0)
+    instance = ea.generate("random-table:hypotheses=130,points=22,values=2", random_state=seed)
+    threaded = ea.cost(instance, threads=2 + seed, certify=True)
+    ea.write_certificate(threaded, tmp_path / "proof.json")
+    assert ea.verify(tmp_path / "proof.json").claim == f"Cost = {threaded.cost}"
+    assert ea.cost(instance, memory="1KiB", threads=1 + seed % 2).cost == threaded.cost
+
+
+def test_a_node_with_more_premises_than_are_kept(monkeypatch):
+    monkeypatch.setattr("exactaudit.minimax.kernel.state.KEPT_PREMISES", 2)
+    for seed in range(25):
+        mus = random_table(seed, 30, 8, 3)
+        assert ea.cost(table_instance(mus, 0)).cost == ea.plain_cost(mus, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "published"),
+    [("sorting-5", 7), ("sorting-6", 10), ("selection-5-3", 6), ("selection-6-3", 8), ("affine-cover-9", 5)],
+)
+def test_published_values(name, published):
+    assert ea.cost(ea.load(name)).cost == published
+
+
+def test_a_hard_cover_closes_by_its_specifying_set():
+    """The largest cap in the 3-dimensional affine space has 9 of 27 points."""
+    result = ea.cost(ea.load("affine-cover-27"))
+    assert (result.cost, result.rests_on) == (18, ("cbc",))
+
+
+@pytest.mark.parametrize("how", ["limit", "interrupted"])
+def test_a_stopped_search_has_bounds_and_a_strategy(how):
+    mus = random_table(5, 3000, 90, 2)
+
+    def interrupt(lower, _upper):
+        if lower == 3:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    result = ea.cost(table_instance(mus, 0), **({"time_limit": 1} if how == "limit" else {"progress": interrupt}))
+    assert (result.status, result.cost) == (how, None) and result.lower_bound < result.upper_bound
+    assert_strategy_settles(result, mus, 0)
+
+
+def test_a_tiny_instance_allocates_little():
+    ea.cost(instance := ea.load("sorting-4"))
+    tracemalloc.start()
+    assert ea.cost(instance).cost == 5
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1 << 20
+
+
+def test_a_strategy_prints_walks_and_is_a_graph():
+    strategy = ea.cost(table_instance({"00": 0, "01": 0, "10": 1, "11": 2}, 0)).strategy
+    assert str(strategy) == "ask row 0\n  0: μ = 0\n  1: ask row 1\n      0: μ = 1\n      1: μ = 2"
+    assert strategy.follow(lambda row: 1).interval == (2, 2)
+    graph = strategy.to_networkx()
+    assert networkx.is_arborescence(graph) and networkx.dag_longest_path_length(graph) == 2
+    with pytest.raises(ea.TooLarge, match=r"2\^150"):
+        ea.cost(ea.load("every-labeling-200")).strategy.to_networkx()

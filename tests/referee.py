@@ -1,0 +1,105 @@
+"""Brute force in fractions, straight from the definitions. It shares no code with the package."""
+
+from fractions import Fraction
+from functools import cache
+from itertools import combinations, product
+
+
+def separable(points, labels):
+    """Fourier-Motzkin elimination on the strict system ±(1, x)·w > 0."""
+    rows = {tuple((1 if y else -1) * Fraction(v) for v in (1, *x)) for x, y in zip(points, labels, strict=True)}
+    for _ in range(len(points[0]) + 1):
+        up, down = [r for r in rows if r[0] > 0], [r for r in rows if r[0] < 0]
+        mixed = [tuple(a / u[0] - b / d[0] for a, b in zip(u, d, strict=True)) for u in up for d in down]
+        rows = {r[1:] for r in [*mixed, *(r for r in rows if r[0] == 0)]}
+        rows = {tuple(v / (max(map(abs, r)) or 1) for v in r) for r in rows}
+    return not rows
+
+
+def tree_gives(points, labels, depth):
+    if len(set(labels)) <= 1:
+        return True
+    for j, t in {(j, v) for x in points for j, v in enumerate(x)} if depth else ():
+        sides = [[i for i, x in enumerate(points) if (x[j] >= t) == side] for side in (False, True)]
+        if all(s and tree_gives([points[i] for i in s], [labels[i] for i in s], depth - 1) for s in sides):
+            return True
+    return False
+
+
+def gives(spec, points, labels):
+    """Whether some hypothesis of the class gives these labels to these distinct points."""
+    kind, _, parameter = spec.partition(":")
+    number = int(parameter.partition("=")[2]) if parameter else None
+    ones = [x for x, y in zip(points, labels, strict=True) if y]
+    zeros = [x for x, y in zip(points, labels, strict=True) if not y]
+    if kind in ("stumps", "tree"):
+        return tree_gives(points, labels, 1 if kind == "stumps" else number)
+    if kind == "dictionary":
+        return number is None or len(ones) <= number
+    if kind == "monotone":
+        return not any(all(a <= b for a, b in zip(p, z, strict=True)) for p in ones for z in zeros)
+    if not ones or not zeros:
+        return True
+    if kind == "boxes":
+        return not any(
+            all(min(c) <= v <= max(c) for v, c in zip(z, zip(*ones, strict=True), strict=True)) for z in zeros
+        )
+    if kind == "linear":
+        return separable(points, labels)
+    assert kind == "scorecard"
+    for w in product(range(-number, number + 1), repeat=len(points[0])):
+        low, high = ([sum(a * b for a, b in zip(w, x, strict=True)) for x in side] for side in (zeros, ones))
+        if max(low) < min(high):
+            return True
+    return False
+
+
+@cache
+def labelings(spec, features):
+    """Every labeling of the rows."""
+    points = sorted(set(features))
+    found = (labels for labels in product((0, 1), repeat=len(points)) if gives(spec, points, labels))
+    return [tuple(labels[points.index(x)] for x in features) for labels in found]
+
+
+def mu(h, group, weight=None, label=None, metric="demographic-parity"):
+    among = {"equal-opportunity": 1, "false-positive-gap": 0}.get(metric)
+    rates = []
+    for g in (0, 1):
+        rows = [i for i in range(len(h)) if group[i] == g and (among is None or label[i] == among)]
+        w = {i: Fraction(weight[i]) if weight else Fraction(1) for i in rows}
+        rates.append(sum(w[i] for i in rows if h[i] == (label[i] if metric == "accuracy-gap" else 1)) / sum(w.values()))
+    return rates[1] - rates[0]
+
+
+def settled(mus, hypotheses, epsilon):
+    return not hypotheses or max(mus[h] for h in hypotheses) - min(mus[h] for h in hypotheses) <= 2 * epsilon
+
+
+def cost(mus, epsilon):
+    """The least depth at which some tree of queries leaves every leaf settled."""
+
+    @cache
+    def possible(hypotheses, depth):
+        if settled(mus, hypotheses, epsilon):
+            return True
+        splits = ([tuple(h for h in hypotheses if h[x] == y) for y in (0, 1)] for x in range(len(hypotheses[0])))
+        return depth > 0 and any(all(sides) and all(possible(side, depth - 1) for side in sides) for sides in splits)
+
+    return next(depth for depth in range(len(mus)) if possible(tuple(mus), depth))
+
+
+def specifies(mus, epsilon, f, rows):
+    return settled(mus, [h for h in mus if all(h[x] == f[x] for x in rows)], epsilon)
+
+
+def least_set(size, good):
+    return next(k for k in range(size + 1) if any(good(rows) for rows in combinations(range(size), k)))
+
+
+def specifying(mus, epsilon, f):
+    return least_set(len(f), lambda rows: specifies(mus, epsilon, f, rows))
+
+
+def nonadaptive(mus, epsilon):
+    return least_set(len(next(iter(mus))), lambda rows: all(specifies(mus, epsilon, f, rows) for f in mus))

@@ -1,0 +1,98 @@
+import math
+from fractions import Fraction
+from itertools import combinations, pairwise, product
+
+import pytest
+import referee
+from cases import epsilons, pool_case, random_table, table_instance
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import exactaudit as ea
+from exactaudit.io.instance_file import digest
+from exactaudit.theory.families import FAMILIES
+from exactaudit.theory.measures import Quantities
+
+small_tables = st.builds(random_table, st.integers(0, 10**6), st.integers(2, 14), st.integers(3, 6), st.integers(2, 7))
+
+
+@given(small_tables, epsilons)
+@settings(max_examples=60)
+def test_every_measure_equals_brute_force(mus, epsilon):
+    result, size, values = ea.measures(table_instance(mus, epsilon)), len(next(iter(mus))), sorted(set(mus.values()))
+    apart = (
+        c for k in range(1, 8) for c in combinations(values, k) if all(b - a > 2 * epsilon for a, b in pairwise(c))
+    )
+    assert result.packing == math.ceil(math.log2(max(map(len, apart))))
+    assert result.cost == referee.cost(mus, epsilon)
+    assert result.specifying == max(referee.specifying(mus, epsilon, f) for f in mus)
+    assert result.extended_specifying == max(referee.specifying(mus, epsilon, f) for f in product((0, 1), repeat=size))
+    assert result.nonadaptive == referee.nonadaptive(mus, epsilon)
+
+
+def brute_profile(mus):
+    steps = []
+    for epsilon in sorted({abs(Fraction(a - b)) / 2 for a in mus.values() for b in mus.values()}):
+        if not steps or referee.cost(mus, epsilon) < steps[-1][1]:
+            steps.append((epsilon, referee.cost(mus, epsilon)))
+    return steps
+
+
+@given(small_tables)
+@settings(max_examples=60)
+def test_the_profile_has_the_exact_breakpoints(mus):
+    assert list(ea.profile(table_instance(mus, None)).steps) == brute_profile(mus)
+
+
+def test_the_profile_with_weights_beyond_64_bits():
+    instance, mus = pool_case("stumps", 8, answered=1)
+    assert list(ea.profile(instance).steps) == brute_profile(mus)
+
+
+def test_measures_that_time_did_not_allow_are_left_open():
+    result = ea.measures(ea.load("random-table-1000"), time_limit=0.5)
+    assert (result.status, result.packing, result.cost) == ("limit", 1, None)
+
+
+@pytest.mark.parametrize("auditor", ["minimax", "greedy", "cal", "teaching", "lean-teaching"])
+def test_the_adversary_forces_cost_and_evaluate_equals_auditing_each_target(auditor):
+    instance, mus = pool_case("boxes", 4, rows=6)
+    assert ea.audit(instance, ea.Adversary(instance), auditor=auditor).queries >= referee.cost(mus, instance.epsilon)
+    if auditor in ("greedy", "cal"):  # the others depend on which witnesses the oracle has met
+        queries, found = [ea.audit(instance, h, auditor=auditor).queries for h in mus], ea.evaluate(instance, auditor)
+        assert (found.worst, found.mean) == (max(queries), Fraction(sum(queries), len(queries)))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_families_are_seeded_and_the_claims_hold_on_them(family):
+    family = {
+        "gaussian": "gaussian:points=7",
+        "selection": "selection:items=4",
+        "every-labeling": "every-labeling:points=6",
+    }.get(family, family)
+    instance = ea.generate(family, random_state=3)
+    assert digest(instance) == digest(ea.generate(family, random_state=3))
+    result = ea.check_claims(instance)
+    assert result.holds and result.teaching_constant > 0
+    special = {"set-cover": "least set cover", "affine-cover": "least set cover", "every-labeling:points=6": "⌊εn⌋"}
+    assert special.get(family, "packing") in str(result)
+
+
+def test_a_wrong_measure_would_refute_a_claim(cli, monkeypatch):
+    monkeypatch.setattr(Quantities, "nonadaptive", 0)
+    run = cli("theory", "sorting-4")
+    assert run.code == 1 and "REFUTED" in run.out
+
+
+def test_a_false_conjecture_gets_a_small_saved_counterexample(cli, tmp_path):
+    assert cli("theory", "--conjecture", "cost == specifying", "-o", "found.json").code == 1
+    table = ea.load(tmp_path / "found.json").hypotheses.to_dict()
+    mus = {tuple(map(int, h)): mu for h, mu in zip(table["labelings"], table["mu"], strict=True)}
+    assert len(mus) <= 7 and referee.cost(mus, 0) > max(referee.specifying(mus, 0, f) for f in mus)
+    assert cli("theory", "--conjecture", "packing <= cost", "--count", "6", "--jobs", "2").code == 0
+    assert "did you mean 'cost'" in cli("theory", "--conjecture", "cots > 0").err
+
+
+def test_a_counterexample_on_a_pool_is_shrunk_too():
+    found = ea.find_counterexample(lambda q: q.cost < 2, [ea.load("boxes-12")]).counterexample
+    assert Quantities(found).hypotheses == 3
