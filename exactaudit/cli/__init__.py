@@ -1,5 +1,7 @@
 """The command line. Commands import what they need as they run, so that `--help` is instant."""
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -36,6 +38,7 @@ def exactaudit(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the matrices are small, and --threads says how many to use
+    atexit.register(gc.freeze)  # collecting Numba's and pandas' objects at exit takes longer than a small search
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:

@@ -17,7 +17,10 @@ from exactaudit.milp.model import Model, Request, Solution, evaluate
 __all__ = ["COEFFICIENT_BITS", "OBJECTIVE_BITS", "solve"]
 
 GRACE_SECONDS = 0.4  # for CBC to write what it has, before it is killed
-EXACT = ["-ratio", "0", "-allow", "0", "-integerTolerance", "1e-9", "-preprocess", "off"]
+# Plain branch and bound. The cut generators and the preprocessing of this version are known to remove optima, and the
+# heuristics run both on sub-problems. On our models it is also two to four times as fast.
+EXACT = ["-ratio", "0", "-allow", "0", "-integerTolerance", "1e-9"]
+EXACT += ["-preprocess", "off", "-cuts", "off", "-heuristics", "off"]
 
 
 def solve(model: Model, request: Request, _name: str) -> Solution:
@@ -30,8 +33,8 @@ def solve(model: Model, request: Request, _name: str) -> Solution:
         command = [program, "model.mps", *EXACT, "-randomCbcSeed", str(request.seed or 1)]
         if request.threads > 1:
             command += ["-threads", str(request.threads)]
-        if math.isfinite(seconds):
-            command += ["-timeMode", "elapsed", "-seconds", f"{seconds + 0.001:.3f}"]
+        if math.isfinite(seconds):  # later than ours, so that no early stop can pass for a finished solve
+            command += ["-timeMode", "elapsed", "-seconds", f"{seconds + 0.05:.3f}"]
         try:
             run = subprocess.run(
                 [*command, "-solve", "-solution", "model.sol"],
@@ -52,9 +55,10 @@ def solve(model: Model, request: Request, _name: str) -> Solution:
     values = [round(found[variable.name]) for variable in variables]
     if request.deadline.passed or "Stopped on" in run.stdout:
         # A stopped CBC has `status` Optimal or even Infeasible, and its values may be those of the relaxation.
-        usable = model.admits(values)
-        bound = bound_in_log(run.stdout, model) if usable else model.ceiling()
-        return Solution(values if usable else None, bound)
+        if not model.admits(values):
+            return Solution(None, model.ceiling())
+        bound = bound_in_log(run.stdout, model)
+        return Solution(values, bound if bound > evaluate(model.objective, values) else model.ceiling())
     if status == pulp.LpStatusInfeasible:
         return Solution(None, None)
     if quality != pulp.LpSolutionOptimal:

@@ -12,6 +12,7 @@ from exactaudit.hypotheses.dictionary import DictionarySpace
 from exactaudit.minimax.bounds import checklist_for_any_class, specifying_bound, widest_star
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
+from exactaudit.minimax.small import OutOfWork, SmallSearch
 from exactaudit.minimax.tree import LEAF, Node, checklist
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.objective import Answers
@@ -24,6 +25,7 @@ Progress = Callable[[int, int], None]
 
 # The kernel takes a whole list up to this size. Beyond it, witness-guided search over the list is faster.
 WHOLE_HYPOTHESES, WHOLE_BITS = 20_000, 1 << 25
+SMALL_BITS, SMALL_WORK = 1_600, 50_000  # up to here, and for so many splits, plain Python is tried first
 FIRST_TURN_SECONDS = 0.25
 BYTES_PER_LISTED = 300  # besides its bits, at the peak of listing
 
@@ -56,6 +58,8 @@ class Minimax:
             return
         if automatic:
             self.oracle.list_class(self.settings.memory // (BYTES_PER_LISTED + problem.size), deadline)
+        if automatic and self._by_small_search(deadline):
+            return
         bracket = self.oracle.decide(self.answers, deadline, sharp=True)
         if bracket is None:
             self.outside_class = True
@@ -76,6 +80,22 @@ class Minimax:
             return False  # the closed form leaves no lemmas
         self.method, self.strategy, self.refutation = "symmetry", strategy, Refutation(strategy.depth - 1)
         return True
+
+    def _by_small_search(self, deadline: Deadline) -> bool:
+        """It leaves no lemmas, so a certificate needs the kernel."""
+        problem, listing = self.problem, self.oracle.listing
+        if self.settings.certify or listing is None or len(listing.rows) * problem.size > SMALL_BITS:
+            return False
+        deadline.check()
+        rows, values = listing.select(self.answers)
+        with suppress(OutOfWork):
+            if len(rows):
+                strategy = SmallSearch(rows, values, problem.size, problem.reach, SMALL_WORK).optimal()
+                self.method = f"search on all {len(rows):,} hypotheses"
+                self._accept(strategy)
+                self._accept(Refutation(strategy.depth - 1))
+                return True
+        return False
 
     def _search(self, deadline: Deadline) -> None:
         with loading():

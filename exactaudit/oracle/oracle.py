@@ -91,7 +91,10 @@ class Oracle:
             witness, bound = goal.start, objective.ceiling(answers)
         found = [each for each in (witness, goal.start) if each is not None]
         if any(bound is None or not answers.admit(each) or objective.value(each) > bound for each in found):
-            raise Fault(f"{self.method} gave a bound or a witness that an exact check refutes")
+            values = [objective.value(each) for each in found]
+            raise Fault(
+                f"{self.method} gave the bound {bound}, but an exact check of witnesses with {values} refutes it"
+            )
         if witness is not None:
             self.meet(witness)
         return Optimum(max(found, key=objective.value, default=None), bound)

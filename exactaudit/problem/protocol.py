@@ -1,4 +1,4 @@
-"""The protocol that every hypothesis class meets, built-in or not. docs/extending.md has an example."""
+"""The protocol that every hypothesis class meets, built-in or not. docs/architecture.md has an example."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence

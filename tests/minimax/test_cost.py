@@ -14,6 +14,21 @@ from hypothesis import strategies as st
 import exactaudit as ea
 
 
+@pytest.fixture(autouse=True)
+def always_the_kernel(monkeypatch):
+    monkeypatch.setattr("exactaudit.minimax.solve.SMALL_BITS", 0)
+
+
+@given(tables, epsilons, st.sampled_from([20, 10**6]))
+def test_the_search_for_small_tables_equals_the_plain_recursion_or_hands_over(mus, epsilon, work):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("exactaudit.minimax.solve.SMALL_BITS", 10**6)
+        patch.setattr("exactaudit.minimax.solve.SMALL_WORK", work)
+        result = ea.cost(table_instance(mus, epsilon))
+    assert result.cost == ea.plain_cost(mus, epsilon)
+    assert_strategy_settles(result, mus, epsilon)
+
+
 @given(tables, epsilons)
 @settings(max_examples=300)
 def test_the_kernel_equals_the_plain_recursion_and_its_strategy_is_optimal(mus, epsilon):
