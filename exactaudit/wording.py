@@ -1,9 +1,7 @@
 """Numbers and points as text for people."""
 
-from collections.abc import Sequence
 from fractions import Fraction
 
-from exactaudit.errors import first_few
 from exactaudit.exact import decimal_text
 
 
@@ -13,11 +11,6 @@ def show_number(value: Fraction) -> str:
     if abs(value) > 10**300 or ("/" not in text and len(text) <= 8):
         return text
     return f"{value} (≈ {float(value):.4g})"
-
-
-def show_points(names: Sequence[object], points: Sequence[Sequence[Fraction]]) -> str:
-    rows = (f"({', '.join(map(decimal_text, point))})" for point in points)
-    return f"({', '.join(map(str, names))}) = {first_few(rows, 8)}"
 
 
 def counted(count: int, one: str, many: str = "") -> str:

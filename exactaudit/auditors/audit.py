@@ -77,8 +77,7 @@ def audit(
 
     session = Session(context, factory, plan, record, obtain, box.predictions)
     try:
-        status = attempt(lambda: session.run(progress))
-    except Exception as error:
+        return conclude(session, attempt(lambda: session.run(progress)), name, threshold)
+    except BaseException as error:
         error.answers = record.labels  # type: ignore[attr-defined]
         raise
-    return conclude(session, status, name, threshold)

@@ -100,6 +100,9 @@ class Session:
         self._refuse_other_labels(self.problem.instance.answers, "the instance's answers")
         if self.predictions is not None:
             self._refuse_other_labels(dict(enumerate(self.predictions.tolist())), "the predictions")
+            for row, label in self.problem.instance.answers.items():
+                if self.predictions[row] != label:
+                    raise InputError(f"the known answers and the predictions differ on row {row}")
         self.context.oracle.short_list(self.context.deadline)
         self.auditor = self.factory(self.context)
         reach, resting_until = self.problem.reach, 0
@@ -143,8 +146,6 @@ class Session:
         wanted, epsilon = self.plan.spot_checks, self.problem.instance.epsilon
         if wanted is None and self.predictions is not None:
             labels = dict(enumerate(self.predictions.astype(int).tolist()))
-            if differing := [row for row, label in self.problem.instance.answers.items() if labels[row] != label]:
-                raise InputError(f"the answers and the predictions differ on row {differing[0]}")
             self._fits(labels)
             self.checked_all_rows = True
             return

@@ -1,5 +1,6 @@
 """The result of an audit."""
 
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -51,12 +52,17 @@ class AuditResult(RangeResult):
 
     def history(self, steps: int = 40, seconds_each: float = 0.5) -> list[Step]:
         """The range of μ as the answers came in, at up to so many evenly spaced moments."""
-        problem, pairs, found = self.oracle.problem, list(self.answers.items()), []
-        for count in np.unique(np.linspace(0, len(pairs), steps).round().astype(int)).tolist():
+        problem, pairs, brackets = self.oracle.problem, list(self.answers.items()), {}
+        counts = np.unique(np.linspace(0, len(pairs), steps).round().astype(int)).tolist()
+        for count in reversed(counts):  # a witness for more answers is also one for fewer
             answers = problem.answers.union(problem.answers_of(dict(pairs[:count])))
             if (bracket := self.oracle.extremes(answers, Deadline(seconds_each))) is not None:
-                inner = bracket.attained and (problem.mu(bracket.attained[0]), problem.mu(bracket.attained[1]))
-                found.append(Step(count, (problem.mu(bracket.low), problem.mu(bracket.high)), inner))
+                brackets[count] = bracket
+        found, low, high = [], -math.inf, math.inf
+        for count, bracket in sorted(brackets.items()):  # and a bound for fewer also holds for more
+            low, high = max(low, bracket.low), min(high, bracket.high)
+            inner = bracket.attained and (problem.mu(bracket.attained[0]), problem.mu(bracket.attained[1]))
+            found.append(Step(count, (problem.mu(int(low)), problem.mu(int(high))), inner))
         return found
 
     def _findings(self) -> str:
@@ -131,7 +137,8 @@ def conclude(session: Session, status: Status, name: str, threshold: Fraction | 
                 if session.budget_spent or own is None
                 else Status.ESTIMATED
             )
-            everything = session.checked_all_rows or checks + answers.asked.bit_count() >= problem.size
+            covered = answers.union(problem.answers_of(log.checks)).asked
+            everything = session.checked_all_rows or covered == problem.everything
             departure = 0.0 if everything else 1 - 0.05 ** (1 / checks) if checks else None
         if threshold is not None:
             within, beyond = -threshold <= low and high <= threshold, low > threshold or high < -threshold

@@ -4,12 +4,14 @@ import json
 import os
 import sys
 import threading
+from importlib import import_module
 from pathlib import Path
 
 from exactaudit.bench.methods import SUITES
 from exactaudit.bench.rows import Task
 from exactaudit.io.files import write_text
 from exactaudit.io.instance_file import from_dict, to_dict
+from exactaudit.milp.solver import BACK_ENDS
 from exactaudit.theory.families import generate
 
 
@@ -23,8 +25,8 @@ def main(folder: Path) -> None:
     task = Task(*json.loads((folder / "task").read_text()))
     suite, instance = SUITES[task.suite], from_dict(task.instance)
     if suite.warm_up:
-        import exactaudit.minimax.kernel.search  # noqa: F401
-
+        for module in (*BACK_ENDS.values(), "exactaudit.minimax.guided", "exactaudit.hypotheses.linear.space"):
+            import_module(module)
         small = from_dict(to_dict(generate(suite.warm_up)))
         suite.run(small, task._replace(time_limit=10))
     (folder / "started").touch()

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from exactaudit import bits, exact, limits
+from exactaudit import bits, limits
 from exactaudit.certificates.lemmas import (
     OTHER_SOLVER_SECONDS,
     Rejected,
@@ -127,9 +128,9 @@ def _check_cost(certificate: CostCertificate, problem: Problem, deadline: Deadli
 
 
 def _check_audit(certificate: AuditCertificate, problem: Problem, deadline: Deadline) -> tuple[str, str, str]:
-    low, high = (exact.fraction(end, "interval") for end in certificate.interval)
+    low, high = map(Fraction, certificate.interval)
     witnesses = members_of_class(problem, certificate.witnesses, deadline)
-    attained = [exact.fraction(mu, "attained") for mu in certificate.attained]
+    attained = list(map(Fraction, certificate.attained))
     demand([problem.mu(problem.objective.value(each)) for each in witnesses] == attained, "a witness has another μ")
     epsilon = problem.instance.epsilon
     demand(not certificate.settled or (epsilon is not None and high - low <= 2 * epsilon), "the interval is above 2ε")
@@ -155,6 +156,7 @@ def verify(path: PathLike, *, time_limit: float | None = None) -> Verification:
         audit = isinstance(parsed, dict) and parsed.get("kind") == "audit"
         certificate: Any = validated(AuditCertificate if audit else CostCertificate, parsed)
         problem = Problem(from_dict(certificate.instance))
+        problem.space.deadline = deadline
         found = _check_audit(certificate, problem, deadline) if audit else _check_cost(certificate, problem, deadline)
     except (Rejected, InputError) as error:
         return Verification(False, str(error), seconds=deadline.elapsed)

@@ -9,6 +9,7 @@ from exactaudit.io.instance_file import Strict
 Count = Annotated[StrictInt, Field(ge=0)]
 Counts = Annotated[list[Count], Field(fail_fast=True)]
 Labelings = Annotated[list[Annotated[str, Field(pattern="^[01]+$")]], Field(fail_fast=True)]
+Ratio = Annotated[str, Field(pattern=r"^-?[0-9]+(/[1-9][0-9]*)?$", max_length=4_000)]
 SolverName = Literal["cpsat", "cbc"] | None
 
 
@@ -39,8 +40,8 @@ class AuditCertificate(Strict):
     kind: Literal["audit"]
     instance: dict[str, Any]
     checks: dict[int, Literal[0, 1]]
-    interval: tuple[str, str]
+    interval: tuple[Ratio, Ratio]
     settled: bool
     witnesses: Labelings
-    attained: list[str]
+    attained: list[Ratio]
     solver: SolverName = None

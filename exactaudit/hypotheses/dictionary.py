@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 from itertools import combinations
 from typing import ClassVar
 
@@ -16,7 +15,6 @@ from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Points
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimizer, Optimum
 from exactaudit.problem.protocol import Classifier, Encoding, HypothesisClass, Space, check_parameter
-from exactaudit.wording import show_points
 
 
 @dataclass(frozen=True)
@@ -34,14 +32,19 @@ class Dictionary(HypothesisClass):
 
 @dataclass(frozen=True)
 class Lookup(Classifier):
-    positives: tuple[tuple[Fraction, ...], ...]
+    positives: Points
 
     def labels(self, points: Points) -> Array:
-        positives = set(self.positives)
-        return np.array([points.row(point) in positives for point in range(points.size)], dtype=bool)
+        def keys(these: Points, those: Points) -> Iterator[tuple[int, ...]]:
+            """The rows over a denominator that both have."""
+            columns = zip(these.columns, those.columns, strict=True)
+            return zip(*(one.numerators.astype(object) * other.denominator for one, other in columns), strict=True)
+
+        positives = set(keys(self.positives, points))
+        return np.array([key in positives for key in keys(points, self.positives)], dtype=bool)
 
     def __str__(self) -> str:
-        return f"1 exactly at {show_points(self.inputs, self.positives)}" if self.positives else "always 0"
+        return f"1 exactly at {self.positives}" if self.positives.size else "always 0"
 
 
 class DictionarySpace(Space):
@@ -54,7 +57,9 @@ class DictionarySpace(Space):
     def fit(self, labeling: int) -> Classifier | None:
         if labeling.bit_count() > self.most:
             return None
-        return Lookup(self.points.inputs, tuple(map(self.points.row, bits.members(labeling))))
+        return Lookup(
+            self.points.inputs, Points.of(self.points.columns, np.flatnonzero(bits.to_flags(labeling, self.size)))
+        )
 
     def labelings(self) -> Iterator[int]:
         for count in range(self.most + 1):

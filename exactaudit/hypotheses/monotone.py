@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 from typing import ClassVar
 
@@ -16,7 +15,6 @@ from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Points
 from exactaudit.problem.objective import Answers
 from exactaudit.problem.protocol import Classifier, Encoding, HypothesisClass, Space
-from exactaudit.wording import show_points
 
 
 @dataclass(frozen=True)
@@ -37,16 +35,16 @@ class Monotone(HypothesisClass):
 
 @dataclass(frozen=True)
 class Staircase(Classifier):
-    corners: tuple[tuple[Fraction, ...], ...]
+    corners: Points
 
     def labels(self, points: Points) -> Array:
         positive = np.zeros(points.size, bool)
-        for corner in self.corners:
+        for corner in map(self.corners.row, range(self.corners.size)):
             positive |= np.all([column.at_least(low) for column, low in zip(points.columns, corner, strict=True)], 0)
         return positive
 
     def __str__(self) -> str:
-        return f"1 at or above any of {show_points(self.inputs, self.corners)}" if self.corners else "always 0"
+        return f"1 at or above any of {self.corners}" if self.corners.size else "always 0"
 
 
 class MonotoneSpace(Space):
@@ -72,7 +70,7 @@ class MonotoneSpace(Space):
         corners = list(self._minimal(labeling))
         if any(self._above[corner] & ~labeling for corner in corners):
             return None
-        return Staircase(self.points.inputs, tuple(map(self.points.row, corners)))
+        return Staircase(self.points.inputs, Points.of(self.points.columns, np.array(corners, dtype=int)))
 
     def listing(self, limit: int, deadline: Deadline) -> Array | None:
         found = [0]

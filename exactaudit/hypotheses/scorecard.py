@@ -11,7 +11,7 @@ import numpy as np
 
 from exactaudit import bits, exact, limits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline
+from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.hypotheses.encoded import EncodedOptimizer
 from exactaudit.hypotheses.halfspace import Halfspace, whole_features
 from exactaudit.milp import Model, Solver
@@ -75,7 +75,9 @@ class ScorecardSpace(Space):
     def fit(self, labeling: int) -> Classifier | None:
         solver, answers = Solver(), Answers.on(labeling, (1 << self.size) - 1)
         optimizer = self.optimizer(solver) or EncodedOptimizer(self, solver)
-        found = optimizer.maximize(Objective(np.zeros(self.size, np.int64)), answers, Goal(Deadline(), enough=0))
+        found = optimizer.maximize(Objective(np.zeros(self.size, np.int64)), answers, Goal(self.deadline, enough=0))
+        if found.witness is None and found.bound is not None:
+            raise OutOfTime
         return None if found.witness is None else self.witness(labeling)
 
     def optimizer(self, solver: Solver) -> Optimizer | None:
@@ -105,7 +107,7 @@ class ScorecardSpace(Space):
         labels = model.variables(self.size)
         shifted = self.features.astype(object) - self.features.min(axis=0).astype(object)
         shifted //= int(np.gcd.reduce(shifted.ravel())) or 1
-        unit = 2 * most * int(shifted.sum(axis=1).max()) // solver.coefficient_limit + 1
+        unit = 2 * max(most, 1) * int(shifted.sum(axis=1).max()) // solver.coefficient_limit + 1
         coarse, blur = (shifted // unit).tolist(), 0 if unit == 1 else most * count
         digits = [model.variables((2 * most).bit_length()) for _ in range(count)]
         raised = model.variables(count, 2 * most)  # each weight plus `most`

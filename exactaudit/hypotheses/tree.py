@@ -150,7 +150,7 @@ class TreeSpace(Space):
     def fit(self, labeling: int) -> Classifier | None:
         gains = np.where(bits.to_flags(labeling, self.size), 1, -1)
         for depth in range(self.depth + 1):  # the shallowest tree reads best
-            value, root = self._best(gains, self._orders, depth, labeling.bit_count() - 1, Deadline())
+            value, root = self._best(gains, self._orders, depth, labeling.bit_count() - 1, self.deadline)
             if value == labeling.bit_count():
                 return DecisionTree(self.points.inputs, root)
         return None

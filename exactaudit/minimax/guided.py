@@ -5,6 +5,8 @@ it. A strategy is only believed once the oracle has proved each leaf settled. A 
 and its node is solved again.
 """
 
+import numpy as np
+
 from exactaudit import bits, exact
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime
@@ -14,6 +16,8 @@ from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Branch, Node
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.objective import Answers
+
+GREEDY_HYPOTHESES = 4_000
 
 
 class GuidedSearch:
@@ -33,6 +37,20 @@ class GuidedSearch:
 
     def decide(self, depth: int, deadline: Deadline) -> Node | Refutation:
         return self._settle(self.answers, depth, LEAF, deadline)
+
+    def greedy(self, rows: Array, values: Array, deadline: Deadline) -> Node:
+        """A good strategy for a long list with rising values. Its first queries are chosen on an even selection."""
+        deadline.check()
+        if values[-1] - values[0] <= self.problem.reach:
+            return LEAF
+        kept = np.linspace(0, len(rows) - 1, min(len(rows), GREEDY_HYPOTHESES)).round().astype(int)
+        search = Search(rows[kept], values[kept], self.problem.size, self.problem.reach, Settings())
+        plan = search.decide(search.enough, deadline)
+        assert isinstance(plan, Node)
+        if len(kept) == len(rows):
+            return plan
+        ones = bits.column(rows, plan.point)
+        return Branch(plan.point, *(self.greedy(rows[side], values[side], deadline) for side in (~ones, ones)))
 
     def _settle(self, answers: Answers, depth: int, plan: Node, deadline: Deadline) -> Node | Refutation:
         """Check a plan that is right for some witnesses, and mend it until it is right for the whole class."""

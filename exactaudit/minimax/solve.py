@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Progress = Callable[[int, int], None]
 
 # The kernel takes a whole list up to this size. Beyond it, witness-guided search over the list is faster.
-WHOLE_HYPOTHESES, WHOLE_BITS = 20_000, 1 << 25
+WHOLE_HYPOTHESES, WHOLE_BITS = 150_000, 1 << 25
 SMALL_BITS, SMALL_WORK = 1_600, 50_000  # up to here, and for so many splits, plain Python is tried first
 FIRST_TURN_SECONDS = 0.25
 BYTES_PER_LISTED = 300  # besides its bits, at the peak of listing
@@ -122,6 +122,10 @@ class Minimax:
                     self._accept(engine.decide(self.lower, turn))
             if self.lower < self.upper:
                 deadline.check()
+                if listing and isinstance(engine, GuidedSearch) and seconds == FIRST_TURN_SECONDS:
+                    with suppress(OutOfTime):
+                        turn = deadline.within(deadline.remaining / 2)
+                        self._accept(engine.greedy(*listing.select(self.answers), turn))
                 hypotheses = engine.witnesses(self.answers) if isinstance(engine, GuidedSearch) else whole
                 self._try_cover(engine, *hypotheses, deadline.within(seconds / 2), deadline)
             with suppress(OutOfTime):  # a run that is stopped should also leave a good strategy

@@ -155,6 +155,11 @@ class Points:
     def row(self, point: int) -> tuple[Fraction, ...]:
         return tuple(column[point] for column in self.columns)
 
+    def __str__(self) -> str:
+        rows = [f"({', '.join(map(exact.decimal_text, self.row(point)))})" for point in range(min(self.size, 8))]
+        more = f" and {self.size - len(rows):,} more" * (self.size > len(rows))
+        return f"({', '.join(map(str, self.inputs))}) = {', '.join(rows)}{more}"
+
 
 def merge_rows(codes: Sequence[Array], rows: int) -> tuple[Array, Array]:
     """Number the distinct rows in order of first appearance. Return each row's number, and each number's first row."""

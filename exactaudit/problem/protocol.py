@@ -65,6 +65,7 @@ class Space(ABC):
     def __init__(self, points: Points) -> None:
         self.points = points
         self.size = points.size
+        self.deadline = Deadline()  # for `fit`, where that can be slow
         self._models: dict[int, Classifier] = {}
 
     @abstractmethod

@@ -62,6 +62,12 @@ def test_predictions_in_hand_are_checked_on_every_row():
     assert ea.audit(instance, [0, 0, 1, 1, 0]).contradiction == {3: 1, 4: 0}
 
 
+def test_predictions_that_defy_the_known_answers_are_refused():
+    instance = ea.from_data(range(4), sensitive_features=[0, 0, 1, 1], hypotheses="stumps", answers={0: 1, 1: 1, 2: 0})
+    with pytest.raises(ValueError, match="differ on row 0"):
+        ea.audit(instance, [0, 0, 1, 1], epsilon=0, spot_checks=0)
+
+
 def test_budget_and_verdicts(instance):
     exact = ea.audit(instance, model, epsilon=0).estimate
     spent = ea.audit(instance, model, budget=1, threshold=abs(exact))

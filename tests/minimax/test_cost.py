@@ -104,6 +104,22 @@ def test_threads_and_a_starved_memo_give_the_same_proved_cost(seed, tmp_path, mo
     assert ea.cost(instance, memory="1KiB", threads=1 + seed % 2).cost == threaded.cost
 
 
+@pytest.mark.parametrize("size", [12, 50])
+def test_a_cost_as_high_as_the_number_of_queries(size):
+    """Here the greedy depth is needed in full, and comes up again when the memo is no longer empty."""
+    instance = table_instance({tuple(int(x == one) for x in range(size)): int(one >= 0) for one in range(-1, size)}, 0)
+    assert ea.cost(instance).cost == size
+    assert size > 12 or ea.profile(instance).steps == ((0, size), (Fraction(1, 2), 0))
+
+
+def test_a_long_list_gets_a_greedy_strategy_when_time_runs_out(monkeypatch):
+    monkeypatch.setattr("exactaudit.minimax.solve.WHOLE_HYPOTHESES", 0)
+    monkeypatch.setattr("exactaudit.minimax.guided.GREEDY_HYPOTHESES", 300)
+    result = ea.cost(table_instance(mus := random_table(5, 3000, 90, 2), 0), time_limit=2)
+    assert result.status == "limit" and result.upper_bound < 40
+    assert_strategy_settles(result, mus, 0)
+
+
 def test_a_node_with_more_premises_than_are_kept(monkeypatch):
     monkeypatch.setattr("exactaudit.minimax.kernel.state.KEPT_PREMISES", 2)
     for seed in range(25):

@@ -5,7 +5,7 @@ from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
-from flint import fmpz_mat
+from flint import fmpz_mat, nmod_mat
 
 from exactaudit import exact
 from exactaudit.bits import Array
@@ -15,11 +15,25 @@ from exactaudit.problem.features import Points
 # Rounding moves a product by under 1e-14 of its terms' total size. The rest of this allowance covers the rounding in
 # comparisons of such products, and the floor keeps those comparisons clear of underflow.
 RELATIVE_ERROR, ERROR_FLOOR = 1e-10, 1e-100
+PRIME = 32_749
 
 
 def _unit_rows(matrix: Array) -> Array:
     """Integers of any size as floats, each row over its largest entry."""
     return (matrix / np.maximum(abs(matrix).max(axis=1, keepdims=True), 1)).astype(float)
+
+
+def _independent_columns(matrix: Array) -> list[int]:
+    """Full rank modulo a prime proves full rank, and spares long numbers an exact elimination."""
+    residues = (matrix % PRIME).astype(np.int64)
+    if nmod_mat((exact.product(residues.T, residues) % PRIME).tolist(), PRIME).rank() == matrix.shape[1]:
+        return list(range(matrix.shape[1]))
+    if matrix.shape[0] * exact.magnitude(matrix) ** 2 < 1 << 62:
+        gram = fmpz_mat(exact.product(matrix.T, matrix).tolist())
+    else:
+        gram = (whole := fmpz_mat(matrix.tolist())).transpose() * whole
+    echelon, _, rank = gram.rref()
+    return [next(column for column, entry in enumerate(row) if entry) for row in echelon.tolist()[:rank]]
 
 
 class Geometry:
@@ -38,8 +52,8 @@ class Geometry:
             self._step.append(abs(int(np.gcd.reduce(shifted))) or 1)
             columns.append(shifted // self._step[-1])
         matrix = exact.integers(np.column_stack(columns))
-        echelon, _, self.rank = fmpz_mat(exact.product(matrix.T, matrix).tolist()).rref()
-        self._kept = [next(j for j, entry in enumerate(row) if entry) for row in echelon.tolist()[: self.rank]]
+        self._kept = _independent_columns(matrix)
+        self.rank = len(self._kept)
         self.vectors = matrix[:, self._kept]
         self._largest = exact.magnitude(self.vectors)
         self._sizes = np.array([exact.magnitude(column) for column in self.vectors.T], dtype=object)

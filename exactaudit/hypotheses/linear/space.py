@@ -31,7 +31,7 @@ class LinearSpace(Space):
         self.knowledge = Knowledge(Cones(self.geometry))
 
     def _separate(self, labeling: int) -> Array | Answers:
-        return separate(self.geometry, 2 * bits.to_flags(labeling, self.size).astype(np.int64) - 1, Deadline())
+        return separate(self.geometry, 2 * bits.to_flags(labeling, self.size).astype(np.int64) - 1, self.deadline)
 
     def fit(self, labeling: int) -> Classifier | None:
         weights = self._separate(labeling)

@@ -81,6 +81,8 @@ def recall_block(memo: Memo, block: int, stack: Stack, premises: Premises, level
 @inlined
 def recall(memo: Memo, stack: Stack, premises: Premises, level: int, depth: int) -> None:
     """Strike out a node's queries by the stored lemmas of this depth, newest first."""
+    if depth + 1 >= len(premises.ids):  # a greedy run, which has no room for premises here and needs none
+        return
     for thread in range(len(memo.newest)):
         block = memo.newest[thread, at(depth)]
         for _ in range(memo.window[at(depth)]):

@@ -85,7 +85,7 @@ class Search:
         depth = min(depth, self.enough)
         if depth not in self._attempts:
             fallible = depth if depth < self.enough else min(depth, 2)
-            # At `enough` no child is refuted, so no lemma applies and threads have nothing to divide.
+            # At `enough` no child is refuted: the run is greedy, and threads have nothing to divide.
             threads = self.settings.threads if depth < self.enough else 1
             self._attempts[depth] = Attempt(self.table, depth, fallible, threads)
         attempt = self._attempts[depth]
