@@ -21,6 +21,8 @@ def members(mask: int) -> Iterator[int]:
 
 
 def mask_of(positions: Iterable[int]) -> int:
+    if isinstance(positions, np.ndarray) and len(positions) > 64:
+        return from_flags(np.bincount(positions))
     mask = 0
     for position in positions:
         mask |= 1 << int(position)

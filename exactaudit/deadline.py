@@ -36,8 +36,8 @@ def loading() -> Iterator[None]:
 
 class Deadline:
     def __init__(self, seconds: float | None = None) -> None:
-        if seconds is not None and not seconds >= 0:
-            raise InputError(f"the time limit must be zero or more seconds, not {seconds}")
+        if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
+            raise InputError(f"the time limit must be zero or more seconds, not {seconds!r}")
         self._start = now()
         self._end = math.inf if seconds is None else self._start + seconds
 

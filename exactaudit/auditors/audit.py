@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from exactaudit import exact
-from exactaudit.auditors import DEFAULT_AUDITOR, find_auditor
+from exactaudit.auditors import AUDITORS, DEFAULT_AUDITOR, find_auditor
 from exactaudit.auditors.blackbox import Hung, LabelReader, as_black_box
 from exactaudit.auditors.log import AuditLog, Role
 from exactaudit.auditors.loop import Plan, Session
@@ -59,6 +59,8 @@ def audit(
         raise InputError(f"the query timeout must be more than zero seconds, not {query_timeout}")
     instance = instance if epsilon is None else instance.replace(epsilon=epsilon)
     problem, (name, factory), plan = Problem(instance), find_auditor(auditor), Plan(budget, spot_checks)
+    if learner is not None and name in AUDITORS and "teaching" not in name:
+        raise InputError(f"a learner goes with the teaching auditors, not with {name}")
     _ = problem.reach  # refuses a missing ε before any file is made
     context = Context(Oracle(problem, Solver(solver, threads, random_state)), deadline, random_state, delta, learner)
     box, read = as_black_box(black_box, instance), LabelReader("the black box")

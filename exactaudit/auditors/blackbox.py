@@ -37,6 +37,8 @@ class BlackBox:
 
 class Predictions(BlackBox):
     def __init__(self, labels: Any, instance: Instance) -> None:
+        if instance.pool and (kept := instance.pool.kept) is not None and len(labels) == len(kept):
+            labels = labels[kept] if hasattr(labels, "iloc") else np.asarray(labels)[kept]
         original: Any = instance.pool and instance.pool.original
         if hasattr(labels, "iloc") and hasattr(original, "iloc") and not labels.index.equals(original.index):
             raise InputError("the predictions and X have different indexes; align them, or pass a plain array")
@@ -154,9 +156,9 @@ class LabelReader:
             cells = series_cells("label", labels if np.ndim(labels) else [labels])
             if len(cells.codes) != count:
                 raise InputError(f"{len(cells.codes):,} labels came for {count:,} rows")
-            flags = cells.flags()
+            flags = cells.flags(takes_rule=False)
         except ValueError as error:
-            cause = str(error).partition(". Scores")[0].replace("column 'label'", "a label")
+            cause = str(error).replace("column 'label'", "a label")
             raise BlackBoxError(f"{self.source} must give one 0/1 label for each row, but {cause}") from None
         self.negatives |= {ratio[0] < 0 for ratio in cells.ratios if ratio and ratio[0] <= 0}
         if len(self.negatives) > 1:

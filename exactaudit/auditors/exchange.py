@@ -95,7 +95,9 @@ def ask(
     deadline, problem, threshold = Deadline(time_limit), Problem(instance), read_threshold(threshold)
     (name, factory), plan, _ = find_auditor(auditor), Plan(budget, spot_checks, batch), problem.reach
     context = Context(Oracle(problem, Solver(solver, threads, random_state)), deadline, random_state)
-    record = AuditLog(instance, log)
+    if Path(output).suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"{output}: a batch is written as CSV, which spreadsheets open; name it .csv")
+    record, fresh = AuditLog(instance, log), None
 
     def send(rows: Sequence[int], role: Role) -> None:
         raise _Sent(rows, role)
@@ -105,8 +107,10 @@ def ask(
         try:
             return conclude(session, attempt(session.run), name, threshold)
         except _Sent as sent:
-            record.send(sent.rows, sent.role)
+            fresh = sent
     _protect_reply(Path(output), record)
+    if fresh:
+        record.send(fresh.rows, fresh.role)
     header, *cells = text_rows(instance, rows := record.waiting)
     header = [type(name)(f"{name} (feature)") if key(name) in (ID, ANSWER) else name for name in header]
     lines = [[_query_id(record, row), *values, ""] for row, values in zip(rows, cells, strict=True)]
@@ -119,8 +123,8 @@ def _protect_reply(path: Path, log: AuditLog) -> None:
     if path.exists() and path.stat().st_size:
         try:
             unrecorded = _read_reply(path, log).items() - log.labels.items()
-        except InputError:
-            raise InputError(f"{path} exists and is not a batch of this audit; choose another name") from None
+        except InputError as error:
+            raise InputError(f"{path} exists and may hold labels ({error}); choose another name") from None
         if unrecorded:
             raise InputError(f"{path} holds labels that are not in the log; hand it to `answer` first")
 
@@ -133,7 +137,7 @@ def _read_reply(path: Path, log: AuditLog, sheet: str | None = None) -> dict[int
         raise InputError(f"this audit never asked the {ID} {ids.where(foreign)}")
     filled = ~answers.rows(answers.missing())
     labels: dict[int, int] = {}
-    flags = answers.take(filled).flags().tolist() if filled.any() else []
+    flags = answers.take(filled).flags(takes_rule=False).tolist() if filled.any() else []
     for position, label in zip(np.flatnonzero(filled), flags, strict=True):
         if labels.setdefault(row_of[ids.keys[ids.codes[position]]], int(label)) != label:
             raise InputError(f"line {table.lines[position]} contradicts an earlier line with the same {ID}")

@@ -62,7 +62,9 @@ class AuditLog:
         with about("this is not an audit log of format 1"):
             header = validated(Header, parse_json(first))
         if header.instance != self.digest:
-            raise InputError("this log is for another instance: the rows, features, groups, class or metric differ")
+            raise InputError(
+                "this log is for another instance, by its rows, features or their order, groups, class or metric"
+            )
         known: dict[int, int] = {}
         self._unended = not data.endswith(b"\n")
         for number, line in enumerate(lines, 2):

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -155,8 +154,8 @@ def conclude(session: Session, status: Status, name: str, threshold: Fraction | 
         threshold=threshold,
         verdict=verdict,
         detectable_departure=departure,
-        answers=MappingProxyType(dict(log.queries)),
-        checks=MappingProxyType(dict(log.checks)),
-        details=MappingProxyType(session.auditor.details(answers) if session.auditor else {}),
+        answers=dict(log.queries),
+        checks=dict(log.checks),
+        details=session.auditor.details(answers) if session.auditor else {},
         oracle=oracle,
     )

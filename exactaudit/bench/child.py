@@ -11,7 +11,6 @@ from exactaudit.bench.methods import SUITES
 from exactaudit.bench.rows import Task
 from exactaudit.io.files import write_text
 from exactaudit.io.instance_file import from_dict, to_dict
-from exactaudit.milp.solver import BACK_ENDS
 from exactaudit.theory.families import generate
 
 
@@ -25,8 +24,10 @@ def main(folder: Path) -> None:
     task = Task(*json.loads((folder / "task").read_text()))
     suite, instance = SUITES[task.suite], from_dict(task.instance)
     if suite.warm_up:
-        for module in (*BACK_ENDS.values(), "exactaudit.minimax.guided", "exactaudit.hypotheses.linear.space"):
-            import_module(module)
+        if task.method not in ("plain", "streed"):
+            import_module("exactaudit.minimax.guided")
+        if instance.hypotheses.kind == "linear":
+            import_module("exactaudit.hypotheses.linear.space")
         small = from_dict(to_dict(generate(suite.warm_up)))
         suite.run(small, task._replace(time_limit=10))
     (folder / "started").touch()

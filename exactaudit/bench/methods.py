@@ -118,7 +118,7 @@ class Suite(NamedTuple):
 
 
 SUITES = {
-    "cost": Suite(run_cost, ("auto", "plain", "cpsat", "cbc"), "random-table:values=2"),
+    "cost": Suite(run_cost, ("auto", "plain", "cpsat", "cbc"), "random-table:hypotheses=100,points=20,values=2"),
     "diameter": Suite(run_diameter, ("auto", "cpsat", "cbc", "big-m"), "gaussian:points=6"),
     "auditors": Suite(run_auditors, ("minimax", "greedy", "lean-teaching", "cal", "teaching@100"), "random-models"),
     "audit": Suite(run_audit, ("greedy", "cal"), "gaussian:points=6"),

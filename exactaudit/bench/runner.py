@@ -19,7 +19,7 @@ from exactaudit.bench.rows import Row, Task
 
 PACKAGES = ("exactaudit", "numpy", "numba", "ortools", "pulp", "scipy", "pystreed")
 WARM_UP_SECONDS = 300  # which may include compiling
-GRACE_SECONDS = 2  # for a run to stop by itself and report its bounds
+GRACE_SECONDS = 3  # for a run to load a solver, stop by itself and report its bounds
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 

@@ -54,9 +54,9 @@ class Source:
     ] = None
     group: Annotated[str | None, option("Group 1: COLUMN, COLUMN=VALUE, or a comparison like age>=25.", "RULE")] = None
     versus: Annotated[str | None, option("Group 0, if not all the rest.", "RULE")] = None
-    features: Annotated[str | None, option("The model's input columns.", "A,B")] = None
-    exclude: Annotated[str | None, option("Take all columns but these as inputs.", "A,B")] = None
-    models: Annotated[str | None, option("The prediction columns of a table class, such as 'm_*'.", "A,B")] = None
+    features: Annotated[list[str] | None, option("The model's input columns.", "A,B")] = None
+    exclude: Annotated[list[str] | None, option("Take all columns but these as inputs.", "A,B")] = None
+    models: Annotated[list[str] | None, option("The prediction columns of a table class, such as 'm_*'.", "A,B")] = None
     label: Annotated[str | None, option("The true labels.", "RULE")] = None
     weight: Annotated[str | None, option("The rows' weights.", "COLUMN")] = None
     answers: Annotated[str | None, option("Labels already known; an empty cell is not.", "RULE")] = None
@@ -69,6 +69,7 @@ class Source:
         from exactaudit.io.sources import TableOptions, load_with_predictions
 
         table = {each.name: getattr(self, each.name) for each in fields(TableOptions) if each.name != "predictions"}
+        table = {name: ",".join(value) if isinstance(value, list) else value for name, value in table.items()}
         options = TableOptions(**table, predictions=rule)
         return load_with_predictions(self.source, own_class(self.hypotheses), self.epsilon, self.metric, options)
 

@@ -43,4 +43,6 @@ def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
 
 
 def parse_class(spec: str | HypothesisClass) -> HypothesisClass:
+    if not isinstance(spec, str | HypothesisClass):
+        raise InputError(f"a class is text such as 'linear', or an object such as Linear(), not {spec!r}")
     return spec if isinstance(spec, HypothesisClass) else make_class(*parse_spec(spec))

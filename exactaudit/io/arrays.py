@@ -11,7 +11,7 @@ from exactaudit.errors import InputError, first_few
 from exactaudit.hypotheses import Table, parse_class
 from exactaudit.io.cells import Cells, key
 from exactaudit.io.table import Rule
-from exactaudit.io.table_instance import Selection, nonnegative
+from exactaudit.io.table_instance import Selection, group_names, nonnegative
 from exactaudit.problem.features import Feature, Numbers
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.pool import Pool, check_size
@@ -56,7 +56,7 @@ def from_data(
         selection.need(absent, [True, False])
     keep = selection.keep
 
-    names = str(rules[1]) if rules[1] else f"not {rules[0]}", str(rules[0])
+    names = group_names(*rules, keep & ~in_group)
     pool = Pool(
         features=tuple(_feature(str(name), series[keep], np.flatnonzero(keep)) for name, series in frame.items()),
         group=in_group[keep],
@@ -64,10 +64,13 @@ def from_data(
         label=label.take(keep).flags() if label else None,
         group_names=names,
         left_out=selection.left_out,
+        kept=keep,
         original=frame[keep].copy() if isinstance(X, pd.DataFrame) else None if X is None else np.array(X)[keep],
     )
-    answers = {} if answers is None else dict(answers)
-    if not all(isinstance(row, int | np.integer) and 0 <= row < rows for row in answers):
+    answers = {} if answers is None else answers
+    if not hasattr(answers, "items") or not all(
+        isinstance(row, int | np.integer) and 0 <= row < rows for row, _ in answers.items()
+    ):
         raise InputError(f"answers must map row positions, from 0 to {rows - 1}, to labels")
     place = np.cumsum(keep) - 1
     known = {int(place[row]): label for row, label in answers.items() if keep[row]}
@@ -115,7 +118,10 @@ def series_cells(name: str, values: Any, places: Any = None) -> Cells:
         raise InputError(f"{name} must be one column; combine several into one first")
     if name == "sensitive_features" and isinstance(getattr(values, "name", None), str):
         name = values.name
-    codes, distinct = pd.factorize(pd.Series(values))
+    try:
+        codes, distinct = pd.factorize(pd.Series(values))
+    except TypeError:
+        raise InputError(f"{name} must hold one number or text in each row; is a row of another length?") from None
     texts = [str(value).strip() for value in distinct.to_numpy()] + [""] * bool((codes < 0).any())
     return Cells(name, texts, codes % len(texts), np.arange(len(codes)) if places is None else places, "row", ".")
 
@@ -136,5 +142,17 @@ def _group_rules(cells: Cells, group: Any, versus: Any) -> tuple[Rule, Rule | No
 def _feature(name: str, series: pd.Series, places: Any) -> Feature:
     if pd.api.types.is_numeric_dtype(series.dtype):
         return Numbers.read(name, series.to_numpy())
+    if series.dtype.kind in "mM" or getattr(series.dtype, "ordered", False):
+        raise InputError(
+            f"column {name!r} has an order but no numbers. Give the numbers that the model uses, such as days or "
+            ".cat.codes, or .cat.as_unordered() for one input for each value"
+        )
     cells = series_cells(name, series, places)
-    return cells.categories() if isinstance(series.dtype, pd.CategoricalDtype) else cells.feature()
+    feature = cells.categories() if isinstance(series.dtype, pd.CategoricalDtype) else cells.feature()
+    first = np.unique(cells.codes, return_index=True)[1]
+    if (twins := pd.Series(feature.codes[first]).duplicated(keep=False).to_numpy()).any():
+        # The model gets X as it is, so it might tell apart what would be one point here.
+        raise InputError(
+            f"column {name!r} spells one value in several ways: {first_few(map(repr, series.iloc[first[twins]]))}"
+        )
+    return feature

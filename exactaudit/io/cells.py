@@ -16,10 +16,13 @@ from exactaudit.errors import InputError, first_few, near_matches
 from exactaudit.io.files import about
 from exactaudit.problem.features import Categories, Feature, Input, Numbers
 
-MISSING = frozenset(("", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"))
+SPREADSHEET_ERRORS = ("#n/a", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#null!")
+MISSING = frozenset(("", "?", "na", "n/a", "<na>", "nan", "null", *SPREADSHEET_ERRORS))
 WORDS = {"true": 1, "false": 0, "yes": 1, "no": 0}
 COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _NUMBER_LIKE = re.compile(r"[-+−(]?[$€£¥]?\s?[-+−]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[%$€£¥)]?|[-+]?inf(inity)?", re.I)
+_DATE_LIKE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d{2,4}|\d\d?:\d\d)([T :].*)?")
+_SPACED = re.compile(r"[-+−]?[1-9]\d{0,2}([ \u00a0\u202f']\d{3})+([.,]\d+)?")
 _GROUPED = {mark: re.compile(rf"[-+−]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([.,]\d+)?") for mark in ",."}
 
 
@@ -74,6 +77,8 @@ class Cells:
     def ratios(self) -> list[tuple[int, int] | None]:
         texts, mark = self.texts, self._decimal_mark()
         other = "." if mark == "," else ","
+        if re.search(r"\d[ \u00a0\u202f']\d", "|".join(texts)):
+            texts = [re.sub(r"[\s']", "", text) if _SPACED.fullmatch(text) else text for text in texts]
         if mark == "," or other in "".join(texts):
             texts = [
                 text.replace(other, "").replace(mark, ".")
@@ -97,12 +102,12 @@ class Cells:
                 return last
         usual = "," if self.semicolons else "."
         odd = [text for text in marked if usual not in text]
-        if odd and (not self.semicolons or len(odd) < len(self.texts)):
+        if odd:
             raise InputError(
                 f"column {self.name!r} has {odd[0]!r}, which could have a decimal mark or a thousands mark; "
                 "say which mark is decimal with --decimal , or --decimal ."
             )
-        return "." if odd else usual
+        return usual
 
     def numbers(self) -> Numbers:
         if None in self.ratios:
@@ -110,11 +115,21 @@ class Cells:
             raise InputError(f"column {self.name!r} must hold plain numbers, but does not {where}")
         with about(f"column {self.name!r}"):
             numerators, denominator = exact.over_one_denominator([ratio for ratio in self.ratios if ratio])
-        return Numbers(Input(self.name), numerators[self.codes], denominator)
+        padded = {
+            int(numerators[code]): text
+            for code, text in enumerate(self.texts)
+            if text[0] == "0" and text[1:2].isdigit()
+        }
+        return Numbers(Input(self.name), numerators[self.codes], denominator, padded)
 
     def feature(self) -> Feature:
         """Numbers if at least half of the rows, or of the values, look like numbers, so a stray word is refused."""
         if None in self.ratios:
+            if 2 * sum(dates := [bool(_DATE_LIKE.fullmatch(text)) for text in self.texts]) > len(dates):
+                raise InputError(
+                    f"column {self.name!r} holds dates or times {self.where(dates)}, whose order text would lose; "
+                    "give it as the number that the model uses, such as days"
+                )
             like = np.array(
                 [bool(r or _NUMBER_LIKE.fullmatch(t)) for r, t in zip(self.ratios, self.texts, strict=True)]
             )
@@ -123,12 +138,14 @@ class Cells:
         return self.numbers()
 
     def categories(self) -> Categories:
-        spelling = dict(zip(self.keys[::-1], self.texts[::-1], strict=True))
+        """Spellings that differ in letter case are one value, under the commonest of them."""
+        by_use = np.argsort(np.bincount(self.codes, minlength=len(self.texts))[::-1], kind="stable")
+        spelling = {self.keys[-1 - place]: self.texts[-1 - place] for place in by_use}
         rank = {each: position for position, each in enumerate(sorted(spelling))}
         codes = np.array([rank[each] for each in self.keys])[self.codes]
         return Categories(self.name, tuple(spelling[each] for each in rank), codes)
 
-    def flags(self) -> Array:
+    def flags(self, takes_rule: bool = True) -> Array:
         """The column read as 0/1, −1/+1, true/false or yes/no."""
         values = [
             Fraction(*ratio) if ratio else WORDS.get(word) for ratio, word in zip(self.ratios, self.keys, strict=True)
@@ -138,8 +155,8 @@ class Cells:
             text = self.texts[wrong.index(True)]
             rule = f"{self.name}>=0.5" if self.ratios[wrong.index(True)] else f"{self.name}={text[:40]}"
             raise InputError(
-                f"column {self.name!r} is not 0/1, −1/+1, true/false or yes/no {self.where(wrong)}. "
-                f"Scores and other values need a rule, such as '{rule}'"
+                f"column {self.name!r} is not 0/1, −1/+1, true/false or yes/no {self.where(wrong)}"
+                + f". Scores and other values need a rule, such as '{rule}'" * takes_rule
             )
         return self.rows([value == 1 for value in values])
 

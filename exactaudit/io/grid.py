@@ -6,7 +6,7 @@ import json
 import re
 import warnings
 import zipfile
-from collections import Counter
+from collections import Counter, deque
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,8 @@ def read_grid(path: Path, sheet: str | None = None) -> tuple[pd.DataFrame, str]:
     data = read_bytes(path, limits.TABLE_BYTES)
     if data.startswith(b"PK\x03\x04"):
         return _workbook(data, sheet), ""
+    if sheet:
+        raise InputError("--sheet is for workbooks, and this is a text file")
     return text_grid(data)
 
 
@@ -52,13 +54,15 @@ def text_grid(data: bytes) -> tuple[pd.DataFrame, str]:
             grid = pd.read_csv(
                 io.BytesIO(text.encode()),
                 sep=r"\s+" if separator == " " else separator,
-                names=range(width),
+                names=range(width + 1),  # room for a stray separator at the end of a later line
                 index_col=False,
                 dtype=object,
                 na_filter=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
             )
+        if len(grid) < lines:  # a quote spans lines, and pandas would let a stray one swallow rows
+            deque(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True), 0)
     except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as error:
         cause = str(error).rpartition("C error: ")[2].strip()
         raise InputError(f"the rows cannot be split into columns: {cause}. Check the separators and quotes") from None

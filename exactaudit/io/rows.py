@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from exactaudit.bits import Array
-from exactaudit.exact import decimal_text
 from exactaudit.problem.features import Categories, Feature
 from exactaudit.problem.instance import Instance
 
@@ -20,7 +19,9 @@ class Text(str):
 
 def _values(feature: Feature, rows: Array) -> Any:
     if isinstance(feature, Categories):
-        return [feature.values[code] for code in feature.codes[rows]]
+        texts = [feature.values[code] for code in feature.codes[rows]]
+        boolean = {value.lower() for value in feature.values} <= {"true", "false"}
+        return [text.lower() == "true" for text in texts] if boolean else texts
     if feature.denominator == 1:
         return feature.numerators[rows]
     return [float(feature[row]) for row in rows]
@@ -48,9 +49,7 @@ def text_rows(instance: Instance, rows: Sequence[int]) -> list[list[str]]:
         return [["row"], *([str(row)] for row in rows)]
 
     def cell(feature: Feature, row: int) -> str:
-        return (
-            Text(feature.values[feature.codes[row]]) if isinstance(feature, Categories) else decimal_text(feature[row])
-        )
+        return Text(feature.values[feature.codes[row]]) if isinstance(feature, Categories) else feature.text(row)
 
     return [[Text(each.name) for each in features], *([cell(each, row) for each in features] for row in rows)]
 

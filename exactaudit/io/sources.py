@@ -1,5 +1,6 @@
 """`load`: an instance from a bundled name, an instance file or a data table."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from importlib import resources
@@ -59,6 +60,8 @@ def load(
 def load_with_predictions(
     source: PathLike, hypotheses: str | HypothesisClass | None, epsilon: Any, metric: str | None, options: TableOptions
 ) -> tuple[Instance, Array | None]:
+    if not isinstance(source, str | os.PathLike):
+        raise InputError("load takes a name or a path; for arrays and data frames, use from_data")
     path = Path(source)
     given: dict[str, Any] = {
         key: value for key, value in (("epsilon", epsilon), ("metric", metric)) if value is not None

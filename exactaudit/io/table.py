@@ -16,6 +16,7 @@ from exactaudit.io.grid import read_grid
 
 HEADER_LINES = 50
 _RULE = re.compile(r"(.*?)(>=|<=|!=|==|=|>|<)(.*)", re.DOTALL)
+_TOTAL = re.compile(r"(grand )?totals?:?")
 _UNNAMED = re.compile(r"|unnamed: \d+(\.\d+)?")
 
 
@@ -45,15 +46,18 @@ class DataTable:
         if decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be . or , and not {decimal!r}")
         self._style = {"decimal": decimal, "semicolons": separator == ";"}
-        grid = grid[~_blank_rows(grid)]
+        grid = grid[~_rows_equal_to(grid, [""] * grid.shape[1])]
         if wanted is None or grid.empty:
             names = [str(position + 1) for position in range(grid.shape[1])]
             names = [name if (grid[each] != "").any() else "" for name, each in zip(names, grid, strict=True)]
         else:
             header = _header_row(grid, wanted)
             names, grid = [name.strip() for name in grid.iloc[header]], grid.iloc[header + 1 :]
+            grid = grid[~_rows_equal_to(grid, names)]  # as joining two files leaves it
         if grid.empty:
             raise InputError("there are no rows of data")
+        if _TOTAL.fullmatch(next(key(cell) for cell in grid.iloc[-1] if cell.strip())):
+            raise InputError(f"line {grid.index[-1]} looks like a row of totals; delete it")
         self._grid, self.lines = grid, grid.index.to_numpy()
         self._positions: dict[str, list[int]] = {}
         self._names: dict[str, str] = {}
@@ -63,7 +67,7 @@ class DataTable:
                 self._positions.setdefault(key(name), []).append(position)
                 self._names.setdefault(key(name), name)
         beyond = grid.iloc[:, max((position for position, name in enumerate(names) if name), default=0) + 1 :]
-        if beyond.shape[1] and (long := ~_blank_rows(beyond)).any():
+        if beyond.shape[1] and (long := ~_rows_equal_to(beyond, [""] * beyond.shape[1])).any():
             raise InputError(
                 f"there are more cells than the header has names at line {first_few(self.lines[long])}; "
                 "a cell that holds the separator needs quotes, and a file with no header needs --no-header"
@@ -123,10 +127,10 @@ def split_names(names: str | Iterable[str]) -> list[str]:
     return names.split(",") if isinstance(names, str) else [str(name) for name in names]
 
 
-def _blank_rows(grid: pd.DataFrame) -> Array:
+def _rows_equal_to(grid: pd.DataFrame, cells: list[str]) -> Array:
     rows = np.arange(len(grid))
-    for position in grid:
-        rows = rows[np.array([not text.strip() for text in grid[position].to_numpy()[rows]], dtype=bool)]
+    for position, cell in zip(grid, cells, strict=True):
+        rows = rows[np.array([text.strip() == cell for text in grid[position].to_numpy()[rows]], dtype=bool)]
     return np.isin(np.arange(len(grid)), rows)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from exactaudit.bits import Array
 from exactaudit.errors import InputError, first_few
 from exactaudit.hypotheses import Table, parse_class
-from exactaudit.io.cells import Cells
+from exactaudit.io.cells import Cells, key
 from exactaudit.io.table import DataTable, Rule, split_names
 from exactaudit.problem.features import Numbers
 from exactaudit.problem.instance import Instance
@@ -96,7 +96,7 @@ def read_table_instance(
         group=in_group[keep],
         weight=nonnegative(weight.take(keep)) if weight else None,
         label=label.flags(keep) if label else None,
-        group_names=(str(versus) if versus else f"not {group}", str(group)),
+        group_names=group_names(group, versus, keep & ~in_group),
         left_out=selection.left_out,
         lines=table.lines[keep],
     )
@@ -109,6 +109,15 @@ def read_table_instance(
     assert hypotheses is not None
     instance = Instance(parse_class(hypotheses), pool, answers=known, name=path.name, **given)
     return instance, predictions.flags(keep) if predictions else None
+
+
+def group_names(group: Rule, versus: Rule | None, in_rest: Array) -> tuple[str, str]:
+    """Where group 0 is the rest, a few values are spelt out, so that a stray one shows."""
+    if versus or group.sign not in ("=", "==") or not in_rest.any():
+        return str(versus or f"not {group}"), str(group)
+    values = sorted({key(text): text for text in group.cells.take(in_rest).texts}.values())
+    listed = f" ({first_few(values)})" * (len(values) <= 3)
+    return f"{group.cells.name}={values[0]}" if len(values) == 1 else f"not {group}{listed}", str(group)
 
 
 def nonnegative(cells: Cells) -> Numbers:

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from exactaudit.deadline import Deadline, OutOfTime, loading
 from exactaudit.errors import Fault, InputError, near_matches
 from exactaudit.milp.model import Model, Request, Solution, evaluate
@@ -19,11 +21,11 @@ class Solver:
             raise InputError(f"unknown solver {name!r}; {near_matches(name, ['auto', 'cpsat', 'cbc', 'pulp:NAME'])}")
         if not 1 <= threads <= 256:
             raise InputError(f"threads must be from 1 to 256, not {threads}")
-        if seed < 0:
-            raise InputError(f"the seed must be zero or more, not {seed}")
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise InputError(f"the seed must be a whole number, zero or more, not {seed!r}")
         self.automatic = name == "auto"
         self.name = "cpsat" if self.automatic else name
-        self.threads, self.seed = threads, seed
+        self.threads, self.seed = threads, int(seed)
         self.calls = 0
         self.used: dict[str, None] = {}  # the back ends that have run
 

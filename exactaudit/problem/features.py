@@ -1,7 +1,7 @@
 """Columns of exact numbers or of text, and the distinct points that they describe."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -38,6 +38,7 @@ class Numbers:
     input: Input
     numerators: Array
     denominator: int = 1
+    padded: Mapping[int, str] = field(default_factory=dict)  # by numerator, values that were written like 02139
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "numerators", frozen(self.numerators))
@@ -68,6 +69,9 @@ class Numbers:
 
     def __getitem__(self, row: int) -> Fraction:
         return Fraction(int(self.numerators[row]), self.denominator)
+
+    def text(self, row: int) -> str:
+        return self.padded.get(int(self.numerators[row])) or exact.decimal_text(self[row])
 
     def take(self, rows: Array) -> "Numbers":
         return Numbers(self.input, self.numerators[rows], self.denominator)

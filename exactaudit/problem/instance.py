@@ -92,6 +92,8 @@ class Problem:
     """An instance in integers: μ(h) = (constant + objective(h)) / scale, over points in place of rows."""
 
     def __init__(self, instance: Instance) -> None:
+        if not isinstance(instance, Instance):
+            raise InputError(f"expected an Instance, from load or from_data, not a {type(instance).__name__}")
         self.instance = instance
         self.space: Space
         self.space, self.point_of_row, self.row_of_point = instance.hypotheses.bind(instance.pool)

@@ -22,6 +22,7 @@ class Pool:
     group_names: tuple[str, str] = ("group 0", "group 1")
     left_out: tuple[tuple[str, int], ...] = ()  # why rows of the source are not here, and how many
     lines: Array | None = None  # each row's line in the file that it came from
+    kept: Array | None = None  # which of the user's own rows these are
     original: Any = field(default=None, repr=False)  # the user's own X, which is what a black box gets
 
     def __post_init__(self) -> None:

@@ -161,6 +161,6 @@ class HypothesisClass(ABC):
 
 def check_parameter(name: str, value: object, most: int) -> None:
     if not isinstance(value, int) or isinstance(value, bool) or value < 0:
-        raise InputError(f"{name} must be a whole number, zero or more, not {value!r}")
+        raise InputError(f"{name} must be a whole number, zero or more and with no decimal point, not {value}")
     if value > most:
         raise TooLarge(f"{name} is {value}, past the limit of {most:,}; take a smaller class")

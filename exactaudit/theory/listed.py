@@ -13,7 +13,7 @@ def listed(instance: Instance, deadline: Deadline, solver: Solver | None = None)
     oracle = Oracle(problem := Problem(instance), solver or Solver())
     if (listing := oracle.list_class(limits.LISTED, deadline)) is None:
         raise TooLarge(
-            f"this needs every hypothesis listed, and the class has too many (the limit is {limits.LISTED:,}); "
+            "this needs every hypothesis listed, and the class has too many (see docs/limits.md); "
             "take fewer points, or use cost or diameter, which need no list"
         )
     if not listing.fitting(problem.answers):

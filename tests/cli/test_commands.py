@@ -15,7 +15,7 @@ def pool(tmp_path):
 
 def test_the_output_explains_itself(cli):
     out = cli("cost", *POOL, "--strategy").out
-    for part in ("P(h = 1 | g=$a$) − P(h = 1 | not g=$a$)", "g=$a$: 8 rows", "stumps on x", "ε         0.1", "ask row"):
+    for part in ("P(h = 1 | g=$a$) − P(h = 1 | g=b)", "g=$a$: 8 rows", "stumps on x", "ε         0.1", "ask row"):
         assert part in out
 
 

@@ -50,8 +50,9 @@ def workbook(**sheets):
         ),
         pd.read_csv(io.StringIO(CLEAN)).to_csv(),
         workbook(data=CLEAN),
+        CLEAN.replace("23,", f"{LINES[0]}\n23,"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_file_as_people_save_it_is_the_clean_file(load, saved):
     assert digest(load(saved)) == digest(load(CLEAN))
@@ -83,10 +84,15 @@ def test_a_file_as_people_save_it_is_the_clean_file(load, saved):
         (CLEAN, {"hypotheses": "monotone"}, "'town' is text"),
         ("age,income,sex,town\n" + "".join(f"1,2,{'FM'[n % 2]},id{n}\n" for n in range(40)), {}, "identifier"),
         (workbook(one=CLEAN, two=CLEAN), {}, "--sheet"),
+        (CLEAN + "Total,35.15,all,all", {}, "line 7 looks like a row of totals"),
+        (CLEAN.replace("Lyon", '"Lyon'), {"features": "age"}, "quotes"),
+        (CLEAN.replace(",M,Pau", ",#REF!,Pau"), {}, "'sex' has no value"),
+        ("sex;age\nF;30.000\nM;4.500\n", {"features": "age"}, "--decimal"),
+        ("sex,age\nF,2024-01-01\nM,2024-01-02\n", {"features": "age"}, "dates"),
         (LINES[0], {}, "no rows"),
         ("", {}, "empty"),
     ],
-    ids=range(24),
+    ids=range(29),
 )
 def test_what_is_wrong_or_ambiguous_is_named(load, saved, flags, message):
     with pytest.raises(ValueError, match=message):
@@ -167,6 +173,32 @@ def test_series_that_do_not_line_up_and_missing_values_are_refused():
         with pytest.raises(ValueError, match=message):
             ea.from_data(X, sensitive_features=groups, hypotheses="stumps")
     assert ea.from_data(X, sensitive_features=[0, 1, 0], hypotheses="stumps", drop_missing=True).rows == 2
+
+
+@pytest.mark.parametrize(
+    "column",
+    [["a", "A"], ["1", "01"], pd.Categorical(["a", "b"], ordered=True), pd.to_datetime(["2024-01-01", "2024-01-02"])],
+)
+def test_a_column_whose_meaning_to_the_model_is_unclear_is_refused(column):
+    with pytest.raises(ValueError, match="column 'c'"):
+        ea.from_data(pd.DataFrame({"c": column}), sensitive_features=[0, 1], hypotheses="stumps")
+
+
+def test_a_black_box_gets_booleans_and_codes_as_they_were(load):
+    from exactaudit.io.rows import model_inputs, text_rows
+
+    instance = load("sex;smoker;zip;pay\nF;True;02139;75\u00a0771\nM;False;10001;8,5\n", features="smoker,zip,pay")
+    assert model_inputs(instance)([0, 1]).to_dict("list") == {
+        "smoker": [True, False],
+        "zip": [2139, 10001],
+        "pay": [75771, 8.5],
+    }
+    assert text_rows(instance, [0])[1] == ["True", "02139", "75771"]
+
+
+def test_predictions_for_all_rows_go_with_dropped_ones():
+    instance = ea.from_data([1, None, 2, 3], sensitive_features=[0, 0, 1, 1], hypotheses="stumps", drop_missing=True)
+    assert ea.audit(instance, [0, 1, 0, 1], epsilon=0).estimate == Fraction(1, 2)
 
 
 def assert_equals_fairlearn(predictions, groups, weight=None):

@@ -67,12 +67,9 @@ class ConeSearch:
     def _visit(self, cone: Cone, points: Array, decided: int) -> Node:
         """Settle the points whose sign is the same on all rays, look for a better witness, and bound the rest."""
         generators = cone.generators
-        values, errors = self.geometry.products(points, generators)
+        ones, _, points, values, errors = cone.sides(self.geometry, points)
         gains = self.objective.coefficients[points]
-        can_rise, can_fall = (values > 0).any(axis=1), (values < 0).any(axis=1)
-        decided += int(gains[~can_fall].sum())
-        keep = can_rise & can_fall
-        points, gains, values = points[keep], gains[keep], values[keep]
+        decided += int(self.objective.coefficients[ones].sum())
         bound = decided + int(gains[gains > 0].sum())
         if self.value is None or bound > self.value:
             self._try_corners(generators, points, values, decided)
@@ -80,9 +77,7 @@ class ConeSearch:
         if bound <= self.value:
             return Node(bound, cone, points, decided)
 
-        wanted = values * np.where(gains > 0, 1.0, -1.0)[:, None]
-        if not isinstance(errors, float):
-            wanted += errors[keep]
+        wanted = values * np.where(gains > 0, 1.0, -1.0)[:, None] + errors
         met = wanted > 0
         counts, sizes = met.sum(axis=1), (abs(gains) // self.unit).astype(np.int64)
         if len(points) <= MOST_PAIRED:

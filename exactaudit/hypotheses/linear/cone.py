@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +15,21 @@ from exactaudit.problem.objective import Answers
 
 FEW_FEATURES = 7  # with more, the rays run into the tens of thousands
 MOST_RAYS = 12_000
+MOST_PRODUCTS = 20_000_000  # rays times points
 
 
 class TooManyRays(Exception):
     pass
+
+
+class Sides(NamedTuple):
+    """Some points, by the labels that a cone's halfspaces give them."""
+
+    ones: Array
+    zeros: Array
+    undecided: Array
+    values: Array  # [undecided point, generator], and their errors, as `Geometry.products` gives them
+    errors: Array | float
 
 
 def _combine(a: Array, one: Array, b: Array, other: Array) -> Array:
@@ -43,6 +55,16 @@ class Cone:
     @property
     def generators(self) -> Array:
         return np.concatenate((self.rays, self.lines, -self.lines)) if len(self.lines) else self.rays
+
+    def sides(self, geometry: Geometry, points: Array) -> "Sides":
+        generators = self.generators
+        if len(generators) * len(points) > MOST_PRODUCTS:
+            raise TooManyRays
+        values, errors = geometry.products(points, generators)
+        can_fall = (values < 0).any(axis=1)
+        undecided = can_fall & (values > 0).any(axis=1)
+        errors = errors if isinstance(errors, float) else errors[undecided]
+        return Sides(points[~can_fall], points[can_fall & ~undecided], points[undecided], values[undecided], errors)
 
     def split(self, vector: Array) -> tuple["Cone", "Cone"]:
         """The parts where the product with a vector is negative and positive. Its plane must cross the interior."""

@@ -56,10 +56,8 @@ def _cells(geometry: Geometry, deadline: Deadline) -> list[Array]:
     while stack:
         deadline.check()
         cone, points, labeling = stack.pop()
-        values = geometry.products(points, cone.generators)[0]
-        can_fall = (values < 0).any(axis=1)
-        labeling |= bits.mask_of(points[~can_fall])
-        points = points[can_fall & (values > 0).any(axis=1)]
+        ones, _, points, _, _ = cone.sides(geometry, points)
+        labeling |= bits.mask_of(ones)
         if len(points):
             stack += [(half, points, labeling) for half in cone.split(geometry.vectors[points[len(points) // 2]])]
         else:

@@ -8,7 +8,7 @@ import numpy as np
 from exactaudit import bits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
-from exactaudit.hypotheses.linear.cone import FEW_FEATURES, Cone, Cones, TooManyRays
+from exactaudit.hypotheses.linear.cone import FEW_FEATURES, Cones, Sides, TooManyRays
 from exactaudit.hypotheses.linear.loops import conflict_matrix
 from exactaudit.hypotheses.linear.sampling import sample_labels
 from exactaudit.hypotheses.linear.separation import probe, radon_cut, separate
@@ -53,24 +53,22 @@ class Knowledge:
         witnesses = self.geometry.exact_labels(weights)[None]
         try:
             cone = self.cones.of(answers, deadline) if self.geometry.rank <= FEW_FEATURES + 1 else None
+            sides = cone.sides(self.geometry, np.arange(self.geometry.size)) if cone else None
         except TooManyRays:
-            cone = None
-        if cone is None:
+            sides = None
+        if sides is None:
             drawn = sample_labels(self.geometry, signs, 200, np.random.default_rng(0))
             presolved = self._by_least_squares(answers, np.vstack((witnesses, drawn)), deadline)
         else:
-            presolved = self._by_rays(cone, witnesses)
+            presolved = self._by_rays(sides, witnesses)
         self._recent.append((answers, presolved))
         return presolved
 
-    def _by_rays(self, cone: Cone, witnesses: Array) -> Presolved:
-        values = self.geometry.products(slice(None), cone.generators)[0]
-        can_rise, can_fall = (values > 0).any(axis=1), (values < 0).any(axis=1)
-        forced = Answers(bits.from_flags(~can_fall), bits.from_flags(~can_rise))
-        points = np.flatnonzero(can_rise & can_fall)
+    def _by_rays(self, sides: Sides, witnesses: Array) -> Presolved:
+        ones, zeros, points, values, errors = sides
+        forced = Answers(bits.mask_of(ones), bits.mask_of(zeros))
         if not 0 < len(points) <= MOST_IMPLYING:
             return Presolved(forced, [], witnesses)
-        values, errors = self.geometry.products(points, cone.generators)
         literals = np.vstack((errors - values, errors + values))
         conflicts = conflict_matrix(literals, bits.pack(literals > 0))
         implies = np.roll(conflicts, len(points), axis=1)

@@ -9,10 +9,12 @@ from exactaudit.hypotheses.linear.separation import probe
 
 SWEEPS = 3  # over all axes between two samples
 BURN_IN = 10
+MOST_LABELS = 5_000_000  # samples times points
 
 
 def sample_labels(geometry: Geometry, signs: Array, count: int, rng: np.random.Generator) -> Array:
     """[sample, point] exact labels of halfspaces that fit. There may be none if the cone is too thin for floats."""
+    count = min(count, max(8, MOST_LABELS // geometry.size))
     start = probe(geometry, signs).direction
     if start is None:
         return np.zeros((0, geometry.size), bool)
