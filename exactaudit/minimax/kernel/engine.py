@@ -36,7 +36,7 @@ from exactaudit.minimax.kernel.state import (
 )
 from exactaudit.minimax.kernel.words import FULL, ZERO, at, copy, first, has, inlined
 
-SHARED_DEPTH = 4  # threads divide the queries of nodes at least this deep
+SHARED_DEPTH = 5  # threads divide the queries of nodes at least this deep
 
 
 @inlined
@@ -115,7 +115,7 @@ def _signature() -> Any:
         row(Bands, (i64, 1), (u64, 1), (f32, 1), (u64, 2)),
         row(Stack, *stack, (i64, 1), (i64, 1), (i64, 1), (f32, 2)),
         row(Premises, (i64, 1), (u64, 3), (i64, 2), (u64, 2), (u64, 1)),
-        row(Memo, (u64, 3), (u64, 3), (i32, 2), (i64, 2), (i64, 2), (i64, 1), (i64, 1)),
+        row(Memo, (u64, 3), (u64, 3), (i32, 2), (i64, 2), (i64, 2), (i64, 2), (i64, 1)),
         row(Log, (i32, 2), (i64, 2)),
         row(Crew, (i64, 0), (i64, 2), (flag, 1)),
         i64,
@@ -136,7 +136,7 @@ def advance(
     shared = SHARED_DEPTH if len(crew.paths) > 1 else registers[DEPTH] + 1
 
     for ancestor in range(min(level, registers[DEPTH] - shared + 1)):  # another thread may have struck out our query
-        recall(memo, stack, premises, ancestor, registers[DEPTH] - ancestor - 1)
+        recall(memo, stack, premises, thread, ancestor, True)
         if not has(stack.open[ancestor], stack.path[ancestor + 1] % width):
             level, step = ancestor, CHOOSE
             break
@@ -144,7 +144,7 @@ def advance(
     while True:
         depth = registers[DEPTH] - level
         if step in (ENTER, CHOOSE):
-            if memo.free[at(thread)] >= len(memo.chain):
+            if memo.free[at(thread), 0] == 0:
                 outcome = MEMO_FULL
             elif 0 < log.records.shape[1] < log.size[at(thread), 0] + 2 * len(stack.items) + 6:
                 outcome = LOG_FULL
@@ -157,7 +157,7 @@ def advance(
                 if step != CHOOSE:
                     continue
             if fresh or depth >= shared:
-                recall(memo, stack, premises, level, depth - 1)
+                recall(memo, stack, premises, thread, level, not fresh)
             if first(stack.open[at(level)]) == NONE:
                 count = conclude(table, stack, premises, level)
                 registers[LEMMA], step = record(log, thread, SPLIT, depth, premises.ids[at(depth)], count), REFUTED

@@ -6,7 +6,7 @@ exact test on an inverted index, with no hashing, and it catches far more than t
 
 from exactaudit.bits import Array
 from exactaudit.minimax.kernel.rules import strike
-from exactaudit.minimax.kernel.state import BLOCK, NONE, OLDER, USED, Log, Memo, Premises, Stack
+from exactaudit.minimax.kernel.state import BLOCK, DEPTH, NONE, OLDER, SHARED_LEMMAS, USED, Log, Memo, Premises, Stack
 from exactaudit.minimax.kernel.words import ONE, ZERO, at, bit, copy, fence, first, inlined, intersect_line, lowest_bit
 
 
@@ -31,8 +31,8 @@ def remember(memo: Memo, thread: int, depth: int, cube: Array, lemma: int) -> No
         return
     block = memo.newest[at(thread), at(depth)]
     if block == NONE or memo.chain[at(block), USED] == BLOCK:
-        fresh = memo.free[at(thread)]
-        memo.free[at(thread)] += len(memo.free)
+        memo.free[at(thread), 0] -= 1
+        fresh = memo.free[at(thread), at(memo.free[at(thread), 0] + 1)]
         memo.chain[at(fresh), OLDER] = block
         fence()
         memo.newest[at(thread), at(depth)] = block = fresh
@@ -79,13 +79,18 @@ def recall_block(memo: Memo, block: int, stack: Stack, premises: Premises, level
 
 
 @inlined
-def recall(memo: Memo, stack: Stack, premises: Premises, level: int, depth: int) -> None:
-    """Strike out a node's queries by the stored lemmas of this depth, newest first."""
+def recall(memo: Memo, stack: Stack, premises: Premises, thread: int, level: int, again: bool) -> None:
+    """Strike out a node's queries by the stored lemmas of this depth: the thread's own first, and newest first.
+
+    `again` looks only for those that have just been added.
+    """
+    depth = stack.registers[DEPTH] - level - 1
     if depth + 1 >= len(premises.ids):  # a greedy run, which has no room for premises here and needs none
         return
-    for thread in range(len(memo.newest)):
-        block = memo.newest[thread, at(depth)]
-        for _ in range(memo.window[at(depth)]):
+    for turn in range(len(memo.newest) if depth >= SHARED_LEMMAS else 1):
+        owner = thread + turn if thread + turn < len(memo.newest) else thread + turn - len(memo.newest)
+        block = memo.newest[at(owner), at(depth)]
+        for _ in range(1 if again else memo.window[at(depth)]):
             if block == NONE:
                 break
             fence()

@@ -18,6 +18,7 @@ from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Branch, Node
 
 SLICE_SECONDS = 0.02  # between looks at the deadline, at Ctrl-C and at the other threads
+LINE = 128  # bytes
 RULES = {state.APART: "apart", state.PAIRS: "pairs", state.SPLIT: "split"}
 
 
@@ -25,16 +26,19 @@ class Attempt:
     """The threads' places in the search at one depth. It starts alone, and is kept while it is undecided."""
 
     def __init__(self, table: state.Table, depth: int, fallible: int, threads: int) -> None:
-        self.paths = np.full((threads, depth + 2), state.NONE, np.int64)
-        self._new = lambda path: (state.new_stack(table, depth, path), state.new_premises(table, depth, fallible))
-        self.workers: list[tuple[Stack, Premises]] = [self._new(self.paths[0])]
+        self.paths = np.full((threads, depth + 2 + LINE // 8), state.NONE, np.int64)
+        self.workers = [(state.new_stack(table, depth, self.paths[0]), state.new_premises(table, depth, fallible))]
         self.nodes = 256
 
     def regroup(self) -> None:
         """Bring in the other threads, and move any thread to where another has got further on the same query."""
-        for path in self.paths[len(self.workers) :]:
-            self.workers.append(self._new(path))
-            self._copy(-1, 0)
+        if len(self.workers) < len(self.paths):
+            stack, premises = self.workers[0]
+            self.paths[1:] = stack.path
+            self.workers = [
+                (Stack(*map(_isolated, stack))._replace(path=path), Premises(*map(_isolated, premises)))
+                for path in self.paths
+            ]
         for one, (behind, _) in enumerate(self.workers):
             for other, (ahead, _) in enumerate(self.workers):
                 if _is_ahead(ahead, behind):
@@ -44,6 +48,13 @@ class Attempt:
         for targets, sources in zip(self.workers[target], self.workers[source], strict=True):
             for array, original in zip(targets, sources, strict=True):
                 array[...] = original
+
+
+def _isolated(array: Array) -> Array:
+    """A copy that shares no cache line with anything else. Threads that do share one slow each other down."""
+    copy = np.empty(array.nbytes + 2 * LINE, np.uint8)[LINE:-LINE].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 def _is_ahead(one: Stack, other: Stack) -> bool:

@@ -23,6 +23,7 @@ LEAF = NONE = -1
 BLOCK_WORDS = 8  # one cache line of index for each literal
 BLOCK = 64 * BLOCK_WORDS
 KEPT_PREMISES = 256
+SHARED_LEMMAS = 3  # threads read each other's lemmas from this depth; shallower ones change too fast to be worth it
 
 
 class Table(NamedTuple):
@@ -82,7 +83,7 @@ class Memo(NamedTuple):
     ids: Array  # [block, lemma] its record in the proof log
     chain: Array  # [block] its number of lemmas, and the previous block of the same thread and depth
     newest: Array  # [thread, depth]
-    free: Array  # [thread] the next unused block; threads take blocks in turn
+    free: Array  # [thread] the number of its unused blocks, and then those blocks
     window: Array  # [depth] how many of a thread's newest blocks are worth reading
 
 
@@ -132,16 +133,4 @@ def new_premises(table: Table, depth: int, fallible: int) -> Premises:
         ids=np.empty((fallible + 1, queries), np.int64),
         covered=np.empty((kept + 1, words), np.uint64),
         matches=np.empty(BLOCK_WORDS, np.uint64),
-    )
-
-
-def new_memo(words: int, blocks: int, threads: int, window: Array) -> Memo:
-    return Memo(
-        lookup=np.zeros((blocks, 128 * words, BLOCK_WORDS), np.uint64),
-        cubes=np.empty((blocks, BLOCK, 2 * words), np.uint64),
-        ids=np.empty((blocks, BLOCK), np.int32),
-        chain=np.zeros((blocks, BLOCK_WORDS), np.int64),  # padded so that threads share no cache line
-        newest=np.full((threads, len(window)), NONE, np.int64),
-        free=np.arange(threads, dtype=np.int64),
-        window=window,
     )

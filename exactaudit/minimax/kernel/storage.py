@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from exactaudit.minimax.kernel.state import NONE, OLDER, USED, Log, Memo, new_memo
+from exactaudit.bits import Array
+from exactaudit.minimax.kernel.state import BLOCK, BLOCK_WORDS, NONE, OLDER, SHARED_LEMMAS, USED, Log, Memo
 
-FIRST_BLOCKS = 4  # for each thread
+FIRST_BLOCKS = 6  # for each thread
 SMALL_BYTES = 1 << 20  # too little to be worth asking the system
 WIDE_WORDS = 8  # with more queries than this many words hold, a lemma of depth 1 is quicker found than stored
 WINDOWS = (0, 4, 48, 512, 4096)  # blocks worth reading at each depth: deeper lemmas take longer to find again
@@ -16,37 +17,58 @@ def spare_bytes(cap: int) -> int:
     return cap - int(psutil.Process().memory_info().rss)
 
 
+def _blocks(count: int, words: int) -> dict[str, Array]:
+    return {
+        "lookup": np.zeros((count, 128 * words, BLOCK_WORDS), np.uint64),
+        "cubes": np.empty((count, BLOCK, 2 * words), np.uint64),
+        "ids": np.empty((count, BLOCK), np.int32),
+        "chain": np.zeros((count, BLOCK_WORDS), np.int64),  # padded so that threads share no cache line
+    }
+
+
+def _dealt(blocks: Array, threads: int) -> Array:
+    share = len(blocks) // threads
+    return np.column_stack(([share] * threads, blocks[: share * threads].reshape(threads, share)))
+
+
 def first_memo(words: int, depths: int, threads: int) -> Memo:
     window = np.full(max(depths + 1, len(WINDOWS)), 1 << 30, np.int64)
-    window[: len(WINDOWS)] = [-(-blocks // threads) for blocks in WINDOWS]
+    window[: len(WINDOWS)] = WINDOWS
+    window[SHARED_LEMMAS:] = -(-window[SHARED_LEMMAS:] // threads)
     window[1] *= words <= WIDE_WORDS
-    return new_memo(words, FIRST_BLOCKS * threads, threads, window)
+    count, newest = FIRST_BLOCKS * threads, np.full((threads, len(window)), NONE, np.int64)
+    return Memo(**_blocks(count, words), newest=newest, free=_dealt(np.arange(count), threads), window=window)
 
 
 def roomier_memo(memo: Memo, cap: int) -> Memo:
-    """A copy with free blocks. If the cap allows no larger one, it forgets the oldest lemmas, which only costs time."""
-    threads, depths = memo.newest.shape
-    chains = {(thread, depth): _chain(memo, thread, depth) for thread in range(threads) for depth in range(depths)}
-    held = max(sum(len(chains[thread, depth]) for depth in range(depths)) for thread in range(threads))
-    block_bytes = threads * sum(array[0].nbytes for array in (memo.lookup, memo.cubes, memo.ids))
-    share = max(3 * held, FIRST_BLOCKS)
-    if share * block_bytes > SMALL_BYTES:  # the next copy must fit beside this one as well
-        room = (spare_bytes(cap) + len(memo.chain) // threads * block_bytes) // 2
-        share = max(FIRST_BLOCKS, min(share, room // block_bytes))
+    """Free the blocks that are no longer read, and grow if that frees under a quarter.
 
-    fresh = new_memo(memo.cubes.shape[2] // 2, share * threads, threads, memo.window)
-    for thread in range(threads):
-        own = [chains[thread, depth] for depth in range(depths)]
-        while sum(map(len, own)) > share // 2:
-            max(own, key=len).pop()
-        for depth, chain in enumerate(own):
-            for block in reversed(chain):
-                target = fresh.free[thread]
-                fresh.lookup[target], fresh.cubes[target] = memo.lookup[block], memo.cubes[block]
-                fresh.ids[target], fresh.chain[target, USED] = memo.ids[block], memo.chain[block, USED]
-                fresh.chain[target, OLDER], fresh.newest[thread, depth] = fresh.newest[thread, depth], target
-                fresh.free[thread] += threads
-    return fresh
+    Where the cap allows no growth, the oldest lemmas are forgotten instead, which only costs time.
+    """
+    (threads, depths), count = memo.newest.shape, len(memo.chain)
+    chains = {(thread, depth): _chain(memo, thread, depth) for thread in range(threads) for depth in range(depths)}
+    if 4 * sum(map(len, chains.values())) > 3 * count - 4 * threads:
+        block_bytes, wanted = sum(array[0].nbytes for array in (memo.lookup, memo.cubes, memo.ids)), 3 * count
+        if wanted * block_bytes > SMALL_BYTES:  # the old arrays live until they are copied
+            wanted = min(wanted, spare_bytes(cap) // block_bytes)
+        if wanted > count:
+            grown = _blocks(wanted, memo.cubes.shape[2] // 2)
+            for name, array in grown.items():
+                array[:count] = getattr(memo, name)
+            memo = memo._replace(**grown)
+    for _ in range(sum(map(len, chains.values())) - (3 * len(memo.chain) // 4 - threads)):
+        max(chains.values(), key=len).pop()
+
+    unused = np.ones(len(memo.chain), bool)
+    for shelf, chain in chains.items():
+        unused[chain] = False
+        if chain:
+            memo.chain[chain[-1], OLDER] = NONE
+        else:
+            memo.newest[shelf] = NONE
+    stale = np.flatnonzero(unused & (memo.chain[:, USED] > 0))
+    memo.lookup[stale], memo.chain[stale, USED] = 0, 0
+    return memo._replace(free=_dealt(np.flatnonzero(unused)[::-1], threads))
 
 
 def _chain(memo: Memo, thread: int, depth: int) -> list[int]:
