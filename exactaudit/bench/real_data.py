@@ -51,7 +51,7 @@ def _after_random_rows(instance: Instance, count: int, seed: int) -> Instance:
     return instance.replace(answers={row: int(instance.pool.label[row]) for row in rows})
 
 
-def _compas(path: Path) -> Iterator[tuple[str, Instance]]:
+def _compas(path: Path, seeds: int) -> Iterator[tuple[str, Instance]]:
     def pool(features: int, hypotheses: str) -> Instance:
         return load(
             path,
@@ -61,7 +61,10 @@ def _compas(path: Path) -> Iterator[tuple[str, Instance]]:
             hypotheses=hypotheses,
         )
 
-    for features, counts in ((2, (120,)), (4, (50,)), (7, (20, 50, 120))):
+    fitted = with_fitted_model(pool(2, "linear"))
+    for seed in range(seeds):
+        yield f"plane/compas-2-after-120-seed-{seed}", _after_random_rows(fitted, 120, seed)
+    for features, counts in ((4, (50,)), (7, (20, 50, 120))):
         fitted = with_fitted_model(pool(features, "linear"))
         yield from ((f"halfspaces/compas-{features}-after-{n}", _after_random_rows(fitted, n, 0)) for n in counts)
     yield "audits/compas-7-at-0.01", fitted.replace(epsilon="0.01")
@@ -81,7 +84,7 @@ def write_instances(
     folder: Path, compas: Path | None, compas_binary: Path | None, student: Path | None, seeds: int
 ) -> int:
     """One subfolder for each benchmark. Returns the number of files."""
-    made = dict(_compas(compas)) if compas else {}
+    made = dict(_compas(compas, seeds)) if compas else {}
     for name, instance in paper_pools(compas_binary, student).items():
         made |= {f"audits/{name}-at-{each}": instance.replace(epsilon=each) for each in ("0.05", "0.01")}
         for count in (20, 50, 120):

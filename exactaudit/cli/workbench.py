@@ -40,8 +40,10 @@ def measures(
 def profile(
     source: Source,
     plot: flag.Plot = None,
+    solver: flag.SolverName = "auto",
     time_limit: flag.TimeLimit = None,
     threads: flag.Threads = 1,
+    seed: flag.Seed = 0,
     as_json: flag.Json = False,
 ) -> None:
     """Cost for every ε, with exact breakpoints."""
@@ -53,7 +55,7 @@ def profile(
     instance = source.load()
     with progress() as tell:
         tell("working down from the largest ε")
-        result = api.profile(instance, time_limit=time_limit, threads=threads)
+        result = api.profile(instance, solver=solver, time_limit=time_limit, threads=threads)
     show(result, as_json)
     if plot:
         plots.plot_profile(result, plot)
@@ -105,6 +107,8 @@ def theory(
     plot: flag.Plot = None,
     jobs: flag.Jobs = 1,
     scheduler: flag.Scheduler = None,
+    solver: flag.SolverName = "auto",
+    threads: flag.Threads = 1,
     time_limit: flag.TimeLimit = None,
     seed: flag.Seed = 0,
     as_json: flag.Json = False,
@@ -120,7 +124,7 @@ def theory(
     else:
         made = {"hypotheses": own_class(source.hypotheses), "epsilon": source.epsilon}
         instances = [api.generate(family, **made, random_state=seed + index) for index in range(count)]
-    where = {"jobs": jobs, "scheduler": scheduler, "time_limit": time_limit}
+    where = {"solver": solver, "threads": threads, "jobs": jobs, "scheduler": scheduler, "time_limit": time_limit}
     with progress() as tell:
         tell(f"checking {len(instances):,} instances")
         result = (

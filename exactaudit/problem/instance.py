@@ -33,6 +33,8 @@ class Instance:
     name: str = ""
 
     def __post_init__(self) -> None:
+        if not isinstance(self.hypotheses, HypothesisClass):
+            raise InputError(f"hypotheses must be a class such as Linear() or Table(...), not {self.hypotheses!r}")
         if self.epsilon is not None:
             object.__setattr__(self, "epsilon", exact.fraction(self.epsilon, "epsilon"))
             if self.epsilon < 0:

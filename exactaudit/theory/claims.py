@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from decimal import Decimal, localcontext
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,9 +77,9 @@ def _equalities(q: Quantities) -> Iterator[tuple[str, int, int]]:
         yield "Cost of every labeling = n − ⌊εn⌋", q.cost, n - math.floor(epsilon * n)
 
 
-def _check_instance(instance: Instance) -> tuple[list[Check], float | None]:
+def _check_instance(solver: str, threads: int, instance: Instance) -> tuple[list[Check], float | None]:
     """The checks, and the teaching auditor's queries over M · Cost · ln|H|, with halving's bound as M."""
-    q = Quantities(instance)
+    q = Quantities(instance, solver=Solver(solver, threads))
     checks = [Check(*each, instance.name) for each in _inequalities(q)]
     checks += [Check(*each, instance.name, equal=True) for each in _equalities(q)]
     if q.cost == 0:
@@ -133,6 +134,8 @@ class TheoryResult:
 def check_claims(
     instances: Instance | Iterable[Instance],
     *,
+    solver: str = "auto",
+    threads: int = 1,
     jobs: int = 1,
     scheduler: str | None = None,
     time_limit: float | None = None,
@@ -142,7 +145,7 @@ def check_claims(
 
     def work() -> None:
         tasks = [instances] if isinstance(instances, Instance) else list(instances)
-        with closing(spread(_check_instance, tasks, jobs, scheduler)) as outcomes:
+        with closing(spread(partial(_check_instance, solver, threads), tasks, jobs, scheduler)) as outcomes:
             for checks, constant in outcomes:
                 constants.append(constant)
                 for check in checks:

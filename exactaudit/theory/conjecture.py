@@ -16,6 +16,7 @@ from exactaudit.errors import InputError, near_matches
 from exactaudit.hypotheses import Table
 from exactaudit.io import instance_file
 from exactaudit.io.plugins import load_object
+from exactaudit.milp import Solver
 from exactaudit.parallel import spread
 from exactaudit.problem.features import Points
 from exactaudit.problem.instance import Instance
@@ -30,9 +31,9 @@ NAMES = (*MEANINGS, "hypotheses", "points", "epsilon", "diameter")
 FUNCTIONS = {each.__name__: each for each in (min, max, abs, math.log, math.log2, math.ceil, math.floor, math.sqrt)}
 
 
-def _holds(conjecture: Conjecture, instance: Instance) -> bool:
+def _holds(conjecture: Conjecture, solver: Solver, instance: Instance) -> bool:
     """Text is `module:function`, or a Python expression in the measures' names."""
-    quantities = Quantities(instance)
+    quantities = Quantities(instance, solver=solver)
     if not isinstance(conjecture, str):
         return bool(conjecture(quantities))
     try:
@@ -50,8 +51,8 @@ def _holds(conjecture: Conjecture, instance: Instance) -> bool:
         raise InputError(f"the conjecture failed on {instance.name or 'an instance'}: {error}") from error
 
 
-def _refuting(conjecture: Conjecture, instance: Instance) -> Instance | None:
-    return None if _holds(conjecture, instance) else instance
+def _refuting(holds: Callable[[Instance], bool], instance: Instance) -> Instance | None:
+    return None if holds(instance) else instance
 
 
 def _smaller(instance: Instance) -> Iterator[Callable[[], Instance]]:
@@ -92,11 +93,11 @@ def _as_table(instance: Instance) -> Instance:
     return Instance(table, epsilon=instance.epsilon, name=instance.name)
 
 
-def _first_smaller(conjecture: Conjecture, instance: Instance, deadline: Deadline) -> Instance | None:
+def _first_smaller(holds: Callable[[Instance], bool], instance: Instance, deadline: Deadline) -> Instance | None:
     for make in _smaller(instance):
         deadline.check()
         try:
-            if not _holds(conjecture, candidate := make()):
+            if not holds(candidate := make()):
                 return candidate
         except (ValueError, ArithmeticError, AttributeError):  # no instance, or not one that the conjecture is about
             continue
@@ -137,6 +138,8 @@ def find_counterexample(
     conjecture: Conjecture,
     instances: Iterable[Instance] | None = None,
     *,
+    solver: str = "auto",
+    threads: int = 1,
     jobs: int = 1,
     scheduler: str | None = None,
     time_limit: float | None = None,
@@ -146,9 +149,10 @@ def find_counterexample(
     if instances is None:
         instances = (generate("random-table", random_state=seed) for seed in range(200))
     shrunk: list[Instance] = []
+    holds = partial(_holds, conjecture, Solver(solver, threads))
 
     def work() -> None:
-        with closing(spread(partial(_refuting, conjecture), instances, jobs, scheduler)) as results:
+        with closing(spread(partial(_refuting, holds), instances, jobs, scheduler)) as results:
             for found in results:
                 outcomes.append(found)
                 if found is not None:
@@ -157,7 +161,7 @@ def find_counterexample(
         smaller = outcomes[-1] if outcomes else None
         while smaller is not None:
             shrunk.append(smaller.replace(name="counterexample"))
-            smaller = _first_smaller(conjecture, smaller, deadline)
+            smaller = _first_smaller(holds, smaller, deadline)
 
     status = attempt(work)
     return ConjectureResult(status, len(outcomes), shrunk[-1] if shrunk else None)

@@ -49,16 +49,19 @@ def _widest_leaf(listing: Listing, node: Node, alive: int) -> int:
     return widest
 
 
-def profile(instance: Instance, *, time_limit: float | None = None, threads: int = 1) -> ProfileResult:
+def profile(
+    instance: Instance, *, solver: str = "auto", time_limit: float | None = None, threads: int = 1
+) -> ProfileResult:
     """Cost for every ε, with exact breakpoints, for a class that can be listed.
 
     One search runs from large ε down, so every lemma carries over. At each depth it asks for a strategy whose widest
-    leaf is narrower than the last one's, until there is none: that width is the breakpoint.
+    leaf is narrower than the last one's, until there is none: that width is the breakpoint. It solves no MILP,
+    whichever solver is named.
     """
-    deadline, solver, steps = Deadline(time_limit), Solver(threads=threads), list[Step]()
+    deadline, back_end, steps = Deadline(time_limit), Solver(solver, threads), list[Step]()
 
     def work() -> None:
-        oracle, listing = listed(instance, deadline, solver)
+        oracle, listing = listed(instance, deadline, back_end)
         problem, alive = oracle.problem, listing.fitting(oracle.problem.answers)
         if alive.bit_count() * problem.size > MOST_BITS:
             raise TooLarge(f"profile takes at most {MOST_BITS:,} hypotheses times points; run cost at each ε instead")
@@ -79,4 +82,4 @@ def profile(instance: Instance, *, time_limit: float | None = None, threads: int
                 steps.append(Step(Fraction(width, 2 * problem.scale), depth))
 
     status = attempt(work)
-    return ProfileResult(**basics(instance.replace(epsilon=None), status, deadline, solver), steps=tuple(steps[::-1]))
+    return ProfileResult(**basics(instance.replace(epsilon=None), status, deadline, back_end), steps=tuple(steps[::-1]))

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 import referee
-from cases import CLASSES, pool_case
+from cases import CLASSES, pool_case, random_table, table_instance
 
 import exactaudit as ea
 
@@ -36,6 +36,13 @@ def test_every_auditor_runs_on_the_milp_oracles(solver, spec):
     for auditor in CERTIFYING:
         target = random.Random(auditor).choice(list(mus))
         assert_certified(ea.audit(instance, target, auditor=auditor, solver=solver), mus, target)
+
+
+@pytest.mark.parametrize("auditor", CERTIFYING)
+def test_a_table_with_mu_given(auditor, solver):
+    mus = random_table(2, 10, 5, 6)
+    for target in list(mus)[:: 1 if solver == "auto" else 5]:
+        assert_certified(ea.audit(table_instance(mus, 0.5), target, auditor=auditor, solver=solver), mus, target)
 
 
 @pytest.mark.parametrize("spec", CLASSES)
