@@ -20,9 +20,9 @@ DEFAULT_SOURCES = {
     "audit": ("linear-2d-100", "linear-3d-40"),
 }
 QUICK = {
-    "cost": (("sorting-5", "stumps-30", "boxes-12"), ("auto", "plain", "cpsat", "cbc")),
-    "diameter": (("linear-2d-12", "linear-3d-16"), ("auto", "cpsat", "cbc", "big-m")),
-    "auditors": (("diabetes-stumps", "linear-2d-12"), ("minimax", "greedy", "cal")),
+    "cost": (("selection-4-2", "affine-cover-9"), ("auto", "plain", "cpsat", "cbc")),
+    "diameter": (("linear-2d-12",), ("auto", "cpsat", "cbc", "big-m")),
+    "auditors": (("diabetes-stumps",), ("minimax", "greedy", "cal")),
 }
 QUICK_SECONDS = 10
 READING_ROWS = (100_000, 300_000, 1_000_000)
