@@ -83,6 +83,11 @@ def product(left: Array, right: Array) -> Array:
     return integers(integers(left, max(1, magnitude(right)) * left.shape[-1]) @ integers(right))
 
 
+def quotients(numerators: Array, denominator: int) -> Array:
+    """The nearest floats, however long the integers are."""
+    return (numerators.astype(object if denominator >= 1 << 62 else numerators.dtype) / denominator).astype(float)
+
+
 def decimal_text(value: Fraction) -> str:
     """A terminating decimal in full, and any other number as a fraction."""
     places = value.denominator.bit_length()

@@ -9,7 +9,7 @@ from exactaudit.errors import InputError, TooLarge, require
 from exactaudit.io.files import PathLike, replacing, write_text
 
 if TYPE_CHECKING:
-    from exactaudit.auditors.report import AuditResult
+    from exactaudit.auditing.result import AuditResult
     from exactaudit.minimax.strategy import Strategy
     from exactaudit.theory.profile import ProfileResult
     from exactaudit.theory.separations import Separation
@@ -55,27 +55,35 @@ def log_axis(axes: Any, *names: str) -> None:
 
 
 def plot_audit(result: "AuditResult", path: PathLike) -> None:
-    """The interval of μ against the number of queries."""
+    """The intervals of μ against the number of labels: all of the run, and beside it a close view of where it ended."""
     steps = result.history()
-    with picture(path) as axes:
-        proved = [(step.queries, *map(float, step.proved)) for step in steps]
-        attained = [(step.queries, *map(float, step.attained)) for step in steps if step.attained]
-        for band, label, alpha in ((proved, "proved", 0.25), (attained, "attained by models that fit", 0.45)):
-            if band:
-                last = (band[-1][0] + 0.5, *band[-1][1:])
-                axes.fill_between(
-                    *zip(*band, last, strict=True), step="post", color="C0", alpha=alpha, lw=0, label=label
-                )
-        if result.estimate is not None:
-            axes.axhline(float(result.estimate), color="black", lw=0.8, label="estimate")
-        for sign in (1, -1) if result.threshold is not None else ():
-            axes.axhline(
-                sign * float(result.threshold or 0), color="C3", ls="--", lw=0.8, label="threshold" * (sign > 0)
-            )
-        title = f"{result.instance.name or 'Audit'}: μ, if the model is in the class {result.instance.hypotheses}"
-        axes.set(xlabel="queries", ylabel="μ", title=title)
-        axes.xaxis.get_major_locator().set_params(integer=True)
-        axes.legend()
+    bands = (
+        ("any_model", f"any model ({100 * (result.confidence or 0):.10g}%)", "C1", 0.3),
+        ("proved", "proved in the class", "C0", 0.35),
+        ("attained", "attained in the class", "C0", 0.5),
+    )
+    last = steps[-1].any_model if not result.trusts_class else steps[-1].proved or steps[-1].any_model
+    with picture(path, 8.4, 3.8, columns=2) as (whole, close):
+        for axes in (whole, close):
+            for name, label, colour, alpha in bands:
+                band = [(step.labels, *map(float, ends)) for step in steps if (ends := getattr(step, name))]
+                if band:
+                    columns = zip(*band, (1.04 * band[-1][0] + 0.5, *band[-1][1:]), strict=True)
+                    axes.fill_between(*columns, step="post", color=colour, alpha=alpha, lw=0.6, label=label)
+            if result.estimate is not None:
+                axes.axhline(float(result.estimate), color="black", lw=0.8, label="estimate")
+            for sign in (1, -1) if result.threshold is not None else ():
+                height = sign * float(result.threshold or 0)
+                axes.axhline(height, color="C3", ls="--", lw=0.8, label="threshold" * (sign > 0))
+            axes.xaxis.get_major_locator().set_params(integer=True)
+        whole.set_xscale("symlog", linthresh=1, linscale=0.3)
+        whole.xaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+        whole.set(xlabel="labels, on a log scale", ylabel="μ", title="The whole run", xlim=(0, None))
+        close.set(xlabel="labels", title="A close view", xlim=(0, None))
+        if last and (margin := 1.5 * max(float(last.width), result.session.plan.margin, 1e-3)) < 0.5:
+            close.set_ylim(float(last.low) - margin, float(last.high) + margin)
+        whole.figure.suptitle(result.instance.name or "Audit")
+        whole.figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=5)
 
 
 def plot_profile(result: "ProfileResult", path: PathLike) -> None:

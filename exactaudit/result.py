@@ -85,15 +85,20 @@ class Result:
     def _findings(self) -> str:
         raise NotImplementedError
 
-    def __str__(self) -> str:
-        if self.contradiction is None:
-            findings = self._findings()
-        else:
-            rows = first_few((f"row {row} = {label}" for row, label in self.contradiction.items()), 50)
-            findings = report(("Result", f"no hypothesis in the class gives these answers: {rows}"))
+    def contradiction_text(self) -> str:
+        rows = first_few((f"row {row} = {label}" for row, label in (self.contradiction or {}).items()), 50)
+        return f"no hypothesis in the class gives these answers: {rows}"
+
+    def _outside(self) -> str:
+        return report(("Result", self.contradiction_text()))
+
+    def _basis(self) -> str:
         solves = counted(self.solver_calls, "MILP solve")
-        basis = f"rests on {' and '.join(self.rests_on)} ({solves})" if self.rests_on else "exact arithmetic"
-        return report(self.instance, findings, ("Status", f"{self.status} after {self.seconds:.3g} s; {basis}"))
+        return f"rests on {' and '.join(self.rests_on)} ({solves})" if self.rests_on else "exact arithmetic"
+
+    def __str__(self) -> str:
+        findings = self._findings() if self.contradiction is None else self._outside()
+        return report(self.instance, findings, ("Status", f"{self.status} after {self.seconds:.3g} s; {self._basis()}"))
 
     def __repr__(self) -> str:
         return str(self)

@@ -10,7 +10,19 @@ def show_number(value: Fraction) -> str:
     text = decimal_text(value)
     if abs(value) > 10**300 or ("/" not in text and len(text) <= 8):
         return text
-    return f"{value} (≈ {float(value):.4g})"
+    return f"{value} (≈ {show_rounded(value)})"
+
+
+def show_rounded(value: Fraction) -> str:
+    return str(value) if abs(value) > 10**300 else f"{float(value):.4g}"
+
+
+def show_range(low: Fraction, high: Fraction) -> str:
+    """Rounded outward, to four places or as many as show its width."""
+    unit = Fraction(1, 10_000)
+    while 0 < high - low < 100 * unit:
+        unit /= 10
+    return f"{decimal_text(low // unit * unit)} ≤ μ ≤ {decimal_text(-(-high // unit) * unit)}"
 
 
 def counted(count: int, one: str, many: str = "") -> str:

@@ -3,6 +3,8 @@
 import random
 from fractions import Fraction
 
+import numpy as np
+import pandas as pd
 import referee
 from hypothesis import strategies as st
 
@@ -79,3 +81,30 @@ def assert_strategy_settles(result, mus, epsilon):
         assert len(path) <= result.upper_bound
         leaves.setdefault(path, []).append(h)
     assert all(referee.settled(mus, leaf, epsilon) for leaf in leaves.values())
+
+
+FRAME = pd.DataFrame({"x": range(60), "town": ["=SUM(A1)", "-a", "Besançon"] * 20})
+GROUP = [int(row % 7 < 2 + row // 20) for row in range(60)]
+
+
+def stump(X):
+    return X["x"] >= 23
+
+
+def people(rows, seed=0):
+    """A score from 1 to 10 and an age, both of which depend on the group."""
+    rng = np.random.default_rng(seed)
+    group = rng.random(rows) < 0.4
+    score, age = rng.binomial(9, 0.35 + 0.15 * group) + 1, rng.integers(18, 70, rows) - 4 * group
+    return pd.DataFrame({"score": score, "age": age}), group
+
+
+class Vendor:
+    """It looks people up by their row, and keeps the bill."""
+
+    def __init__(self, labels):
+        self.labels, self.asked = np.asarray(labels, int), []
+
+    def __call__(self, X):
+        self.asked += X.index.tolist()
+        return self.labels[X.index]

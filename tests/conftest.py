@@ -34,6 +34,7 @@ def cli(capsys, monkeypatch, tmp_path):
     from exactaudit.cli import main
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     def run(*arguments):

@@ -10,7 +10,6 @@ import numpy as np
 
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
-from exactaudit.errors import InputError
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.instance import Problem
 from exactaudit.problem.metric import metric_named
@@ -24,10 +23,6 @@ class Context:
     seed: int = 0
     delta: float = 0.05  # the chance of failure that a randomised guarantee allows
     learner: str | None = None  # for the teaching auditors
-
-    def __post_init__(self) -> None:
-        if not 0 < self.delta < 1:
-            raise InputError(f"delta must be between 0 and 1, not {self.delta}")
 
     @property
     def problem(self) -> Problem:

@@ -26,7 +26,7 @@ def main(folder: Path) -> None:
     if suite.warm_up:
         if task.method not in ("plain", "streed"):
             import_module("exactaudit.minimax.guided")
-        if instance.hypotheses.kind == "linear":
+        if str(instance.hypotheses) == "linear":
             import_module("exactaudit.hypotheses.linear.space")
         small = from_dict(to_dict(generate(suite.warm_up)))
         suite.run(small, task._replace(time_limit=10))

@@ -54,7 +54,7 @@ def big_m_diameter(instance: Instance, deadline: Deadline) -> float | None:
     """The textbook model on CBC: features scaled to [0, 1], weights in [−1, 1], and a margin."""
     with loading():
         from exactaudit.milp.any_pulp import pulp
-    if instance.hypotheses.kind != "linear":
+    if str(instance.hypotheses) != "linear":
         raise InputError("big-M applies only to the class linear")
     problem = Problem(instance)
     X = np.column_stack([column.numerators / column.denominator for column in problem.space.points.columns]).astype(

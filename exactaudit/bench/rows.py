@@ -1,8 +1,8 @@
 """What a run is asked, and the row that it leaves. docs/formats.md describes the file."""
 
 import json
-import os
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +10,7 @@ from exactaudit import limits
 from exactaudit.errors import InputError
 from exactaudit.io.files import about, parse_json, read_bytes, validated
 from exactaudit.io.instance_file import Strict, digest, to_dict
+from exactaudit.io.journal import Journal, numbered_lines
 from exactaudit.problem.instance import Instance
 
 
@@ -68,38 +69,15 @@ def run_key(run: Task | Row) -> tuple[object, ...]:
 
 
 def read_rows(path: Path) -> list[Row]:
-    """A last line that a kill cut short is no row."""
     rows = []
     with about(path):
-        lines = read_bytes(path, limits.JSON_BYTES).split(b"\n")
-        for number, line in enumerate(lines, 1):
-            try:
-                if line.strip():
-                    parse_json(line)  # for its messages; a row's figures are plain floats
-                    rows.append(validated(Row, json.loads(line)))
-            except InputError as error:
-                if number < len(lines) or not _is_torn(line):
-                    raise InputError(f"line {number} is not a benchmark row: {error}") from None
+        for number, line in numbered_lines(read_bytes(path, limits.JSON_BYTES)):
+            with about(f"line {number} is not a benchmark row"):
+                parse_json(line)  # for its messages; a row's figures are plain floats
+                rows.append(validated(Row, json.loads(line)))
     return rows
 
 
-def _is_torn(line: bytes) -> bool:
-    start = b'{"format":1,"suite":'
-    try:
-        json.loads(line)
-    except (ValueError, RecursionError):
-        return line[: len(start)] == start[: len(line)]
-    return False
-
-
 def append_row(path: Path, row: Row) -> None:
-    with about(path), path.open("ab+") as file:
-        file.seek(0)
-        tail = file.read().rpartition(b"\n")[2]
-        if tail and _is_torn(tail):
-            file.truncate(file.tell() - len(tail))
-        elif tail:
-            file.write(b"\n")
-        file.write(row.model_dump_json().encode() + b"\n")
-        file.flush()
-        os.fsync(file.fileno())
+    with closing(Journal(path, wait=True)) as journal:
+        journal.append(row.model_dump_json())

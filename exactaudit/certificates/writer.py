@@ -13,7 +13,7 @@ from exactaudit.minimax.tree import LEAF, Checklist
 from exactaudit.result import Status
 
 if TYPE_CHECKING:
-    from exactaudit.auditors.report import AuditResult
+    from exactaudit.auditing.result import AuditResult
 
 
 def write_certificate(result: "CostResult | AuditResult", path: PathLike) -> str:
@@ -52,18 +52,18 @@ def _cost(result: CostResult) -> tuple[dict[str, Any], str]:
 
 
 def _audit(result: "AuditResult") -> tuple[dict[str, Any], str]:
-    space = result.oracle.problem.space
+    if (inquiry := result.session.inquiry) is None:
+        raise InputError("there is nothing to certify without a class; the log is the evidence of a sampled interval")
+    space = inquiry.problem.space
     models = [model for model in (result.model_low, result.model_high) if model is not None]
     body = {
         "kind": "audit",
-        "instance": instance_file.to_dict(
-            result.instance.replace(answers={**result.instance.answers, **result.answers})
-        ),
+        "instance": instance_file.to_dict(result.instance.replace(answers=result.labels)),
         "checks": dict(result.checks),
         "interval": [str(result.mu_low), str(result.mu_high)],
         "settled": result.manipulation_proof,
         "witnesses": [bits.to_text(space.adopt(model), space.size) for model in models],
         "attained": [str(mu) for mu in (result.witness_low, result.witness_high) if mu is not None],
-        "solver": _solver(result.oracle.rests_on),
+        "solver": _solver(inquiry.oracle.rests_on),
     }
     return body, f"{result.mu_low} ≤ μ ≤ {result.mu_high}"

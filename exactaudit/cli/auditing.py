@@ -1,43 +1,70 @@
 """The commands that audit a black box."""
 
+import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, NamedTuple, NoReturn
 
 import typer
 
 import exactaudit as api
 from exactaudit.cli import options as flag
+from exactaudit.cli.finishing import finishing_command, rescue_labels
 from exactaudit.cli.options import Source, option, takes_source
-from exactaudit.cli.output import check_outputs, finish, leave, note, progress, show
+from exactaudit.cli.output import finish, leave, note, progress, show
 from exactaudit.errors import InputError
+from exactaudit.io.files import check_outputs
 
 AuditorName = Annotated[str, option("greedy, minimax, teaching, lean-teaching, cal, iid, or module:object.", "NAME")]
 Budget = Annotated[int | None, option("The most queries to ask. Spot checks do not count.", "N")]
 SpotChecks = Annotated[
-    int | None, option("Points that test the class. By default ⌈3/ε⌉, or every row with --predictions.", "N")
+    int | None,
+    option("Fix the number of random checks, and rely on the class. By default, as many as any model takes.", "N"),
 ]
 Threshold = Annotated[str | None, option("Say whether |μ| is within this, beyond it, or undecided.", "NUMBER")]
+Delta = Annotated[float, option("The chance that the result for any model may be wrong.", "P")]
+Report = Annotated[Path | None, option("Write one HTML page to hand over.", "FILE")]
 LOG_HELP = "The file that keeps every answer, and from which the audit resumes."
 
 
-def _check_files(source: Source, log: Path | None, plot: Path | None, *others: Path | None) -> None:
+class Outputs(NamedTuple):
+    certificate: Path | None
+    plot: Path | None
+    report: Path | None
+
+
+def _start(source: Source, outputs: Outputs, *others: Path | None, predictions: str | None = None) -> tuple[Any, Any]:
+    """The instance and its predictions. An output that could not be written is refused before a label is paid for."""
+    from exactaudit import plots
+    from exactaudit.auditing.page import check_report
+
+    check_outputs(*others, *outputs, inputs=(source.source,))
+    check_report(outputs.report)
+    if outputs.plot:
+        plots.check_picture(outputs.plot)
+    instance, labels = source.with_predictions(predictions)
+    if outputs.certificate and instance.hypotheses is None:
+        raise InputError("a certificate needs a class; with none, --log keeps the evidence and --report presents it")
+    return instance, labels
+
+
+def _conclude(result: Any, source: Source, outputs: Outputs, as_json: bool) -> NoReturn:
     from exactaudit import plots
 
-    check_outputs(log, plot, *others, inputs=(source.source,))
-    if plot:
-        plots.check_picture(plot)
-
-
-def _conclude(result: Any, as_json: bool, certificate: Path | None, plot: Path | None) -> NoReturn:
-    from exactaudit import plots
-
+    paid = result.session.box and result.session.box.predictions is None
+    saved = rescue_labels(result.session.log) if paid and result.estimate is None else None
+    if result.finish_with:
+        result = replace(result, finish_with=finishing_command(sys.argv[1:], source, saved))
     show(result, as_json)
-    if certificate and result.status == "outside-class":
-        note("No certificate was written, since the model is outside the class.")
-    elif certificate:
+    certificate = None if result.status == "outside-class" else outputs.certificate
+    if certificate:
         note(f"Wrote a certificate of {api.write_certificate(result, certificate)} to {certificate}.")
-    if plot and result.status != "outside-class":
-        plots.plot_audit(result, plot)
+    elif outputs.certificate:
+        note("No certificate was written, since the model is outside the class.")
+    if outputs.plot:
+        plots.plot_audit(result, outputs.plot)
+    if outputs.report:
+        api.write_report(result, outputs.report, certificate=certificate)
     leave(result)
 
 
@@ -53,8 +80,9 @@ def audit(
     threshold: Threshold = None,
     log: Annotated[Path | None, option(LOG_HELP, "FILE")] = None,
     learner: Annotated[str | None, option("halving, sampled-halving, perceptron or consistent.", "NAME")] = None,
-    delta: Annotated[float, option("The chance of failure that iid and teaching allow.", "P")] = 0.05,
+    delta: Delta = 0.05,
     query_timeout: Annotated[float, option("How long the black box may take to answer.", "SECONDS")] = 300,
+    report: Report = None,
     plot: flag.Plot = None,
     certificate: flag.Certificate = None,
     solver: flag.SolverName = "auto",
@@ -63,15 +91,14 @@ def audit(
     seed: flag.Seed = 0,
     as_json: flag.Json = False,
 ) -> None:
-    """Query a black box until its μ is settled."""
-    from exactaudit.auditors.blackbox import Command
+    """Query a black box until its μ is known to within ε. With no --class, by sampling alone."""
+    from exactaudit.auditing.blackbox import Command
     from exactaudit.io.plugins import load_object
 
     if sum(each is not None for each in (predictions, model, command)) != 1:
         raise InputError("audit needs one black box: --predictions, --model or --command")
-    _check_files(source, log, plot, certificate)
-    instance, labels = source.with_predictions(predictions)
-    with progress() as tell:
+    instance, labels = _start(source, outputs := Outputs(certificate, plot, report), log, predictions=predictions)
+    with progress():
         black_box = load_object(model) if model else labels if command is None else Command(command, instance)
         result = api.audit(
             instance,
@@ -88,9 +115,8 @@ def audit(
             time_limit=time_limit,
             threads=threads,
             random_state=seed,
-            progress=lambda queries, proved: tell(f"{queries} queries; diameter ≤ {float(proved):.4g}"),
         )
-    _conclude(result, as_json, certificate, plot)
+    _conclude(result, source, outputs, as_json)
 
 
 @takes_source
@@ -98,11 +124,15 @@ def ask(
     source: Source,
     log: Annotated[Path, option(LOG_HELP, "FILE")],
     output: Annotated[Path, option("The CSV file to send.", "FILE", "--output", "-o")],
-    batch: Annotated[int, option("Rows in a batch. Smaller ones take fewer queries and more rounds.", "N")] = 20,
+    batch: Annotated[
+        int | None, option("Queries in a batch: 20, or with no class as many as take few rounds.", "N")
+    ] = None,
     auditor: AuditorName = "greedy",
     budget: Budget = None,
     spot_checks: SpotChecks = None,
     threshold: Threshold = None,
+    delta: Delta = 0.05,
+    report: Report = None,
     plot: flag.Plot = None,
     certificate: flag.Certificate = None,
     solver: flag.SolverName = "auto",
@@ -112,9 +142,9 @@ def ask(
     as_json: flag.Json = False,
 ) -> None:
     """Write the next rows for a vendor to label, or give the result."""
-    _check_files(source, log, plot, certificate, output)
+    instance, _ = _start(source, outputs := Outputs(certificate, plot, report), log, output)
     result = api.ask(
-        source.load(),
+        instance,
         log,
         output,
         batch=batch,
@@ -122,6 +152,7 @@ def ask(
         budget=budget,
         spot_checks=spot_checks,
         threshold=threshold,
+        delta=delta,
         solver=solver,
         time_limit=time_limit,
         threads=threads,
@@ -129,7 +160,7 @@ def ask(
     )
     if not hasattr(result, "status"):
         finish(result, as_json)
-    _conclude(result, as_json, certificate, plot)
+    _conclude(result, source, outputs, as_json)
 
 
 @takes_source

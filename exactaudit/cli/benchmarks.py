@@ -8,7 +8,8 @@ import typer
 
 from exactaudit.cli import options as flag
 from exactaudit.cli.options import option
-from exactaudit.cli.output import REFUTED, check_outputs, note, show
+from exactaudit.cli.output import REFUTED, note, show
+from exactaudit.io.files import check_outputs
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Measure solvers and auditors side by side.")
 

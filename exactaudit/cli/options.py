@@ -32,7 +32,7 @@ ClassSpec = Annotated[
     str | None,
     option(
         "table, stumps, tree:depth=K, boxes, linear, scorecard:max_weight=W, monotone, dictionary[:max_positives=K], "
-        "or module:object for a class of your own.",
+        "module:object for a class of your own, or none for an audit by sampling.",
         "SPEC",
         "--class",
     ),

@@ -1,18 +1,15 @@
 """Results on standard output, progress on standard error, and the exit code."""
 
 import json
-import os
+import logging
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
 from typing import Any, NoReturn
 
 import typer
-
-from exactaudit.errors import InputError
 
 REFUTED, BAD_INPUT, LIMIT, OUTSIDE_CLASS, FAULT, INTERRUPTED = 1, 2, 3, 4, 70, 130
 EXIT_CODES = {"limit": LIMIT, "outside-class": OUTSIDE_CLASS, "interrupted": INTERRUPTED}
@@ -36,18 +33,6 @@ def note(text: object) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def check_outputs(*outputs: Path | None, inputs: tuple[str | Path | None, ...] = ()) -> None:
-    """Refuse, before any work, a file that cannot be written or that would replace an input or another output."""
-    taken = {Path(each).resolve() for each in inputs if each is not None}
-    for path in filter(None, outputs):
-        target = path.resolve()
-        if target in taken:
-            raise InputError(f"{path}: this file is already in use by the command; choose another name")
-        if target.is_dir() or not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
-            raise InputError(f"{path}: cannot write there; it must be a file in a folder that exists and is writable")
-        taken.add(target)
-
-
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """Show the time and the latest text while a long run lasts. Anything that users' code prints goes there too."""
@@ -65,6 +50,13 @@ def progress() -> Iterator[Callable[[str], None]]:
                 note(f"{seconds:6.1f} s  {text}")
                 shown, shown_at = text, seconds
 
+    class Latest(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            latest[0] = record.getMessage()
+
+    logger = logging.getLogger("exactaudit.progress")
+    logger.handlers, logger.propagate = [Latest()], False
+    logger.setLevel(logging.INFO)
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:

@@ -8,7 +8,8 @@ import typer
 import exactaudit as api
 from exactaudit.cli import options as flag
 from exactaudit.cli.options import Source, option, takes_source
-from exactaudit.cli.output import LIMIT, REFUTED, check_outputs, finish, leave, note, progress, show
+from exactaudit.cli.output import LIMIT, REFUTED, finish, leave, note, progress, show
+from exactaudit.io.files import check_outputs
 
 
 @takes_source

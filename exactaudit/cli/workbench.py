@@ -9,8 +9,9 @@ import typer
 import exactaudit as api
 from exactaudit.cli import options as flag
 from exactaudit.cli.options import Source, option, own_class, takes_source
-from exactaudit.cli.output import REFUTED, check_outputs, finish, leave, note, progress, show
+from exactaudit.cli.output import REFUTED, finish, leave, note, progress, show
 from exactaudit.errors import InputError, near_matches
+from exactaudit.io.files import check_outputs
 
 FAMILY_HELP = (
     "random-table, random-models, gaussian, grid, set-cover, affine-cover, sorting, selection, group-testing or "

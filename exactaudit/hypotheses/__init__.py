@@ -13,12 +13,15 @@ from exactaudit.hypotheses.table import Table
 from exactaudit.hypotheses.tree import Stumps, Tree
 from exactaudit.problem.protocol import HypothesisClass
 
+NO_CLASS = "none"
 CLASSES: dict[str, type[HypothesisClass]] = {
     each.kind: each for each in (Table, Stumps, Tree, Boxes, Linear, Scorecard, Monotone, Dictionary)
 }
 
 
-def make_class(kind: str, parameters: dict[str, Any]) -> HypothesisClass:
+def make_class(kind: str, parameters: dict[str, Any]) -> HypothesisClass | None:
+    if kind.strip().lower() == NO_CLASS and not parameters:
+        return None
     if (maker := CLASSES.get(kind.strip().lower())) is None:
         raise InputError(f"unknown class {kind!r}; {near_matches(kind, CLASSES)}")
     known = {each.name: each for each in fields(maker) if each.init}
@@ -42,7 +45,7 @@ def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
     return kind.strip().lower(), parameters
 
 
-def parse_class(spec: str | HypothesisClass) -> HypothesisClass:
-    if not isinstance(spec, str | HypothesisClass):
+def parse_class(spec: str | HypothesisClass | None) -> HypothesisClass | None:
+    if not isinstance(spec, str | HypothesisClass | None):
         raise InputError(f"a class is text such as 'linear', or an object such as Linear(), not {spec!r}")
-    return spec if isinstance(spec, HypothesisClass) else make_class(*parse_spec(spec))
+    return make_class(*parse_spec(spec)) if isinstance(spec, str) else spec

@@ -22,7 +22,7 @@ def from_data(
     X: Any = None,
     *,
     sensitive_features: Any,
-    hypotheses: str | HypothesisClass,
+    hypotheses: str | HypothesisClass | None = None,
     epsilon: Any = None,
     metric: str = "demographic-parity",
     y: Any = None,
@@ -35,7 +35,8 @@ def from_data(
     """Build an instance. Rows are matched by position, and `answers` counts them from 0.
 
     `group` is the value of `sensitive_features` that is group 1. Group 0 is `versus`, or else all the rest. With just
-    two values, `group` defaults to the greater. X may be left out for a `Table`.
+    two values, `group` defaults to the greater. X may be left out for a `Table`. With no `hypotheses`, the instance
+    serves only an audit by sampling.
     """
     given = {"X": X, "sensitive_features": sensitive_features, "y": y, "sample_weight": sample_weight}
     rows = _aligned({name: value for name, value in given.items() if value is not None})
@@ -65,6 +66,7 @@ def from_data(
         group_names=names,
         left_out=selection.left_out,
         kept=keep,
+        source=() if frame.shape[1] and keep.all() else _source(frame, sensitive),
         original=frame[keep].copy() if isinstance(X, pd.DataFrame) else None if X is None else np.array(X)[keep],
     )
     answers = {} if answers is None else answers
@@ -78,6 +80,10 @@ def from_data(
     if isinstance(hypotheses, Table) and hypotheses.rows == rows and not keep.all():
         hypotheses = Table(hypotheses.labelings[:, keep], names=hypotheses.names)
     return Instance(hypotheses, pool, epsilon, metric, known)
+
+
+def _source(frame: pd.DataFrame, sensitive: Cells) -> tuple[Cells, ...]:
+    return tuple(series_cells(str(name), series) for name, series in frame.items()) or (sensitive,)
 
 
 def _aligned(given: dict[str, Any]) -> int:

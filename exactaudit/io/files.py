@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from decimal import Decimal, InvalidOperation
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from exactaudit import limits
 from exactaudit.errors import InputError, TooLarge
@@ -32,12 +32,15 @@ def about(place: object) -> Iterator[None]:
 
 
 def read_bytes(path: Path, most: int) -> bytes:
-    data = bytearray()
-    if path.stat().st_size <= most:
-        with path.open("rb") as file:  # a pipe has no size, so count as well
-            while len(data) <= most and (chunk := file.read(1 << 24)):
-                data += chunk
-    if max(len(data), path.stat().st_size) > most:
+    with path.open("rb") as file:
+        return read_at_most(file, most)
+
+
+def read_at_most(file: IO[bytes], most: int) -> bytes:
+    data, size = bytearray(), os.fstat(file.fileno()).st_size  # a pipe has no size, so count as well
+    while max(size, len(data)) <= most and (chunk := file.read(1 << 24)):
+        data += chunk
+    if max(size, len(data)) > most:
         raise TooLarge(
             f"the file is larger than the limit of {most >> 20:,} MiB; keep only the rows and columns you need"
         )
@@ -77,6 +80,18 @@ def validated(schema: type[Schema], data: Any) -> Schema:
         place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"]).lstrip(".")
         cause = "should be a JSON object" if error["type"] == "model_type" else error["msg"]
         raise InputError(f"{place or 'the file'}: {cause}") from None
+
+
+def check_outputs(*outputs: PathLike | None, inputs: tuple[PathLike | None, ...] = ()) -> None:
+    """Refuse, before any work, a file that cannot be written or that would replace an input or another output."""
+    taken = {Path(each).resolve() for each in inputs if each is not None}
+    for path in filter(None, outputs):
+        target = Path(path).resolve()
+        if target in taken:
+            raise InputError(f"{path}: this file is already in use by the command; choose another name")
+        if target.is_dir() or not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
+            raise InputError(f"{path}: cannot write there; it must be a file in a folder that exists and is writable")
+        taken.add(target)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from exactaudit import exact, limits
 from exactaudit.errors import InputError
-from exactaudit.hypotheses import make_class
+from exactaudit.hypotheses import NO_CLASS, make_class
 from exactaudit.io.files import PathLike, about, parse_json, read_bytes, validated, write_text
 from exactaudit.problem.features import Numbers
 from exactaudit.problem.instance import Instance
@@ -54,7 +54,7 @@ def from_dict(data: Any, name: str = "", **overrides: Any) -> Instance:
     with about("pool"):
         pool = None if parsed.pool is None else _pool(parsed.pool)
     given = {"pool": pool, "epsilon": parsed.epsilon, "metric": parsed.metric, "answers": parsed.answers}
-    hypotheses = overrides.pop("hypotheses", None) or make_class(kind, parameters)
+    hypotheses = overrides.pop("hypotheses") if "hypotheses" in overrides else make_class(kind, parameters)
     return Instance(hypotheses, **given | overrides, name=parsed.name or name)
 
 
@@ -88,7 +88,7 @@ def to_dict(instance: Instance) -> dict[str, Any]:
     data: dict[str, Any] = {"format": 1, "name": instance.name, "metric": instance.metric}
     if instance.epsilon is not None:
         data["epsilon"] = str(instance.epsilon)
-    data["class"] = instance.hypotheses.to_dict()
+    data["class"] = instance.hypotheses.to_dict() if instance.hypotheses else {"kind": NO_CLASS}
     if (pool := instance.pool) is not None:
         data["pool"] = written = {"group": pool.group.astype(int).tolist(), "group_names": list(pool.group_names)}
         if columns := [column for feature in pool.features for column in feature.expand()]:

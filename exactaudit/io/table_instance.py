@@ -99,6 +99,8 @@ def read_table_instance(
         group_names=group_names(group, versus, keep & ~in_group),
         left_out=selection.left_out,
         lines=table.lines[keep],
+        kept=keep,
+        source=() if columns and keep.all() else tuple(columns or [group.cells]),
     )
     known = {}
     if answers:
@@ -106,7 +108,6 @@ def read_table_instance(
         known = dict(zip(np.flatnonzero(asked[keep]).tolist(), answers.flags(asked).tolist(), strict=True))
     if listed:
         hypotheses = Table(np.array([rule.flags(keep) for rule in models]), names=[rule.cells.name for rule in models])
-    assert hypotheses is not None
     instance = Instance(parse_class(hypotheses), pool, answers=known, name=path.name, **given)
     return instance, predictions.flags(keep) if predictions else None
 
@@ -129,11 +130,11 @@ def nonnegative(cells: Cells) -> Numbers:
 
 def _check_flags(hypotheses: str | HypothesisClass | None, options: "TableOptions") -> bool:
     """Return whether the class is a table of prediction columns."""
-    listed = hypotheses is None or (isinstance(hypotheses, str) and hypotheses.strip().lower() == "table")
+    listed = bool(options.models) if hypotheses is None else str(hypotheses).strip().lower() == "table"
     if not options.group:
         raise InputError("a data table needs --group, such as --group sex=F")
     if listed and not options.models:
-        raise InputError("a data table needs --class, such as --class stumps, or --class table with --models")
+        raise InputError("--class table needs --models, which names its columns")
     if options.models and not listed:
         raise InputError("--models lists the hypotheses of --class table, and does not go with another class")
     if options.features is not None and options.exclude is not None:

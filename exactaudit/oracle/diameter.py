@@ -35,16 +35,16 @@ class RangeResult(Result):
         )
 
 
-def range_fields(problem: Problem, bracket: Bracket | None) -> dict[str, Any]:
+def range_fields(problem: Problem | None, bracket: Bracket | None) -> dict[str, Any]:
     """The fields of a RangeResult. Each witness is turned into a model and evaluated afresh."""
-    found: dict[str, Any] = {}
-    for end, bound, witness in (
-        ("low", bracket and bracket.low, bracket and bracket.lowest),
-        ("high", bracket and bracket.high, bracket and bracket.highest),
-    ):
-        found[f"mu_{end}"] = None if bound is None else problem.mu(bound)
-        found[f"witness_{end}"] = None if witness is None else problem.mu(problem.objective.value(witness))
-        found[f"model_{end}"] = None if witness is None else problem.space.witness(witness)
+    found: dict[str, Any] = {f"{name}_{end}": None for name in ("mu", "witness", "model") for end in ("low", "high")}
+    if problem is None or bracket is None:
+        return found
+    for end, bound, witness in (("low", bracket.low, bracket.lowest), ("high", bracket.high, bracket.highest)):
+        found[f"mu_{end}"] = problem.mu(bound)
+        if witness is not None:
+            found[f"witness_{end}"] = problem.mu(problem.objective.value(witness))
+            found[f"model_{end}"] = problem.space.witness(witness)
     return found
 
 

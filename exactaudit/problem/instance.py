@@ -23,9 +23,12 @@ from exactaudit.wording import counted, report
 
 @dataclass(frozen=True, eq=False)
 class Instance:
-    """A class, a pool, a metric, an accuracy, and the answers so far by row. A table that gives μ has no pool."""
+    """A class, a pool, a metric, an accuracy, and the answers so far by row. A table that gives μ has no pool.
 
-    hypotheses: HypothesisClass
+    With no class, all that an instance can do is to be audited by sampling.
+    """
+
+    hypotheses: HypothesisClass | None
     pool: Pool | None = None
     epsilon: Fraction | None = None
     metric: str = "demographic-parity"
@@ -33,7 +36,7 @@ class Instance:
     name: str = ""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.hypotheses, HypothesisClass):
+        if not isinstance(self.hypotheses, HypothesisClass | None):
             raise InputError(f"hypotheses must be a class such as Linear() or Table(...), not {self.hypotheses!r}")
         if self.epsilon is not None:
             object.__setattr__(self, "epsilon", exact.fraction(self.epsilon, "epsilon"))
@@ -58,13 +61,23 @@ class Instance:
 
     @property
     def rows(self) -> int:
-        return len(self.pool) if self.pool is not None else self.hypotheses.rows  # type: ignore[attr-defined]
+        return len(self.pool) if self.pool is not None else self.hypotheses.rows  # type: ignore[union-attr]
+
+    @property
+    def accuracy(self) -> Fraction:
+        """ε, for work that cannot do without it."""
+        if self.epsilon is None:
+            raise InputError("epsilon is missing: give --epsilon, or 'epsilon' in the instance")
+        return self.epsilon
 
     def replace(self, **changes: Any) -> "Instance":
         """A copy with other fields, such as `epsilon=0.05` or `answers={3: 1}`."""
         return dataclasses.replace(self, **changes)
 
     def __str__(self) -> str:
+        return report(*self.description())
+
+    def description(self) -> list[tuple[str, str]]:
         lines = [("Instance", self.name)] if self.name else []
         if self.pool is None:
             lines.append(("Metric", "μ is given for each hypothesis"))
@@ -79,24 +92,36 @@ class Instance:
             ]
         features = [feature.name for feature in self.pool.features] if self.pool else []
         shown = ", ".join(features) if len(features) <= 8 else f"{len(features)} columns"
-        lines.append(("Class", f"{self.hypotheses} on {shown}" if features else str(self.hypotheses)))
+        if self.hypotheses is None:
+            lines.append(("Class", f"none: any model of {shown}" if features else "none: any model"))
+        else:
+            lines.append(("Class", f"{self.hypotheses} on {shown}" if features else str(self.hypotheses)))
         if self.answers:
             lines.append(("Answers", f"{len(self.answers):,} rows already known"))
         if self.epsilon is not None:
             lines.append(("ε", exact.decimal_text(self.epsilon)))
-        return report(*lines)
+        return lines
 
     def __repr__(self) -> str:
         return f"<Instance {self.name or 'unnamed'}: {self.hypotheses}, {self.rows:,} rows, ε = {self.epsilon}>"
+
+
+def checked(instance: Any) -> Instance:
+    if not isinstance(instance, Instance):
+        raise InputError(f"expected an Instance, from load or from_data, not a {type(instance).__name__}")
+    return instance
 
 
 class Problem:
     """An instance in integers: μ(h) = (constant + objective(h)) / scale, over points in place of rows."""
 
     def __init__(self, instance: Instance) -> None:
-        if not isinstance(instance, Instance):
-            raise InputError(f"expected an Instance, from load or from_data, not a {type(instance).__name__}")
-        self.instance = instance
+        self.instance = checked(instance)
+        if instance.hypotheses is None:
+            raise InputError(
+                "this needs a class: give --class, such as --class stumps, or --class table with --models, "
+                "or hypotheses= in Python. Only an audit can do without"
+            )
         self.space: Space
         self.space, self.point_of_row, self.row_of_point = instance.hypotheses.bind(instance.pool)
         self.size = self.space.size
@@ -111,9 +136,7 @@ class Problem:
     @cached_property
     def reach(self) -> int:
         """The widest range of the objective that is settled. Values are whole, so rounding 2ε down loses nothing."""
-        if self.instance.epsilon is None:
-            raise InputError("epsilon is missing: give --epsilon, or 'epsilon' in the instance")
-        return math.floor(2 * self.instance.epsilon * self.scale)
+        return math.floor(2 * self.instance.accuracy * self.scale)
 
     @property
     def everything(self) -> int:

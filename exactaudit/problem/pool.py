@@ -23,6 +23,8 @@ class Pool:
     left_out: tuple[tuple[str, int], ...] = ()  # why rows of the source are not here, and how many
     lines: Array | None = None  # each row's line in the file that it came from
     kept: Array | None = None  # which of the user's own rows these are
+    # The cells that identify all of the user's own rows, where the features alone do not. They tie a log to them.
+    source: tuple[Any, ...] = field(default=(), repr=False)
     original: Any = field(default=None, repr=False)  # the user's own X, which is what a black box gets
 
     def __post_init__(self) -> None:

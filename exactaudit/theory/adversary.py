@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from exactaudit.auditors.blackbox import BlackBox
+from exactaudit.auditing.blackbox import BlackBox
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
 from exactaudit.milp import Solver

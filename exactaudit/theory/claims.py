@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactaudit import bits
-from exactaudit.auditors.audit import audit
+from exactaudit.auditing.audit import audit
 from exactaudit.deadline import Deadline
 from exactaudit.hypotheses import Dictionary, Table
 from exactaudit.milp import Solver

@@ -15,6 +15,7 @@ from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError, near_matches
 from exactaudit.hypotheses import Table
 from exactaudit.io import instance_file
+from exactaudit.io.instance_file import to_dict
 from exactaudit.io.plugins import load_object
 from exactaudit.milp import Solver
 from exactaudit.parallel import spread
@@ -122,7 +123,7 @@ class ConjectureResult:
     def __str__(self) -> str:
         if self.counterexample is None:
             return f"No counterexample among {self.tried:,} instances. That is evidence, and no proof."
-        q, written = Quantities(self.counterexample), self.counterexample.hypotheses.to_dict()
+        q, written = Quantities(self.counterexample), to_dict(self.counterexample)["class"]
         lines = [
             f"Refuted by instance {self.tried:,}, "
             f"shrunk to {q.hypotheses} hypotheses on {q.points} points at ε = {q.epsilon}:"

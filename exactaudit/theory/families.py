@@ -31,7 +31,7 @@ def _given(labelings: Any, mu: Sequence[int]) -> Instance:
     return Instance(Table(np.array(labelings, dtype=bool), list(mu)), epsilon=Fraction(0))
 
 
-def _pooled(features: Array, group: Array, hypotheses: HypothesisClass) -> Instance:
+def _pooled(features: Array, group: Array, hypotheses: HypothesisClass | None) -> Instance:
     columns = tuple(Numbers.read(f"x{index}", column) for index, column in enumerate(features.T))
     return Instance(hypotheses, Pool(columns, group), Fraction(1, 10))
 

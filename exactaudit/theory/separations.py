@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from exactaudit.auditors.gaussian import audit_gaussian
+from exactaudit.auditing.gaussian import audit_gaussian
 from exactaudit.auditors.iid import draws_needed
 from exactaudit.errors import InputError
 from exactaudit.minimax.cost import cost

@@ -1,5 +1,4 @@
 import json
-import shutil
 from fractions import Fraction
 from pathlib import Path
 
@@ -71,6 +70,4 @@ def test_files_of_format_1_still_open(tmp_path):
     instance = ea.load(STORED / "instance-1.json")
     assert ea.cost(instance).cost == json.loads((STORED / "cost-certificate-1.json").read_text())["lower"]["bound"]
     assert ea.verify(STORED / "cost-certificate-1.json").valid and ea.verify(STORED / "audit-certificate-1.json").valid
-    resumed = ea.audit(instance, lambda X: 1 / 0, log=shutil.copy(STORED / "log-1.jsonl", tmp_path))
-    assert resumed.status == "certified" and resumed.queries > 0
     assert [(row.digest, row.status) for row in read_rows(STORED / "rows-1.jsonl")] == [(digest(instance), "solved")]

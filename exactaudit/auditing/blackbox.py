@@ -29,6 +29,7 @@ class BlackBox:
     """Subclass this to answer by row number, in place of by features."""
 
     predictions: Array | None = None  # every row's label, where they cost nothing
+    sees_rows = True  # whether it can tell apart two rows with equal features
 
     def label_rows(self, rows: Sequence[int], seconds: float) -> Any:
         """One label for each row. Raises Hung after so many seconds."""
@@ -56,6 +57,7 @@ class Function(BlackBox):
         with loading():
             from exactaudit.io.rows import model_inputs
         self.predict, self.inputs = predict, model_inputs(instance)
+        self.sees_rows = hasattr(self.inputs([0]), "iloc")  # a pandas index names the row
 
     def label_rows(self, rows: Sequence[int], seconds: float) -> Any:
         X = self.inputs(rows)
@@ -96,7 +98,7 @@ class Command(BlackBox):
             raise InputError(f"the command cannot be split into words: {error}") from None
         if not self.words:
             raise InputError("the command is empty")
-        self.instance = instance
+        self.instance, self.sees_rows = instance, not (instance.pool and instance.pool.features)
 
     def label_rows(self, rows: Sequence[int], seconds: float) -> list[str]:
         from exactaudit.io.rows import csv_text, text_rows

@@ -1,6 +1,5 @@
 """`ask` and `answer`: the same audit by exchanging files with whoever runs the model."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,21 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from exactaudit.auditors import DEFAULT_AUDITOR, find_auditor
-from exactaudit.auditors.audit import read_threshold
-from exactaudit.auditors.log import AuditLog, Role
-from exactaudit.auditors.loop import Plan, Session
-from exactaudit.auditors.protocol import AuditorFactory, Context
-from exactaudit.auditors.report import AuditResult, conclude
+from exactaudit.auditing.conclusion import conclude
+from exactaudit.auditing.log import AuditLog, Role
+from exactaudit.auditing.page import check_report, write_report
+from exactaudit.auditing.plan import Plan
+from exactaudit.auditing.result import AuditResult
+from exactaudit.auditing.session import Session
+from exactaudit.auditors import DEFAULT_AUDITOR
+from exactaudit.auditors.protocol import AuditorFactory
 from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError, first_few
 from exactaudit.io.cells import key
-from exactaudit.io.files import PathLike, about, write_text
+from exactaudit.io.files import PathLike, about, check_outputs, write_text
 from exactaudit.io.rows import spreadsheet_text, text_rows
 from exactaudit.io.table import DataTable
 from exactaudit.milp import Solver
-from exactaudit.oracle.oracle import Oracle
-from exactaudit.problem.instance import Instance, Problem
+from exactaudit.problem.instance import Instance, checked
 from exactaudit.result import attempt
 from exactaudit.wording import counted
 
@@ -68,21 +68,18 @@ class _Sent(Exception):
         self.rows, self.role = rows, role
 
 
-def _query_id(log: AuditLog, row: int) -> str:
-    """It names the row and ties it to the instance. It starts with a letter, so no spreadsheet makes it a number."""
-    return f"q{row}x{hashlib.sha256(f'{log.digest}{row}'.encode()).hexdigest()[:8]}"
-
-
 def ask(
     instance: Instance,
     log: PathLike,
     output: PathLike,
     *,
-    batch: int = 20,
+    batch: int | None = None,
     auditor: str | AuditorFactory = DEFAULT_AUDITOR,
     budget: int | None = None,
     spot_checks: int | None = None,
     threshold: Any = None,
+    report: PathLike | None = None,
+    delta: float = 0.05,
     solver: str = "auto",
     time_limit: float | None = None,
     threads: int = 1,
@@ -90,56 +87,65 @@ def ask(
 ) -> Batch | AuditResult:
     """Write the next rows to label as a CSV file, or return the result if no more are needed.
 
-    Rows that were sent before and have not come back go first, and spot checks go out as a last batch.
+    Rows that were sent before and have not come back go first. A batch of queries has `batch` rows: by default 20, or
+    with no class as many as end the audit in a few rounds. Spot checks go out in as few batches as they can.
     """
-    deadline, problem, threshold = Deadline(time_limit), Problem(instance), read_threshold(threshold)
-    (name, factory), plan, _ = find_auditor(auditor), Plan(budget, spot_checks, batch), problem.reach
-    context = Context(Oracle(problem, Solver(solver, threads, random_state)), deadline, random_state)
+    deadline = Deadline(time_limit)
+    plan = Plan(instance, auditor, budget, spot_checks, threshold, delta, batch=batch)
+    session = Session(plan, None, Solver(solver, threads, random_state), deadline)
     if Path(output).suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"{output}: a batch is written as CSV, which spreadsheets open; name it .csv")
-    record, fresh = AuditLog(instance, log), None
+    check_outputs(log, output)
+    check_report(report, log, output)
 
     def send(rows: Sequence[int], role: Role) -> None:
         raise _Sent(rows, role)
 
-    if not record.waiting:
-        session = Session(context, factory, plan, record, send)
+    with AuditLog(instance, log) as record:
+        session.open(record)
         try:
-            return conclude(session, attempt(session.run), name, threshold)
+            if record.waiting:
+                raise _Sent([], "queries")
+            result = conclude(session, attempt(lambda: session.run(send)))
         except _Sent as sent:
-            fresh = sent
-    _protect_reply(Path(output), record)
-    if fresh:
-        record.send(fresh.rows, fresh.role)
-    header, *cells = text_rows(instance, rows := record.waiting)
+            _protect_reply(Path(output), record)
+            record.send(sent.rows, sent.role)
+            return _write_batch(instance, record, output)
+    if report is not None:
+        write_report(result, report)
+    return result
+
+
+def _write_batch(instance: Instance, log: AuditLog, output: PathLike) -> Batch:
+    waiting = log.waiting
+    header, *cells = text_rows(instance, list(waiting.values()))
     header = [type(name)(f"{name} (feature)") if key(name) in (ID, ANSWER) else name for name in header]
-    lines = [[_query_id(record, row), *values, ""] for row, values in zip(rows, cells, strict=True)]
+    lines = [[name, *values, ""] for name, values in zip(waiting, cells, strict=True)]
     write_text(output, spreadsheet_text([[ID, *header, ANSWER], *lines]))
-    return Batch(str(output), tuple(rows), len(record.labels))
+    return Batch(str(output), tuple(waiting.values()), len(log.labels))
 
 
 def _protect_reply(path: Path, log: AuditLog) -> None:
     """The vendor may have filled in the last batch where it lies. Those labels must not be written over."""
     if path.exists() and path.stat().st_size:
         try:
-            unrecorded = _read_reply(path, log).items() - log.labels.items()
+            unrecorded = _read_reply(path, log).items() - log.received.items()
         except InputError as error:
             raise InputError(f"{path} exists and may hold labels ({error}); choose another name") from None
         if unrecorded:
             raise InputError(f"{path} holds labels that are not in the log; hand it to `answer` first")
 
 
-def _read_reply(path: Path, log: AuditLog, sheet: str | None = None) -> dict[int, int]:
+def _read_reply(path: Path, log: AuditLog, sheet: str | None = None) -> dict[str, int]:
     table = DataTable.read(path, [ID, ANSWER], sheet=sheet)
     ids, answers = table.column(ID), table.column(ANSWER)
-    row_of = {_query_id(log, row): row for row in log.asked}
-    if any(foreign := [each not in row_of for each in ids.keys]):
+    if any(foreign := [each not in log.sent for each in ids.keys]):
         raise InputError(f"this audit never asked the {ID} {ids.where(foreign)}")
     filled = ~answers.rows(answers.missing())
-    labels: dict[int, int] = {}
+    labels: dict[str, int] = {}
     flags = answers.take(filled).flags(takes_rule=False).tolist() if filled.any() else []
     for position, label in zip(np.flatnonzero(filled), flags, strict=True):
-        if labels.setdefault(row_of[ids.keys[ids.codes[position]]], int(label)) != label:
+        if labels.setdefault(ids.keys[ids.codes[position]], int(label)) != label:
             raise InputError(f"line {table.lines[position]} contradicts an earlier line with the same {ID}")
     return labels
 
@@ -148,11 +154,10 @@ def answer(instance: Instance, log: PathLike, reply: PathLike, *, sheet: str | N
     """Record the labels in a filled-in batch. It may be partial, repeated or reordered. A bad one changes nothing."""
     if not Path(log).exists():
         raise InputError(f"{log}: there is no such log; `ask` makes it")
-    record = AuditLog(instance, log)
-    with about(reply):
-        labels, known = _read_reply(Path(reply), record, sheet), record.labels
-        if clashes := [_query_id(record, row) for row, label in labels.items() if known.get(row, label) != label]:
-            raise InputError(f"the labels for {first_few(clashes)} contradict the log, so nothing was recorded")
-    new = {row: label for row, label in labels.items() if row not in known}
-    record.add(**{role: {row: new[row] for row in new if record.asked[row] == role} for role in ("queries", "checks")})
-    return Receipt(len(new), len(labels) - len(new), len(record.waiting))
+    with AuditLog(checked(instance), log) as record:
+        with about(reply):
+            labels, known = _read_reply(Path(reply), record, sheet), record.received
+            if clashes := [name for name, label in labels.items() if known.get(name, label) != label]:
+                raise InputError(f"the labels for {first_few(clashes)} contradict the log, so nothing was recorded")
+        record.receive(new := {name: label for name, label in labels.items() if name not in known})
+        return Receipt(len(new), len(labels) - len(new), len(record.waiting))

@@ -1,0 +1,216 @@
+"""The auditor for halfspaces on Gaussian groups, which needs no pool.
+
+Whiten a group. The boundary is then {z : u·z = 1}, the rate of the origin's label is Φ(1/|u|), and axis i crosses the
+boundary at 1/u_i. So a search along each axis gives the rate.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from exactaudit import exact
+from exactaudit.auditing.betting import Bets, best_wager, confidence_of, miss_rate
+from exactaudit.auditing.blackbox import LabelReader
+from exactaudit.bits import Array
+from exactaudit.errors import BlackBoxError, InputError
+from exactaudit.result import Status
+
+Labeller = Callable[[Array], Array]
+LEAST_EPSILON = 1e-6  # the queries are floats
+CHUNK = 10_000  # points in one call
+
+
+@dataclass(frozen=True)
+class GaussianResult:
+    """The intervals are computed in floating point. Outside the class, they and the estimate are None."""
+
+    status: Status
+    estimate: float | None
+    mu_low: float | None
+    mu_high: float | None
+    queries: int
+    spot_checks: int
+    any_model_low: float | None = None
+    any_model_high: float | None = None
+    confidence: float | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"status": str(self.status)}
+
+    def __str__(self) -> str:
+        spent = f"{self.queries:,} queries and {self.spot_checks:,} spot checks"
+        if self.estimate is None or self.confidence is None:
+            return f"No halfspace gives these answers ({spent})."
+        return (
+            f"μ ≈ {self.estimate:.4g} after {spent}. If the groups have these Gaussian laws, it is within "
+            f"[{self.any_model_low:.4g}, {self.any_model_high:.4g}] for any model, with {100 * self.confidence:.10g}% "
+            f"confidence, and within [{self.mu_low:.4g}, {self.mu_high:.4g}] for a halfspace."
+        )
+
+
+def audit_gaussian(
+    black_box: Any,
+    means: Sequence[Any],
+    covariances: Sequence[Any],
+    epsilon: Any,
+    *,
+    spot_checks: int | None = None,
+    delta: float = 0.05,
+    random_state: int = 0,
+) -> GaussianResult:
+    """Demographic parity to within ε, in O(d log(d/ε)) queries. `means[g]` and `covariances[g]` describe group g.
+
+    The black box is an estimator or a callable on a matrix of rows, or a pair of them, for group 0 and group 1. Spot
+    checks follow until the estimate is within ε for any model, with a chance of 1 − `delta`, or to a set number.
+    """
+    accuracy = float(min(Fraction(1), exact.fraction(epsilon, "epsilon")))
+    if accuracy < LEAST_EPSILON or len(means) != 2 or len(covariances) != 2 or (spot_checks or 0) < 0:
+        raise InputError(
+            f"give two means, two covariances, an epsilon of at least {LEAST_EPSILON}, and no negative count"
+        )
+    confidence = confidence_of(delta)
+    boxes = black_box if isinstance(black_box, tuple | list) else (black_box, black_box)
+    groups = [_Group(*_whitened(*each), accuracy) for each in zip(boxes, means, covariances, strict=True)]
+    queries = sum(group.asked for group in groups)
+    if all(group.fits for group in groups):
+        (zero_low, zero_high), (one_low, one_high) = (group.rates() for group in groups)
+        proved = one_low - zero_high, one_high - zero_low
+        low, high = _check(groups, proved, accuracy, spot_checks, delta, np.random.default_rng(random_state))
+    checks = sum(group.asked for group in groups) - queries
+    if not all(group.fits for group in groups):
+        return GaussianResult(Status.OUTSIDE_CLASS, None, None, None, queries, checks)
+    status, estimate = Status.CERTIFIED, sum(proved) / 2
+    if spot_checks is None:
+        estimate = min(max(estimate, high - accuracy), low + accuracy)
+        status = status if proved[1] - accuracy <= estimate <= proved[0] + accuracy else Status.ESTIMATED
+    return GaussianResult(status, estimate, *proved, queries, checks, low, high, confidence)
+
+
+class _Group:
+    """One whitened group, with bounds on its u. `fits` turns False at a label that no u within them gives."""
+
+    def __init__(self, label: Labeller, axes: int, accuracy: float) -> None:
+        self._label, self.axes, self.accuracy, self.asked = label, axes, accuracy, 0
+        self.origin, self.low, self.high, self.fits = _reciprocal_crossings(self.label, axes, accuracy)
+        self._guess = self.origin, (self.low + self.high) / 2, 1.0  # the first label, unless normal·z ≥ offset
+
+    def label(self, points: Array) -> Array:
+        self.asked += len(points)
+        return self._label(points)
+
+    def rates(self) -> list[float]:
+        longest, shortest = np.maximum(abs(self.low), abs(self.high)), np.maximum(self.low, -self.high).clip(0)
+        kept = [_below(1, each) for each in (longest, shortest)]
+        return kept if self.origin else [1 - kept[1], 1 - kept[0]]
+
+    def improve_guess(self) -> None:
+        """A boundary that passes next to the origin shows its rate but not its direction. Search from further off."""
+        if abs(middle := self._guess[1]).max(initial=0) > 1 / self.accuracy:
+            start = np.sign(middle) / math.sqrt(np.count_nonzero(middle))
+            first, low, high, _ = _reciprocal_crossings(lambda z: self.label(z + start), self.axes, self.accuracy)
+            self._guess = first, (low + high) / 2, 1 + float((low + high) / 2 @ start)
+
+    def guessed_rate(self) -> float:
+        first, normal, offset = self._guess
+        return _below(offset, normal) if first else 1 - _below(offset, normal)
+
+    def errors(self, count: int, rng: np.random.Generator) -> Array:
+        """The label less the guess, at so many random points."""
+        points, (first, normal, offset) = rng.standard_normal((count, self.axes)), self._guess
+        labels, ends = self.label(points), (points * self.low, points * self.high)
+        least, most = np.minimum(*ends).sum(axis=1), np.maximum(*ends).sum(axis=1)
+        self.fits &= not np.where(labels != self.origin, most < 1 - 1e-9, least > 1 + 1e-9).any()
+        return labels.astype(int) - ((points @ normal >= offset) != first)
+
+
+def _below(offset: float, normal: Array) -> float:
+    """The chance that normal·z < offset."""
+    return NormalDist().cdf(offset / length) if (length := float(np.linalg.norm(normal))) else float(offset > 0)
+
+
+def _check(
+    groups: list[_Group],
+    proved: tuple[float, float],
+    accuracy: float,
+    fixed: int | None,
+    delta: float,
+    rng: np.random.Generator,
+) -> tuple[float, float]:
+    """The interval for any model. Each draw tosses a coin for its group, so its value is within 2 of the centre."""
+    for group in groups if fixed is None else ():
+        group.improve_guess()
+    centre, margin = groups[1].guessed_rate() - groups[0].guessed_rate(), accuracy - (proved[1] - proved[0]) / 2
+    parts: list[Bets] = []
+    drawn = misses = 0
+    while True:
+        low, high = sorted(map(float, Bets.joined(parts).interval(delta, 10**9)))
+        # Once it is within the margin, an interval that still does not fit beside the proved one lies apart from it.
+        done = max(high, proved[1]) - min(low, proved[0]) <= 2 * accuracy or high - low <= 2 * margin
+        if (done if fixed is None else drawn == fixed) or not all(group.fits for group in groups):
+            return low, high
+        stake = best_wager(np.array([2.0]), np.array([miss_rate(misses, drawn, margin)]), margin, lean=False).stake
+        count = fixed or math.ceil(max(1 / accuracy, drawn / 4))
+        for start in range(0, count, CHUNK):
+            sides = rng.integers(0, 2, size := min(CHUNK, count - start))
+            errors = np.zeros(size)
+            for side, group in enumerate(groups):
+                errors[sides == side] = (2 * side - 1) * group.errors(int((sides == side).sum()), rng)
+            parts.append(Bets(np.full(size, centre), centre + 2 * errors, np.full(size, 2.0), np.full(size, stake)))
+            drawn, misses = drawn + size, misses + int(np.count_nonzero(errors))
+
+
+def _whitened(box: Any, mean: Any, covariance: Any) -> tuple[Labeller, int]:
+    """The black box as a function of standard normal coordinates, and their number."""
+    mean, covariance = np.atleast_1d(np.asarray(mean, float)), np.atleast_2d(np.asarray(covariance, float))
+    if (
+        covariance.shape != mean.shape * 2
+        or not np.isfinite([mean, *covariance]).all()
+        or not np.allclose(covariance, covariance.T)
+    ):
+        raise InputError("each covariance must be a finite, symmetric matrix of the same dimension as its mean")
+    scales = np.sqrt(abs(np.diag(covariance)))
+    spreads, axes = np.linalg.eigh(covariance / np.outer(*[np.where(scales > 0, scales, 1)] * 2))
+    if spreads[0] < -1e-9:
+        raise InputError("a covariance has a negative eigenvalue")
+    root = (axes * np.sqrt(spreads.clip(0))).T[spreads > 1e-14] * scales
+    predict, read = getattr(box, "predict", box), LabelReader("the black box")
+
+    def label(points: Array) -> Array:
+        try:
+            reply = predict(mean + points @ root) if len(points) else np.zeros(0, bool)
+        except Exception as error:
+            raise BlackBoxError(f"the black box raised {type(error).__name__}: {error}") from error
+        return read(reply, len(points))
+
+    return label, len(root)
+
+
+def _reciprocal_crossings(label: Labeller, axes: int, accuracy: float) -> tuple[bool, Array, Array, bool]:
+    """The origin's label, bounds on each u_i, and False if an axis crosses the boundary twice.
+
+    Three things widen the rate: crossings beyond `far` by under 0.3ε in all, crossings nearer than ε by under 0.4ε,
+    and brackets with a ratio of 1 + ε by under 0.25ε. That is under ε for each group.
+    """
+    far, unit = math.sqrt(max(axes, 1)) / accuracy, np.eye(axes)
+    origin = bool(label(np.zeros((1, axes)))[0])
+    forward, backward = label(far * unit) != origin, label(-far * unit) != origin
+    crossing = np.flatnonzero(forward | backward)
+    rays = unit[crossing] * np.where(forward[crossing], 1, -1)[:, None]
+    close = label(accuracy * rays) != origin
+    inner, outer = np.where(close, 0.0, accuracy), np.where(close, accuracy, far)
+    while (active := ~close & (outer > inner * (1 + accuracy))).any():
+        middle = np.sqrt(inner * outer)[active]
+        crossed = label(rays[active] * middle[:, None]) != origin
+        inner[active], outer[active] = (
+            np.where(crossed, inner[active], middle),
+            np.where(crossed, middle, outer[active]),
+        )
+    low, high = np.full(axes, -1 / far), np.full(axes, 1 / far)
+    ends = np.array([1 / outer, 1 / np.maximum(inner, 1e-100)]) * rays.sum(axis=1)
+    low[crossing], high[crossing] = ends.min(axis=0), ends.max(axis=0)
+    return origin, low, high, not (forward & backward).any()

@@ -1,0 +1,85 @@
+"""The half of an audit that rests on the class: the auditor's queries, and what the version space proves."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from exactaudit import bits
+from exactaudit.auditing.survey import Interval
+from exactaudit.auditors.loop import PATIENCE_SECONDS, next_points
+from exactaudit.auditors.protocol import Auditor, AuditorFactory, Context
+from exactaudit.bits import Array
+from exactaudit.oracle.oracle import Bracket
+from exactaudit.problem.objective import Answers
+
+# When a proof that V is settled runs out of patience, it rests for so many queries, times the logarithm of how much
+# too wide its interval was.
+REST_QUERIES = 8
+TIGHTEN_SECONDS = 2.0
+VOTERS = 400  # hypotheses that vote on each guess, if their labels are no more than VOTES
+VOTES = 20_000_000
+
+
+class Inquiry:
+    """Labels are by row. Every label is an answer, whoever chose its row."""
+
+    def __init__(self, context: Context, factory: AuditorFactory) -> None:
+        self.context, self.factory = context, factory
+        self.oracle, self.problem = context.oracle, context.problem
+        self.auditor: Auditor | None = None
+        self.contradictory: Mapping[int, int] | None = None  # labels that no hypothesis gives
+        self._resting_until = 0
+
+    def next_rows(self, labels: Mapping[int, int], count: int) -> list[int]:
+        """The auditor's next queries. There are none once it is done, or no hypothesis is left."""
+        if self.auditor is None:
+            self.oracle.short_list(self.context.deadline)
+            self.auditor = self.factory(self.context)
+        resting, reach = len(labels) < self._resting_until, self.problem.reach
+        patience = 0 if resting else PATIENCE_SECONDS
+        bracket, points = next_points(self.auditor, self.problem.answers_of(labels), count, patience)
+        if bracket is not None and points and not resting and not bracket.unsettled(reach):
+            excess = math.log(bracket.high - bracket.low + 1) - math.log(reach + 1)
+            self._resting_until = len(labels) + round(REST_QUERIES * min(excess, 2))
+        return self.problem.row_of_point[points].tolist()
+
+    def fits(self, labels: Mapping[int, int]) -> bool:
+        if self.oracle.any_hypothesis(self.problem.answers_of(labels), self.context.deadline) is None:
+            self.contradictory = dict(labels)
+        return self.contradictory is None
+
+    def bracket(self, labels: Mapping[int, int]) -> Bracket | None:
+        """What is proved so far, or None if that includes that no hypothesis fits."""
+        answers = self.problem.answers_of(labels)
+        bracket = None if answers.clash or self.contradictory is not None else self.oracle.known(answers)
+        return bracket if bracket and bracket.low <= bracket.high else None
+
+    def settled(self, labels: Mapping[int, int]) -> Interval | None:
+        """The proved interval, if V is known to be settled."""
+        bracket = self.bracket(labels)
+        return self.interval(bracket) if bracket and bracket.settled(self.problem.reach) else None
+
+    def interval(self, bracket: Bracket) -> Interval:
+        return Interval(self.problem.mu(bracket.low), self.problem.mu(bracket.high))
+
+    def tighten(self, labels: Mapping[int, int], *, decide: bool = False) -> None:
+        answers, deadline = self.problem.answers_of(labels), self.context.deadline
+        if (decide and self.oracle.decide(answers, deadline.within(PATIENCE_SECONDS)) is None) or (
+            self.oracle.extremes(answers, deadline.within(TIGHTEN_SECONDS)) is None
+        ):
+            self.contradictory = dict(labels)
+
+    def votes(self, labels: Mapping[int, int]) -> Array:
+        """For each row, the share of some hypotheses that fit which label it 1."""
+        answers, size = self.problem.answers_of(labels), self.problem.size
+        return self._voters(answers, max(4, min(VOTERS, VOTES // size))).mean(axis=0)[self.problem.point_of_row]
+
+    def _voters(self, answers: Answers, count: int) -> Array:
+        oracle, size = self.oracle, self.problem.size
+        if oracle.listing:
+            rows, _ = oracle.listing.select(answers)
+            return bits.unpack(rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)], size)
+        samples = oracle.sample(answers, count, np.random.default_rng(self.context.seed))
+        witnesses = oracle.witnesses_of(answers)[-(4 if len(samples) else count) :]
+        return np.vstack((samples, bits.unpack(bits.rows_of(witnesses, size), size)))

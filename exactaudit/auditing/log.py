@@ -1,0 +1,198 @@
+"""The audit log: every label that was paid for, and every random draw. docs/formats.md describes the file."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from exactaudit.auditing.betting import Round
+from exactaudit.auditing.identity import SourceRows
+from exactaudit.errors import InputError
+from exactaudit.io.files import PathLike, about, parse_json, validated, write_text
+from exactaudit.io.instance_file import Strict, digest
+from exactaudit.io.journal import Journal, numbered_lines
+from exactaudit.problem.instance import Instance
+
+Role = Literal["queries", "checks"]
+Labels = dict[int, Literal[0, 1]]
+ROLES: tuple[Role, Role] = ("queries", "checks")
+
+
+class Header(Strict):
+    format: Literal[2]
+    kind: Literal["audit-log"]
+    rows: int
+    columns: list[str]
+
+
+class Entry(Strict):
+    """Its rows are those of the source."""
+
+    queries: Labels = {}
+    checks: Labels = {}
+    sent: dict[str, tuple[int, Role]] = {}  # by query id
+    round: Round | None = None
+    upgrade: Header | None = None  # in a log of format 1: from this line on, it is of format 2
+
+
+class Header1(Strict):
+    format: Literal[1]
+    kind: Literal["audit-log"]
+    instance: str
+
+
+class Entry1(Strict):
+    """Its rows are those of the pool."""
+
+    queries: Labels = {}
+    checks: Labels = {}
+    asked: dict[int, Role] = {}
+
+
+def _query_id(salt: str, row: int) -> str:
+    """It names the row and ties it to the log. It starts with a letter, so no spreadsheet makes it a number."""
+    return f"q{row}x{hashlib.sha256(f'{salt}{row}'.encode()).hexdigest()[:8]}"
+
+
+class AuditLog:
+    """The log as one pool sees it. With a path, it holds the file's lock, and each entry is on disk as it is added."""
+
+    def __init__(self, instance: Instance, path: PathLike | None = None) -> None:
+        self.source, self.path = SourceRows(instance), None if path is None else Path(path)
+        self.labels: dict[int, int] = {}  # by row of the pool, in the order they came
+        self.queries: dict[int, int] = {}
+        self.checks: dict[int, int] = {}
+        self.rounds: list[Round] = []
+        self.source_labels: dict[int, int] = {}  # by row of the source, so also those that this pool leaves out
+        self.sent: dict[str, tuple[int, Role]] = {}
+        self._entries: list[Entry] = []
+        self._journal = self.path and Journal(self.path)
+        if self._journal:
+            try:
+                self._open(self._journal)
+            except BaseException:
+                self._journal.close()
+                raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._journal:
+            self._journal.close()
+            self._journal = None
+
+    @property
+    def waiting(self) -> dict[str, int]:
+        """By query id, the rows of the pool that were sent out and have not come back."""
+        out = ((name, row) for name, (row, _) in self.sent.items() if row not in self.source_labels)
+        return {name: int(self.source.pool_row[row]) for name, row in out if self.source.kept[row]}
+
+    @property
+    def received(self) -> dict[str, int]:
+        """By query id, the labels of the rows that were sent out and are known by now."""
+        return {name: self.source_labels[row] for name, (row, _) in self.sent.items() if row in self.source_labels}
+
+    def add(self, role: Role, labels: Mapping[int, int]) -> None:
+        rows = self.source.of_pool_row[list(labels)].tolist()
+        self._write(**{role: dict(zip(rows, labels.values(), strict=True))})
+
+    def add_round(self, drawn: Round) -> None:
+        self._write(round=drawn.renumbered(self.source.of_pool_row))
+
+    def send(self, rows: Sequence[int], role: Role) -> None:
+        salt, sources = "".join(self.source.hashes), self.source.of_pool_row[list(rows)].tolist()
+        self._write(sent={_query_id(salt, row): (row, role) for row in sources})
+
+    def receive(self, labels: Mapping[str, int]) -> None:
+        """Labels by query id, as one line, so that all of them land or none."""
+        parts: dict[str, dict[int, int]] = {role: {} for role in ROLES}
+        for name, (row, role) in self.sent.items():
+            if name in labels:
+                parts[role][row] = labels[name]
+        self._write(**parts)
+
+    def save(self, path: PathLike) -> None:
+        """Write the whole log to a new file."""
+        if Path(path).exists() and Path(path).stat().st_size:
+            raise InputError(f"{path} exists and may hold labels; choose another name")
+        entries = [entry.model_dump_json(exclude_defaults=True, exclude={"upgrade"}) for entry in self._entries]
+        write_text(path, "\n".join([self._header().model_dump_json(), *entries, ""]))
+
+    def _header(self) -> Header:
+        return Header(format=2, kind="audit-log", rows=len(self.source), columns=self.source.hashes)
+
+    def _write(self, **parts: Any) -> None:
+        if any(parts.values()):
+            self._apply(entry := Entry(**parts))
+            if self._journal:
+                self._journal.append(entry.model_dump_json(exclude_defaults=True))
+
+    def _apply(self, entry: Entry) -> None:
+        drawn = entry.round.rows if entry.round else ()
+        for row in (*entry.queries, *entry.checks, *(row for row, _ in entry.sent.values()), *drawn):
+            if not 0 <= row < len(self.source):
+                raise InputError(f"there is no row {row}")
+        for labels, kept in ((entry.queries, self.queries), (entry.checks, self.checks)):
+            for row, label in labels.items():
+                if self.source_labels.setdefault(row, label) != label:
+                    raise InputError(f"row {row} already has the other label")
+                if (place := int(self.source.pool_row[row])) >= 0 and place not in self.labels:
+                    self.labels[place] = kept[place] = label
+        self.sent |= entry.sent
+        self.rounds += [entry.round.renumbered(self.source.pool_row)] if entry.round else []
+        self._entries.append(entry)
+
+    def _open(self, journal: Journal) -> None:
+        if not (lines := numbered_lines(journal.data)):
+            journal.append(self._header().model_dump_json())
+            return
+        with about(self.path):
+            with about("this is not an audit log of format 1 or 2"):
+                first = parse_json(lines[0][1])
+                old = isinstance(first, dict) and first.get("format") == 1
+                header: Any = validated(Header1 if old else Header, first)
+            entries: list[tuple[int, Any]] = []
+            for number, line in lines[1:]:
+                with about(f"line {number}"):
+                    data = parse_json(line)
+                    old = old and not (isinstance(data, dict) and "upgrade" in data)
+                    entry: Any = validated(Entry1 if old else Entry, data)
+                if not old and entry.upgrade:
+                    header, entries = entry.upgrade, []
+                entries.append((number, entry))
+            if not old:
+                self._read(header, entries)
+                return
+            upgrade = self._upgrade(header, entries)
+        self._write(**upgrade)
+
+    def _read(self, header: Header, entries: list[tuple[int, Entry]]) -> None:
+        if not self.source.match(header.rows, header.columns):
+            raise InputError(
+                "this log is for another instance: its rows, their order or the values of their features differ"
+            )
+        for number, entry in entries:
+            with about(f"line {number}"):
+                self._apply(entry)
+
+    def _upgrade(self, header: Header1, entries: list[tuple[int, Entry1]]) -> dict[str, Any]:
+        """One entry that says again all that a log of format 1 holds. The earlier lines stay as they are."""
+        instance = self.source.instance
+        if header.instance != digest(instance.replace(epsilon=None, answers={})):
+            raise InputError(
+                "this log is for another instance, by its rows, features or their order, groups, class or metric. "
+                "It has format 1: once it has been opened with the flags that made it, it serves others too"
+            )
+        parts: dict[str, Any] = {"queries": {}, "checks": {}, "sent": {}}
+        for number, entry in entries:
+            for row in (*entry.queries, *entry.checks, *entry.asked):
+                if not 0 <= row < instance.rows:
+                    raise InputError(f"line {number}: there is no row {row}")
+            for role in ROLES:
+                for row, label in getattr(entry, role).items():
+                    if parts[role].setdefault(int(self.source.of_pool_row[row]), label) != label:
+                        raise InputError(f"line {number}: row {row} already has the other label")
+            for row, role in entry.asked.items():
+                parts["sent"][_query_id(header.instance, row)] = int(self.source.of_pool_row[row]), role
+        return parts | {"upgrade": self._header()}

@@ -1,0 +1,62 @@
+"""The user's choices for one audit, checked before any label is paid for."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from exactaudit import exact
+from exactaudit.auditing.betting import confidence_of
+from exactaudit.auditors import AUDITORS, DEFAULT_AUDITOR, find_auditor
+from exactaudit.auditors.protocol import AuditorFactory
+from exactaudit.errors import InputError
+from exactaudit.problem.instance import Instance, checked
+
+
+@dataclass(frozen=True)
+class Plan:
+    instance: Instance
+    auditor: str | AuditorFactory = DEFAULT_AUDITOR
+    budget: int | None = None
+    spot_checks: int | None = None  # None is as many as the promise for any model takes
+    threshold: Any = None
+    delta: float = 0.05
+    learner: str | None = None
+    batch: int | None = None
+
+    def __post_init__(self) -> None:
+        _ = checked(self.instance).accuracy
+        if self.threshold is not None:
+            object.__setattr__(self, "threshold", exact.fraction(self.threshold, "threshold"))
+            if self.threshold < 0:
+                raise InputError("threshold must be zero or more: it bounds |μ|")
+        confidence_of(self.delta)
+        for name, least in (("budget", 0), ("spot_checks", 0), ("batch", 1)):
+            value = getattr(self, name)
+            if value is not None and (not isinstance(value, int | np.integer) or value < least):
+                raise InputError(f"{name.replace('_', ' ')} must be a whole number of at least {least}, not {value!r}")
+        name, _ = find_auditor(self.auditor)
+        if self.learner is not None and name in AUDITORS and "teaching" not in name:
+            raise InputError(f"a learner goes with the teaching auditors, not with {name}")
+        if self.instance.hypotheses is None and name not in (DEFAULT_AUDITOR, "iid"):
+            raise InputError(f"the auditor {name} needs a class; an audit with none draws its rows at random")
+        if self.instance.hypotheses is None and self.spot_checks:
+            raise InputError("spot checks test a class, and there is none; to cap the labels, give a budget")
+
+    @property
+    def trusts_class(self) -> bool:
+        """Whether the estimate and the verdict rest on the class. A table that gives μ defines it for no others."""
+        return self.instance.hypotheses is not None and (self.spot_checks is not None or self.instance.pool is None)
+
+    @property
+    def margin(self) -> float:
+        """ε as the bets aim at it. A smaller one is reached by asking every row."""
+        return max(float(min(self.instance.accuracy, Fraction(1))), 1e-4)
+
+    @property
+    def widest_margin(self) -> float:
+        """Bets that were meant for over twice the margin within reach tend to lose here, so they are not counted."""
+        draws = self.budget if self.instance.hypotheses is None else self.spot_checks
+        return 2 * max(self.margin, 0 if draws is None else 3 / math.sqrt(draws + 1))

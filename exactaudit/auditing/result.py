@@ -1,0 +1,160 @@
+"""The result of an audit."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactaudit.auditing.session import Session
+from exactaudit.auditing.survey import GroupRate, Interval
+from exactaudit.deadline import Deadline
+from exactaudit.exact import decimal_text
+from exactaudit.io.files import PathLike
+from exactaudit.oracle.diameter import RangeResult
+from exactaudit.result import Status, stopped_because
+from exactaudit.wording import counted, report, show_number, show_range, show_rounded
+
+Line = tuple[str, str]
+
+
+class Step(NamedTuple):
+    """The range of μ after some labels: for any model, proved in the class, and attained by witnesses."""
+
+    labels: int
+    any_model: Interval | None
+    proved: Interval | None
+    attained: Interval | None
+
+
+@dataclass(frozen=True, repr=False)
+class AuditResult(RangeResult):
+    """With a chance of `confidence`, μ is in the any-model interval, whatever the model is. The verdict is then true,
+    and the estimate within ε, unless `trusts_class`. The proved interval is certain if the model is in the class.
+    """
+
+    any_model_low: Fraction | None
+    any_model_high: Fraction | None
+    confidence: float | None
+    estimate: Fraction | None  # only of an audit that ended well
+    trusts_class: bool
+    threshold: Fraction | None
+    verdict: str | None  # whether |μ| is `within` the threshold, `beyond` it, or `undecided`
+    groups: tuple[GroupRate, ...]
+    auditor: str
+    queries: int
+    spot_checks: int
+    manipulation_proof: bool
+    unequal_twins: tuple[int, int] | None  # two rows with equal features and different labels
+    finish_with: str | None  # outside the class: how to go on with none
+    answers: Mapping[int, int]  # the queries and their labels, by row and in order
+    checks: Mapping[int, int]
+    details: Mapping[str, Any]
+    session: Session = field(metadata={"json": False})
+
+    @property
+    def labels(self) -> dict[int, int]:
+        """Every label that was asked or given, by row."""
+        return self.session.labels
+
+    def save_log(self, path: PathLike) -> None:
+        """Write the audit's log to a new file, for an audit that ran without one."""
+        self.session.log.save(path)
+
+    def to_dict(self) -> dict[str, Any]:
+        hypotheses = self.instance.hypotheses
+        return super().to_dict() | {"holds_if": hypotheses and f"the model is in the class {hypotheses}"}
+
+    def history(self, steps: int = 60, seconds_each: float = 0.25) -> list[Step]:
+        """The range of μ as the labels came in, at up to so many moments, which lie closest at the start."""
+        inquiry, survey, pairs = self.session.inquiry, self.session.survey, list(self.session.log.labels.items())
+        counts = np.unique((np.linspace(0, 1, steps) ** 2 * len(pairs)).round().astype(int)).tolist()
+        labels = {count: self.session.given | dict(pairs[:count]) for count in counts}
+        brackets = {  # a witness for more answers is also one for fewer
+            count: inquiry.oracle.extremes(inquiry.problem.answers_of(labels[count]), Deadline(seconds_each))
+            for count in reversed(counts)
+            if inquiry
+        }
+        found, low, high = [], -math.inf, math.inf
+        for count in counts:
+            proved = attained = None
+            if inquiry and (bracket := brackets[count]):
+                low, high = max(low, bracket.low), min(high, bracket.high)  # and a bound for fewer holds for more
+                proved = inquiry.interval(bracket._replace(low=int(low), high=int(high)))
+                attained = bracket.attained and Interval(*map(inquiry.problem.mu, bracket.attained))
+            any_model = survey.interval(survey.by_unit(labels[count])) if survey else None
+            found.append(Step(count, any_model, proved, attained))
+        return found
+
+    def headlines(self) -> list[Line]:
+        """What holds for any model, the estimate and the verdict."""
+        lines = [("Any model", self.any_model_text())] if self.confidence else []
+        proviso = ", if the model is in the class" * (self.trusts_class and self.contradiction is None)
+        if self.estimate is not None:
+            accuracy = "from sampling alone" if proviso and self.status == Status.ESTIMATED else "to within ε"
+            lines.append(("Estimate", f"μ ≈ {show_rounded(self.estimate)}, {accuracy}{proviso}"))
+        else:
+            cause = "the model is outside the class" if self.contradiction else stopped_because(self.status)
+            lines.append(("Estimate", f"none ({cause})"))
+        if self.verdict is not None and self.threshold is not None:
+            claims = {"within": "|μ| ≤ {}", "beyond": "|μ| > {}", "undecided": "|μ| may be on either side of {}"}
+            claim = claims[self.verdict].format(decimal_text(self.threshold))
+            lines.append(("Verdict", f"{self.verdict}: {claim}{proviso * (self.verdict != 'undecided')}"))
+        return lines
+
+    def any_model_text(self) -> str:
+        assert self.any_model_low is not None and self.any_model_high is not None and self.confidence
+        if self.any_model_low == self.any_model_high:
+            return f"μ = {show_number(self.any_model_low)}, since every label that counts is known"
+        return f"{show_range(self.any_model_low, self.any_model_high)}, with {100 * self.confidence:.10g}% confidence"
+
+    def twins_text(self) -> str | None:
+        return self.unequal_twins and (
+            "rows {} and {} have equal features and different labels, so the model uses something that is not listed"
+        ).format(*self.unequal_twins)
+
+    def spending(self) -> list[Line]:
+        if self.instance.hypotheses is None:
+            how = "drawn at random" if self.session.in_hand is None else "asked, since the predictions are in hand"
+            checks = f", beside {counted(self.spot_checks, 'spot check')} from the log" * bool(self.spot_checks)
+            return [("Queries", f"{self.queries:,} {how}{checks}")]
+        proof = "manipulation-proof" if self.manipulation_proof else "not shown to be manipulation-proof"
+        details = ", ".join(f"{key.replace('_', ' ')} {_brief(value)}" for key, value in self.details.items())
+        return [
+            ("Queries", f"{self.queries:,} by {self.auditor}, {proof}{details and f' ({details})'}"),
+            ("Checks", counted(self.spot_checks, "spot check") + ", so the class is taken on trust" * self._untested),
+        ]
+
+    @property
+    def _untested(self) -> bool:
+        return self.trusts_class and not self.spot_checks and self.contradiction is None
+
+    def _findings(self) -> str:
+        needing = (
+            "the estimate and the verdict need that too" if self.trusts_class else "only the proved interval needs that"
+        )
+        in_class = self.mu_low is not None and report(
+            self._range_lines(), ("Holds if", f"the model is in the class {self.instance.hypotheses}; {needing}")
+        )
+        return report(
+            *self.headlines(),
+            in_class,
+            self.contradiction and super()._outside(),
+            self.unequal_twins and ("Inputs", self.twins_text()),
+            *self.spending(),
+            self.finish_with and ("Finish", f"with no class, and keep these labels: {self.finish_with}"),
+        )
+
+    def _outside(self) -> str:
+        return self._findings()
+
+    def _basis(self) -> str:
+        if self.any_model_low == self.any_model_high or not self.session.log.rounds:
+            return super()._basis()
+        return "rests on random draws" + (f"; in the class, {super()._basis()}" if self.mu_low is not None else "")
+
+
+def _brief(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)

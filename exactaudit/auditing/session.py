@@ -1,0 +1,173 @@
+"""One audit: queries until the class is settled, then random draws until the result holds for any model."""
+
+import logging
+import math
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from exactaudit.auditing.blackbox import BlackBox
+from exactaudit.auditing.inquiry import Inquiry
+from exactaudit.auditing.log import AuditLog, Role
+from exactaudit.auditing.plan import Plan
+from exactaudit.auditing.sampler import Sampler
+from exactaudit.auditing.survey import Interval, Survey
+from exactaudit.auditors import find_auditor
+from exactaudit.auditors.protocol import Context
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline
+from exactaudit.errors import InputError
+from exactaudit.milp import Solver
+from exactaudit.oracle.oracle import Oracle
+from exactaudit.problem.features import merge_rows
+from exactaudit.problem.instance import Problem
+from exactaudit.wording import counted, show_range, show_rounded
+
+Obtain = Callable[[Sequence[int], Role], None]  # it must put the rows' labels into the log, or raise
+Progress = Callable[[int, Fraction], None]
+
+QUERIES_IN_A_BATCH = 20
+
+
+class Session:
+    """With no black box, the labels come in batches."""
+
+    log: AuditLog
+
+    def __init__(self, plan: Plan, box: BlackBox | None, solver: Solver, deadline: Deadline) -> None:
+        self.plan, self.instance, self.box, self.solver, self.deadline = plan, plan.instance, box, solver, deadline
+        self.name = "sampling"
+        self.inquiry: Inquiry | None = None
+        self.sampler: Sampler | None = None
+        if self.instance.hypotheses is not None:
+            self.name, factory = find_auditor(plan.auditor)
+            oracle = Oracle(Problem(self.instance), solver)
+            self.inquiry = Inquiry(Context(oracle, deadline, solver.seed, plan.delta, plan.learner), factory)
+        self.sees_rows = box is None or box.sees_rows
+        self.units = self._units()
+        self.given = dict(self.instance.answers)  # labels that this audit neither asks nor counts
+        self.in_hand: dict[int, int] | None = None  # every row's label, if they are free and all to be checked
+        self.budget_spent = False
+
+    def _units(self) -> tuple[Array, Array]:
+        rows, pool = np.arange(self.instance.rows), self.instance.pool
+        if self.sees_rows or pool is None:
+            return rows, rows
+        points = [self.inquiry.problem.point_of_row] if self.inquiry else []  # a table may split equal features
+        return merge_rows([*points, *(feature.codes for feature in pool.features)], len(rows))
+
+    @property
+    def labels(self) -> dict[int, int]:
+        return self.given | self.log.labels
+
+    @property
+    def survey(self) -> Survey | None:
+        return self.sampler.survey if self.sampler else None
+
+    def open(self, log: AuditLog) -> None:
+        self.log = log
+        if (pool := self.instance.pool) is not None:
+            survey = Survey(self.plan, pool, self.units, log.rounds)
+            self.sampler = Sampler(self.plan, survey, self.inquiry, self.solver.seed, in_batches=self.box is None)
+        self._refuse_other_labels(self.given, "the instance's answers")
+        if self.box and self.box.predictions is not None:
+            predictions = dict(enumerate(self.box.predictions.astype(int).tolist()))
+            self._refuse_other_labels(predictions, "the predictions")
+            if clashes := [row for row, label in self.given.items() if predictions[row] != label]:
+                raise InputError(f"the known answers and the predictions differ on row {clashes[0]}")
+            self.in_hand = None if self.inquiry and self.plan.spot_checks is not None else predictions
+        if not self.sees_rows:
+            self._share_among_twins()
+
+    def _refuse_other_labels(self, labels: Mapping[int, int], source: str) -> None:
+        for row, label in self.log.labels.items():
+            if labels.get(row, label) != label:
+                raise InputError(
+                    f"{self.log.path}: the log and {source} differ on row {row}; is it another model's log?"
+                )
+
+    def _share_among_twins(self) -> None:
+        """A row that these groups leave out has paid for its point as well."""
+        source, known = self.log.source, self.labels
+        outside = {row: label for row, label in self.log.source_labels.items() if not source.kept[row]}
+        twins = zip(source.twins_in_pool(list(outside)).tolist() if outside else (), outside.values(), strict=True)
+        seen: dict[int, tuple[int, int]] = {}
+        for row, label in [*known.items(), *(each for each in twins if each[0] >= 0)]:
+            first, first_label = seen.setdefault(self.units[0][row], (row, label))
+            if first_label != label:
+                raise InputError(
+                    f"the features of row {row} are known with both labels, so the model uses something that is not "
+                    "listed, but this black box gets only the features. List that input, or is it another model's log?"
+                )
+            if first not in known:
+                self.given[first] = label
+
+    def run(self, obtain: Obtain, progress: Progress | None = None) -> None:
+        if self.inquiry:
+            self._query(self.inquiry, obtain, progress)
+        if self.inquiry and not self.inquiry.fits(self.labels):
+            return
+        if self.in_hand is not None:
+            if self.inquiry:
+                self.inquiry.fits(self.in_hand)
+        elif self.plan.spot_checks is not None or not self.budget_spent:
+            self._sample(obtain, progress)
+
+    def _room_in_budget(self) -> float:
+        return math.inf if self.plan.budget is None else max(0, self.plan.budget - len(self.log.queries))
+
+    def _query(self, inquiry: Inquiry, obtain: Obtain, progress: Progress | None) -> None:
+        count = 1 if self.box else self.plan.batch or QUERIES_IN_A_BATCH
+        while not self.budget_spent and (rows := inquiry.next_rows(self.labels, count)):
+            room = int(min(len(rows), self._room_in_budget()))
+            self.budget_spent = room < len(rows)
+            if room:
+                obtain(rows[:room], "queries")
+            if bracket := inquiry.bracket(self.labels):
+                self._tell(progress, "in the class", inquiry.interval(bracket))
+
+    def _sample(self, obtain: Obtain, progress: Progress | None) -> None:
+        """An auditor that asks only where V disagrees can never see that the model is outside the class."""
+        inquiry, sampler, fixed = self.inquiry, self.sampler, self.plan.spot_checks if self.inquiry else None
+        while True:
+            room = self._room_in_budget() if not inquiry else math.inf
+            if fixed is not None:
+                room = max(0, fixed - len(self.log.checks))
+            elif sampler:
+                interval = sampler.survey.interval(sampler.survey.by_unit(self.labels))
+                self._tell(progress, "for any model", interval)
+                if sampler.promise_holds(self.labels, interval):
+                    return
+            if not room:
+                self.budget_spent |= not inquiry
+                return
+            self.deadline.check()
+            if not (rows := self._draw(room)):
+                return
+            obtain(rows, "checks" if inquiry else "queries")
+            if inquiry and not inquiry.fits(self.labels):
+                return
+
+    def _draw(self, room: float) -> list[int]:
+        """Rows that count in μ while there are any. The others can only test the class."""
+        batch = None if self.inquiry else self.plan.batch
+        labels, most = self.labels, int(min(room, batch or self.instance.rows))
+        if sampler := self.sampler:
+            if rows := sampler.survey.unanswered(sampler.survey.by_unit(labels)):
+                return rows[:most]
+            if drawn := sampler.new_round(labels, room, most):
+                self.log.add_round(drawn)
+                return drawn.rows
+        unit_of_row, row_of_unit = self.units
+        unknown = np.delete(row_of_unit, unit_of_row[list(labels)])
+        return np.random.default_rng([self.solver.seed, 1]).permutation(unknown)[:most].tolist()
+
+    def _tell(self, progress: Progress | None, basis: str, interval: Interval) -> None:
+        paid, target = len(self.log.labels), 2 * self.instance.accuracy
+        logging.getLogger("exactaudit.progress").info(
+            f"{counted(paid, 'label')}; {basis} {show_range(*interval)}, "
+            f"{show_rounded(interval.width)} wide; target {show_rounded(target)}"
+        )
+        if progress:
+            progress(paid, interval.width)
