@@ -11,7 +11,7 @@ from exactaudit.auditors.loop import PATIENCE_SECONDS, next_points
 from exactaudit.auditors.protocol import Auditor, AuditorFactory, Context
 from exactaudit.bits import Array
 from exactaudit.oracle.oracle import Bracket
-from exactaudit.problem.objective import Answers
+from exactaudit.problem.objective import Answers, Goal, Objective
 
 # When a proof that V is settled runs out of patience, it rests for so many queries, times the logarithm of how much
 # too wide its interval was.
@@ -19,6 +19,7 @@ REST_QUERIES = 8
 TIGHTEN_SECONDS = 2.0
 VOTERS = 400  # hypotheses that vote on each guess, if their labels are no more than VOTES
 VOTES = 20_000_000
+FEW_WITNESSES, DISSENT_SECONDS = 12, 0.5  # a class that cannot sample itself has only its witnesses to vote
 
 
 class Inquiry:
@@ -81,5 +82,17 @@ class Inquiry:
             rows, _ = oracle.listing.select(answers)
             return bits.unpack(rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)], size)
         samples = oracle.sample(answers, count, np.random.default_rng(self.context.seed))
+        if len(samples) == 0:
+            self._find_dissent(answers)
         witnesses = oracle.witnesses_of(answers)[-(4 if len(samples) else count) :]
         return np.vstack((samples, bits.unpack(bits.rows_of(witnesses, size), size)))
+
+    def _find_dissent(self, answers: Answers) -> None:
+        """Meet the hypotheses that differ most from the witnesses where those agree, and so would surprise the most."""
+        oracle, size, deadline = self.oracle, self.problem.size, self.context.deadline.within(DISSENT_SECONDS)
+        rows = np.bincount(self.problem.point_of_row)
+        while len(witnesses := oracle.witnesses_of(answers)) < FEW_WITNESSES:
+            labels = bits.unpack(bits.rows_of(witnesses, size), size)
+            objective = Objective(rows * (~labels.any(axis=0) * 1 - labels.all(axis=0)))
+            if oracle.maximize(objective, answers, Goal(deadline, start=witnesses[-1])).witness in witnesses:
+                return
