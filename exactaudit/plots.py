@@ -58,7 +58,7 @@ def plot_audit(result: "AuditResult", path: PathLike) -> None:
     """The intervals of μ against the number of labels: all of the run, and beside it a close view of where it ended."""
     steps = result.history()
     bands = (
-        ("any_model", f"any model ({100 * (result.confidence or 0):.10g}%)", "C1", 0.3),
+        ("any_model", f"any model ({100 * (result.confidence or 0):.15g}%)", "C1", 0.3),
         ("proved", "proved in the class", "C0", 0.35),
         ("attained", "attained in the class", "C0", 0.5),
     )

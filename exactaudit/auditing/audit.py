@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from exactaudit.auditing.blackbox import Hung, LabelReader, as_black_box
+from exactaudit.auditing.blackbox import Hung, Replies, as_black_box
 from exactaudit.auditing.conclusion import conclude
 from exactaudit.auditing.log import AuditLog, Role
 from exactaudit.auditing.page import check_report, write_report
@@ -27,6 +27,7 @@ def audit(
     black_box: Any,
     *,
     epsilon: Any = None,
+    pos_label: Any = None,
     auditor: str | AuditorFactory = DEFAULT_AUDITOR,
     budget: int | None = None,
     spot_checks: int | None = None,
@@ -44,8 +45,11 @@ def audit(
 ) -> AuditResult:
     """Query a black box until one estimate is within ε of its μ, with a chance of 1 − `delta` whatever the model is.
 
-    The black box is a fitted estimator, a callable on rows of X, or a label for each row. If the instance has a class,
-    the estimate is also within ε of every hypothesis that agrees with the answers, for certain. `spot_checks` fixes
+    The black box is a fitted estimator, a callable on rows of X, or a label for each row. `pos_label` is the positive
+    one of two labels such as "good" and "bad". If the instance has a class, the estimate is also within ε of every
+    hypothesis that agrees with the answers, for certain.
+
+    `spot_checks` fixes
     the number of random checks, and so leaves the estimate and the verdict resting on the class. With `log`, each
     answer is on disk before the next query, and a later call resumes. `progress(labels, width)` is called as the
     interval narrows. If the black box fails, the error's `answers` holds the labels that it gave before.
@@ -56,7 +60,8 @@ def audit(
     instance = instance if epsilon is None else checked(instance).replace(epsilon=epsilon)
     plan = Plan(instance, auditor, budget, spot_checks, threshold, delta, learner)
     check_report(report, log)
-    box, read = as_black_box(black_box, instance), LabelReader("the black box")
+    box = as_black_box(black_box, instance, pos_label)
+    read = Replies("the black box", pos_label if box.predictions is None else None)
     session = Session(plan, box, Solver(solver, threads, random_state), deadline)
 
     def obtain(rows: Sequence[int], role: Role) -> None:
@@ -70,13 +75,16 @@ def audit(
                 raise BlackBoxError(f"the black box gave no answer within {query_timeout:g} s") from None
             record.add(role, dict(zip(call, read(reply, len(call)).astype(int).tolist(), strict=True)))
 
-    with AuditLog(instance, log) as record:
-        session.open(record)
-        try:
+    record = AuditLog(instance, log)
+    try:
+        with record:
+            if box.predictions is None:
+                record.read_with(pos_label)
+            session.open(record)
             result = conclude(session, attempt(lambda: session.run(obtain, progress)))
-        except BaseException as error:
-            vars(error).update(answers=record.labels, audit_log=record)
-            raise
-    if report is not None:
-        write_report(result, report)
+        if report is not None:
+            write_report(result, report)
+    except BaseException as error:
+        vars(error).update(answers=record.labels, audit_log=record)
+        raise
     return result

@@ -66,7 +66,7 @@ class Bets(NamedTuple):
 def confidence_of(delta: float) -> float:
     if not 0 < delta < 1:
         raise InputError(f"delta must be between 0 and 1, not {delta}")
-    return float(1 - Fraction(str(delta)))
+    return min(float(1 - Fraction(str(delta))), 1 - 1e-15)  # only what is exact has the confidence 1
 
 
 def needed(delta: float) -> float:
@@ -84,11 +84,12 @@ class Round(Strict):
     """Draws without replacement around one guess. All of it is fixed, and logged, before any label is seen."""
 
     question: str  # a hash of the coefficients: the draws speak of no other μ
+    assumes: list[str] = []  # hashes of what its centre took on trust, beside the labels of the log
     margin: float  # the half-width that the stake was chosen for
     centre: Annotated[float, Field(ge=-2, le=2)]
     stake: Annotated[float, Field(ge=0, lt=1)]
     rows: list[int]
-    coefficients: list[Annotated[float, Field(ge=-1, le=1)]]
+    coefficients: list[Annotated[float, Field(ge=-2, le=2)]]
     guesses: list[Share]
     chances: list[Annotated[float, Field(gt=0, le=1)]]
     spans: list[Annotated[float, Field(gt=0, allow_inf_nan=False)]]

@@ -1,24 +1,21 @@
 """Black boxes: anything that labels rows of the pool."""
 
-import os
-import shlex
 import signal
-import subprocess
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from exactaudit.bits import Array
-from exactaudit.deadline import loading
-from exactaudit.errors import BlackBoxError, InputError
+from exactaudit.errors import BlackBoxError, InputError, first_few
+from exactaudit.frames import as_pandas
+from exactaudit.io.cells import Cells
+from exactaudit.io.labels import POSITIVE_HINT, LabelReader
+from exactaudit.io.rows import model_inputs
 from exactaudit.problem.instance import Instance
-
-OUTPUT_BYTES_PER_ROW = 1_000
 
 
 class Hung(BaseException):
@@ -37,13 +34,16 @@ class BlackBox:
 
 
 class Predictions(BlackBox):
-    def __init__(self, labels: Any, instance: Instance) -> None:
-        if instance.pool and (kept := instance.pool.kept) is not None and len(labels) == len(kept):
-            labels = labels[kept] if hasattr(labels, "iloc") else np.asarray(labels)[kept]
-        original: Any = instance.pool and instance.pool.original
-        if hasattr(labels, "iloc") and hasattr(original, "iloc") and not labels.index.equals(original.index):
-            raise InputError("the predictions and X have different indexes; align them, or pass a plain array")
-        self.predictions = LabelReader("the predictions")(labels, instance.rows)
+    def __init__(self, labels: Any, instance: Instance, pos_label: Any = None) -> None:
+        pool = instance.pool
+        kept = np.ones(instance.rows, bool) if pool is None or pool.kept is None else pool.kept
+        whole = len(labels) == len(kept)  # or else they are those of the rows that were kept
+        indexed = isinstance(labels, pd.Series | pd.DataFrame) and pool is not None and pool.index is not None
+        if indexed and pool and not labels.index.equals(pool.index if whole else pool.index[kept]):
+            raise InputError("the predictions and the data have different indexes; align them, or pass a plain array")
+        if whole and not kept.all():
+            labels = np.asarray(as_pandas(labels), dtype=object)[kept]
+        self.predictions = Replies("the predictions", pos_label)(labels, instance.rows)
 
     def label_rows(self, rows: Sequence[int], seconds: float) -> Array:
         assert self.predictions is not None
@@ -54,8 +54,6 @@ class Function(BlackBox):
     """A callable or an estimator's `predict`, which takes rows of X."""
 
     def __init__(self, predict: Callable[[Any], Any], instance: Instance) -> None:
-        with loading():
-            from exactaudit.io.rows import model_inputs
         self.predict, self.inputs = predict, model_inputs(instance)
         self.sees_rows = hasattr(self.inputs([0]), "iloc")  # a pandas index names the row
 
@@ -63,9 +61,19 @@ class Function(BlackBox):
         X = self.inputs(rows)
         try:
             with _alarm(seconds):
-                return self.predict(X)
+                reply = self.predict(X)
         except (Exception, SystemExit) as error:
             raise BlackBoxError(f"the black box raised {type(error).__name__}: {error}") from error
+        return _in_order(reply, X.index) if self.sees_rows else reply
+
+
+def _in_order(reply: Any, asked: pd.Index) -> Any:
+    """A reply whose index is ours in another order, as sorting or grouping leaves it, says which label is whose."""
+    if isinstance(reply, pd.Series | pd.DataFrame) and len(reply) == len(asked) and asked.is_unique:
+        own = reply.index
+        if own.is_unique and own.isin(asked).all() and not own.equals(pd.RangeIndex(len(own))):
+            return reply.loc[asked]
+    return reply
 
 
 @contextmanager
@@ -88,91 +96,45 @@ def _alarm(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGALRM, previous)
 
 
-class Command(BlackBox):
-    """A program that reads rows as CSV with a header, and writes one label a line. No shell is involved."""
+class Replies:
+    """Reads one black box's labels, over all its replies."""
 
-    def __init__(self, command: str | Sequence[str], instance: Instance) -> None:
-        try:
-            self.words = shlex.split(command) if isinstance(command, str) else list(command)
-        except ValueError as error:
-            raise InputError(f"the command cannot be split into words: {error}") from None
-        if not self.words:
-            raise InputError("the command is empty")
-        self.instance, self.sees_rows = instance, not (instance.pool and instance.pool.features)
-
-    def label_rows(self, rows: Sequence[int], seconds: float) -> list[str]:
-        from exactaudit.io.rows import csv_text, text_rows
-
-        with tempfile.TemporaryFile() as questions:
-            questions.write(csv_text(text_rows(self.instance, rows)).encode())
-            questions.seek(0)
-            output = self._run(questions, seconds, OUTPUT_BYTES_PER_ROW * (len(rows) + 1))
-        lines = [line.strip().strip('"') for line in output.decode("utf-8-sig", "replace").splitlines() if line.strip()]
-        if len(lines) == len(rows) + 1 and lines[0].isidentifier() and lines[0].lower() not in _LABEL_WORDS:
-            return lines[1:]  # a header
-        return lines
-
-    def _run(self, questions: Any, seconds: float, most: int) -> bytes:
-        try:
-            process = subprocess.Popen(self.words, stdin=questions, stdout=subprocess.PIPE, start_new_session=True)
-        except OSError as error:
-            raise BlackBoxError(f"the command {self.words[0]!r} cannot be run: {error.strerror}") from None
-
-        def finish() -> tuple[bytes, int | None]:
-            assert process.stdout is not None
-            with process.stdout:
-                output = process.stdout.read(most)
-            return output, process.wait() if len(output) < most else None
-
-        reader = ThreadPoolExecutor(1)
-        try:
-            output, code = reader.submit(finish).result(min(seconds, 1e8))
-        except TimeoutError:
-            raise Hung from None
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
-            reader.shutdown(wait=False)
-        if code is None:
-            raise BlackBoxError("the command wrote far more than one label for each row")
-        if code != 0:
-            raise BlackBoxError(f"the command {self.words[0]!r} failed with exit code {code}")
-        return output
-
-
-_LABEL_WORDS = ("true", "false", "yes", "no")
-
-
-class LabelReader:
-    """Reads one source's labels, over all its replies: −1 is a label only where 0 is not."""
-
-    def __init__(self, source: str) -> None:
-        self.source, self.negatives = source, set[bool]()
+    def __init__(self, source: str, pos_label: Any = None) -> None:
+        self.source, self.read = source, LabelReader(pos_label)
 
     def __call__(self, labels: Any, count: int) -> Array:
-        if isinstance(labels, np.ndarray) and labels.dtype == bool and labels.shape == (count,):
+        plain = isinstance(labels, np.ndarray) and labels.dtype == bool and self.read.pos_label is None
+        if plain and labels.shape == (count,):
             return labels
-        with loading():
-            from exactaudit.io.arrays import series_cells
         try:
-            cells = series_cells("label", labels if np.ndim(labels) else [labels])
+            cells = Cells.of_values("the label", labels if np.ndim(as_pandas(labels)) else np.reshape(labels, 1))
             if len(cells.codes) != count:
                 raise InputError(f"{len(cells.codes):,} labels came for {count:,} rows")
-            flags = cells.flags(takes_rule=False)
+            return self.read(cells)
         except ValueError as error:
-            cause = str(error).replace("column 'label'", "a label")
+            cause = str(error).replace("'the label'", "the reply")
             raise BlackBoxError(f"{self.source} must give one 0/1 label for each row, but {cause}") from None
-        self.negatives |= {ratio[0] < 0 for ratio in cells.ratios if ratio and ratio[0] <= 0}
-        if len(self.negatives) > 1:
-            raise BlackBoxError(f"{self.source} gave −1, 0 and 1, which are not two labels")
-        return flags
 
 
-def as_black_box(black_box: Any, instance: Instance) -> BlackBox:
+def predictor(black_box: Any, pos_label: Any) -> Any:
+    """What to call. An estimator whose classes could not be read as labels is refused here, before any query."""
+    predict = getattr(black_box, "predict", black_box)
+    classes = getattr(getattr(predict, "__self__", black_box), "classes_", None)
+    if classes is not None and np.ndim(classes) == 1:
+        try:
+            LabelReader(pos_label)(Cells.of_values("classes_", classes))
+        except InputError:
+            found = first_few(map(repr, np.asarray(classes).tolist()))
+            hint = POSITIVE_HINT if pos_label is None else f"they must be two, and one of them {pos_label!r}"
+            raise BlackBoxError(f"the estimator's classes are {found}; {hint}") from None
+    return predict
+
+
+def as_black_box(black_box: Any, instance: Instance, pos_label: Any = None) -> BlackBox:
     if isinstance(black_box, BlackBox):
         return black_box
-    if callable(predict := getattr(black_box, "predict", black_box)):
+    if callable(predict := predictor(black_box, pos_label)):
         return Function(predict, instance)
     if isinstance(black_box, str) or not hasattr(black_box, "__len__"):
         raise InputError("a black box is a fitted estimator, a callable, or a label for each row")
-    return Predictions(black_box, instance)
+    return Predictions(black_box, instance, pos_label)

@@ -21,6 +21,7 @@ def conclude(session: Session, ending: Status) -> AuditResult:
     """`ending` says how the session's run ended."""
     plan, inquiry, survey, log, labels = session.plan, session.inquiry, session.survey, session.log, session.labels
     every_label, finished = session.in_hand or labels, ending == Status.OPTIMAL
+    queries, checks = session.own("queries"), session.own("checks")
     bracket = contradiction = proved = settled = own = any_model = None
     if inquiry:
         auditor, answers = inquiry.auditor, inquiry.problem.answers_of(labels)
@@ -62,13 +63,14 @@ def conclude(session: Session, ending: Status) -> AuditResult:
         verdict=_verdict(proved if plan.trusts_class and proved else judged, plan.threshold),
         groups=groups,
         auditor=session.name,
-        queries=len(log.queries),
-        spot_checks=len(session.in_hand) - len(log.queries) if session.in_hand and inquiry else len(log.checks),
+        queries=len(queries),
+        spot_checks=len(session.in_hand) - len(queries) if session.in_hand and inquiry else len(checks),
+        reused=len(log.labels) - len(queries) - len(checks),
         manipulation_proof=settled is not None,
         unequal_twins=_unequal_twins(plan.instance.pool, every_label) if bracket is None else None,
         finish_with=_finishing_call(session) if contradiction is not None and survey else None,
-        answers=dict(log.queries),
-        checks=dict(log.checks),
+        answers=queries,
+        checks=checks,
         details=auditor.details(answers) if inquiry and auditor else {},
         session=session,
     )

@@ -17,13 +17,15 @@ from exactaudit.auditors import DEFAULT_AUDITOR
 from exactaudit.auditors.protocol import AuditorFactory
 from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError, first_few
-from exactaudit.io.cells import key
 from exactaudit.io.files import PathLike, about, check_outputs, write_text
+from exactaudit.io.labels import LabelReader
+from exactaudit.io.options import TableOptions
 from exactaudit.io.rows import spreadsheet_text, text_rows
 from exactaudit.io.table import DataTable
 from exactaudit.milp import Solver
 from exactaudit.problem.instance import Instance, checked
 from exactaudit.result import attempt
+from exactaudit.spelling import key
 from exactaudit.wording import counted
 
 ID, ANSWER = "query_id", "answer"
@@ -129,35 +131,41 @@ def _protect_reply(path: Path, log: AuditLog) -> None:
     """The vendor may have filled in the last batch where it lies. Those labels must not be written over."""
     if path.exists() and path.stat().st_size:
         try:
-            unrecorded = _read_reply(path, log).items() - log.received.items()
+            unrecorded = (
+                _read_reply(path, log, None if log.positive == "1" else log.positive).items() - log.received.items()
+            )
         except InputError as error:
             raise InputError(f"{path} exists and may hold labels ({error}); choose another name") from None
         if unrecorded:
             raise InputError(f"{path} holds labels that are not in the log; hand it to `answer` first")
 
 
-def _read_reply(path: Path, log: AuditLog, sheet: str | None = None) -> dict[str, int]:
-    table = DataTable.read(path, [ID, ANSWER], sheet=sheet)
+def _read_reply(path: Path, log: AuditLog, pos_label: Any, sheet: str | None = None) -> dict[str, int]:
+    table = DataTable(path, [ID, ANSWER], TableOptions(sheet=sheet))
     ids, answers = table.column(ID), table.column(ANSWER)
     if any(foreign := [each not in log.sent for each in ids.keys]):
         raise InputError(f"this audit never asked the {ID} {ids.where(foreign)}")
     filled = ~answers.rows(answers.missing())
     labels: dict[str, int] = {}
-    flags = answers.take(filled).flags(takes_rule=False).tolist() if filled.any() else []
+    flags = LabelReader(pos_label)(answers.take(filled)).tolist() if filled.any() else []
     for position, label in zip(np.flatnonzero(filled), flags, strict=True):
         if labels.setdefault(ids.keys[ids.codes[position]], int(label)) != label:
             raise InputError(f"line {table.lines[position]} contradicts an earlier line with the same {ID}")
     return labels
 
 
-def answer(instance: Instance, log: PathLike, reply: PathLike, *, sheet: str | None = None) -> Receipt:
+def answer(
+    instance: Instance, log: PathLike, reply: PathLike, *, pos_label: Any = None, sheet: str | None = None
+) -> Receipt:
     """Record the labels in a filled-in batch. It may be partial, repeated or reordered. A bad one changes nothing."""
     if not Path(log).exists():
         raise InputError(f"{log}: there is no such log; `ask` makes it")
     with AuditLog(checked(instance), log) as record:
         with about(reply):
-            labels, known = _read_reply(Path(reply), record, sheet), record.received
+            labels, known = _read_reply(Path(reply), record, pos_label, sheet), record.received
             if clashes := [name for name, label in labels.items() if known.get(name, label) != label]:
                 raise InputError(f"the labels for {first_few(clashes)} contradict the log, so nothing was recorded")
+        if labels:
+            record.read_with(pos_label)
         record.receive(new := {name: label for name, label in labels.items() if name not in known})
         return Receipt(len(new), len(labels) - len(new), len(record.waiting))

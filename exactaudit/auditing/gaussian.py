@@ -15,7 +15,7 @@ import numpy as np
 
 from exactaudit import exact
 from exactaudit.auditing.betting import Bets, best_wager, confidence_of, miss_rate
-from exactaudit.auditing.blackbox import LabelReader
+from exactaudit.auditing.blackbox import Replies, predictor
 from exactaudit.bits import Array
 from exactaudit.errors import BlackBoxError, InputError
 from exactaudit.result import Status
@@ -48,7 +48,7 @@ class GaussianResult:
             return f"No halfspace gives these answers ({spent})."
         return (
             f"μ ≈ {self.estimate:.4g} after {spent}. If the groups have these Gaussian laws, it is within "
-            f"[{self.any_model_low:.4g}, {self.any_model_high:.4g}] for any model, with {100 * self.confidence:.10g}% "
+            f"[{self.any_model_low:.4g}, {self.any_model_high:.4g}] for any model, with {100 * self.confidence:.15g}% "
             f"confidence, and within [{self.mu_low:.4g}, {self.mu_high:.4g}] for a halfspace."
         )
 
@@ -59,6 +59,7 @@ def audit_gaussian(
     covariances: Sequence[Any],
     epsilon: Any,
     *,
+    pos_label: Any = None,
     spot_checks: int | None = None,
     delta: float = 0.05,
     random_state: int = 0,
@@ -75,7 +76,7 @@ def audit_gaussian(
         )
     confidence = confidence_of(delta)
     boxes = black_box if isinstance(black_box, tuple | list) else (black_box, black_box)
-    groups = [_Group(*_whitened(*each), accuracy) for each in zip(boxes, means, covariances, strict=True)]
+    groups = [_Group(*_whitened(*each, pos_label), accuracy) for each in zip(boxes, means, covariances, strict=True)]
     queries = sum(group.asked for group in groups)
     if all(group.fits for group in groups):
         (zero_low, zero_high), (one_low, one_high) = (group.rates() for group in groups)
@@ -164,7 +165,7 @@ def _check(
             drawn, misses = drawn + size, misses + int(np.count_nonzero(errors))
 
 
-def _whitened(box: Any, mean: Any, covariance: Any) -> tuple[Labeller, int]:
+def _whitened(box: Any, mean: Any, covariance: Any, pos_label: Any) -> tuple[Labeller, int]:
     """The black box as a function of standard normal coordinates, and their number."""
     mean, covariance = np.atleast_1d(np.asarray(mean, float)), np.atleast_2d(np.asarray(covariance, float))
     if (
@@ -178,11 +179,13 @@ def _whitened(box: Any, mean: Any, covariance: Any) -> tuple[Labeller, int]:
     if spreads[0] < -1e-9:
         raise InputError("a covariance has a negative eigenvalue")
     root = (axes * np.sqrt(spreads.clip(0))).T[spreads > 1e-14] * scales
-    predict, read = getattr(box, "predict", box), LabelReader("the black box")
+    predict, read = predictor(box, pos_label), Replies("the black box", pos_label)
 
     def label(points: Array) -> Array:
+        if len(points) == 0:
+            return np.zeros(0, bool)
         try:
-            reply = predict(mean + points @ root) if len(points) else np.zeros(0, bool)
+            reply = predict(mean + points @ root)
         except Exception as error:
             raise BlackBoxError(f"the black box raised {type(error).__name__}: {error}") from error
         return read(reply, len(points))

@@ -1,40 +1,50 @@
 """What ties a log to its rows: their place in the source, and hashes of what the source's columns mean."""
 
 import hashlib
+from collections.abc import Mapping
 from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
 from exactaudit.bits import Array
-from exactaudit.io.cells import WORDS, Cells, key
+from exactaudit.errors import InputError
+from exactaudit.io.cells import WORDS, Cells
 from exactaudit.io.instance_file import digest
 from exactaudit.problem.features import Categories, Feature, merge_rows
 from exactaudit.problem.instance import Instance
+from exactaudit.spelling import key
 
-Column = tuple[list[str], Array]  # the distinct meanings, and each row's code among them
+INDEX = "(index)"  # pandas' own. It can show that rows have moved, but most tables have the same one
 
 
-def _of_feature(feature: Feature) -> Column:
+def _cells(feature: Feature) -> Cells:
     if isinstance(feature, Categories):
-        return [key(value) for value in feature.values], feature.codes
-    return [str(feature[row]) for row in np.unique(feature.codes, return_index=True)[1]], feature.codes
+        texts = list(feature.values)
+    else:
+        texts = [str(feature[row]) for row in np.unique(feature.codes, return_index=True)[1]]
+    return Cells(feature.name, texts, feature.codes, feature.codes, decimal=".")
 
 
-def _of_cells(cells: Cells, text: bool) -> Column:
-    if text:
-        return cells.keys, cells.codes
-    pairs = zip(cells.ratios, cells.keys, strict=True)
-    return [str(Fraction(*ratio) if ratio else WORDS.get(word, word)) for ratio, word in pairs], cells.codes
+def _meanings(cells: Cells) -> list[str]:
+    try:
+        pairs = zip(cells.ratios, cells.keys, strict=True)
+    except InputError:  # text that only looks like numbers
+        return cells.keys
+    return [str(Fraction(*ratio) if ratio else WORDS.get(word, word)) for ratio, word in pairs]
+
+
+def _hash(cells: Cells) -> str:
+    text = "\0".join(np.array(_meanings(cells), object)[cells.codes])
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
 class SourceRows:
     """All the rows of the user's table or X, of which the groups or missing values may leave some out of the pool."""
 
     def __init__(self, instance: Instance) -> None:
-        self.instance = instance
-        kept = instance.pool.kept if instance.pool else None
-        self.kept = np.ones(instance.rows, bool) if kept is None else kept
+        self.instance, self.pool = instance, instance.pool
+        self.kept = np.ones(instance.rows, bool) if self.pool is None or self.pool.kept is None else self.pool.kept
         self.of_pool_row = np.flatnonzero(self.kept)
         self.pool_row = np.where(self.kept, np.cumsum(self.kept) - 1, -1)
 
@@ -42,30 +52,40 @@ class SourceRows:
         return len(self.kept)
 
     @cached_property
-    def _columns(self) -> list[Column]:
-        """The features or, with none, the column that holds the groups."""
-        pool = self.instance.pool
-        if pool is None:
-            return [([digest(Instance(self.instance.hypotheses))], np.zeros(1, int))]
-        if pool.source:
-            texts = [isinstance(feature, Categories) for feature in pool.features] or [False]
-            return list(map(_of_cells, pool.source, texts))
-        return [_of_feature(feature) for feature in pool.features] or [(["0", "1"], pool.group.astype(int))]
+    def _features(self) -> list[Cells]:
+        return [] if self.pool is None else list(self.pool.source or map(_cells, self.pool.features))
 
     @cached_property
-    def hashes(self) -> list[str]:
-        """One for each column. Names, order, and the way that a file spells a value do not count."""
-        joined = ("\0".join(np.array(meanings, object)[codes]) for meanings, codes in self._columns)
-        return sorted({hashlib.sha256(text.encode(errors="replace")).hexdigest() for text in joined})
+    def hashes(self) -> dict[str, str]:
+        """By name. How a file spells a value does not count. Groups that are no column of a table have no name."""
+        if self.pool is None:
+            return {(table := digest(Instance(self.instance.hypotheses))): table}
+        found = {key(cells.name): _hash(cells) for cells in (*self.pool.marks, *self._features) if cells.name}
+        if not found:
+            (groups,) = self.pool.marks or [Cells.of_values("", self.pool.group)]
+            found[_hash(groups)] = _hash(groups)
+        if self.pool.index is not None:
+            found[INDEX] = _hash(Cells.of_values(INDEX, self.pool.index.to_flat_index()))
+        return found
 
-    def match(self, rows: int, hashes: list[str]) -> bool:
-        """The same rows, though more or fewer of their columns may be listed."""
-        ours, theirs = set(self.hashes), set(hashes)
-        return rows == len(self) and bool(theirs) and (ours <= theirs or theirs <= ours)
+    def mismatch(self, rows: int, hashes: Mapping[str, str]) -> str | None:
+        """Why these are not the rows that a log knows. Some column must be in both, and none of them changed."""
+        if rows != len(self):
+            return f"it has {rows:,} rows, and not {len(self):,}"
+        known = {each for name, each in hashes.items() if name != INDEX}
+        for name, ours in self.hashes.items():
+            if hashes.get(name, ours) != ours and ours not in known:
+                return f"the column {name!r} has other values, or its rows are in another order"
+        if known.isdisjoint(each for name, each in self.hashes.items() if name != INDEX):
+            return "they have no column in common that would show the rows to be the same; list a feature of both"
+        return None
 
     def twins_in_pool(self, rows: list[int]) -> Array:
         """For each of these rows of the source, a row of the pool with the same features, or −1."""
-        merged = [np.unique(meanings, return_inverse=True)[1][codes] for meanings, codes in self._columns]
+        merged = []
+        for feature, cells in zip(self.pool.features if self.pool else (), self._features, strict=True):
+            meanings = cells.keys if isinstance(feature, Categories) else _meanings(cells)
+            merged.append(np.unique(meanings, return_inverse=True)[1][cells.codes])
         point_of_row, first_rows = merge_rows(merged, len(self))
         twin = np.full(len(first_rows), -1)
         twin[point_of_row[self.kept]] = np.arange(self.instance.rows)

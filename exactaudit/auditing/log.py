@@ -11,6 +11,7 @@ from exactaudit.errors import InputError
 from exactaudit.io.files import PathLike, about, parse_json, validated, write_text
 from exactaudit.io.instance_file import Strict, digest
 from exactaudit.io.journal import Journal, numbered_lines
+from exactaudit.io.labels import LabelReader
 from exactaudit.problem.instance import Instance
 
 Role = Literal["queries", "checks"]
@@ -22,7 +23,7 @@ class Header(Strict):
     format: Literal[2]
     kind: Literal["audit-log"]
     rows: int
-    columns: list[str]
+    columns: dict[str, str]
 
 
 class Entry(Strict):
@@ -32,6 +33,8 @@ class Entry(Strict):
     checks: Labels = {}
     sent: dict[str, tuple[int, Role]] = {}  # by query id
     round: Round | None = None
+    columns: dict[str, str] = {}  # that later audits used
+    positive: str | None = None  # the label that replies were read as 1 by
     upgrade: Header | None = None  # in a log of format 1: from this line on, it is of format 2
 
 
@@ -65,6 +68,7 @@ class AuditLog:
         self.rounds: list[Round] = []
         self.source_labels: dict[int, int] = {}  # by row of the source, so also those that this pool leaves out
         self.sent: dict[str, tuple[int, Role]] = {}
+        self.positive = "1"
         self._entries: list[Entry] = []
         self._journal = self.path and Journal(self.path)
         if self._journal:
@@ -93,6 +97,18 @@ class AuditLog:
         """By query id, the labels of the rows that were sent out and are known by now."""
         return {name: self.source_labels[row] for name, (row, _) in self.sent.items() if row in self.source_labels}
 
+    def read_with(self, pos_label: Any) -> None:
+        """Replies of 1 and 2 pass for plain labels until a 2 comes. What was misread until then must not be reused."""
+        positive, before = LabelReader(pos_label).positive, LabelReader(self.positive).positive
+        if positive == before or (positive == 1 and isinstance(before, str)):  # a word leaves plain labels as they are
+            return
+        if self.source_labels and not (before == 1 and isinstance(positive, str)):
+            raise InputError(
+                f"{self.path}: its labels were read with {before} as the positive one, and not {positive}; "
+                "give that, or if it was wrong, start a new log"
+            )
+        self._write(positive=str(positive))
+
     def add(self, role: Role, labels: Mapping[int, int]) -> None:
         rows = self.source.of_pool_row[list(labels)].tolist()
         self._write(**{role: dict(zip(rows, labels.values(), strict=True))})
@@ -101,7 +117,7 @@ class AuditLog:
         self._write(round=drawn.renumbered(self.source.of_pool_row))
 
     def send(self, rows: Sequence[int], role: Role) -> None:
-        salt, sources = "".join(self.source.hashes), self.source.of_pool_row[list(rows)].tolist()
+        salt, sources = "".join(sorted(self.source.hashes.values())), self.source.of_pool_row[list(rows)].tolist()
         self._write(sent={_query_id(salt, row): (row, role) for row in sources})
 
     def receive(self, labels: Mapping[str, int]) -> None:
@@ -140,6 +156,7 @@ class AuditLog:
                 if (place := int(self.source.pool_row[row])) >= 0 and place not in self.labels:
                     self.labels[place] = kept[place] = label
         self.sent |= entry.sent
+        self.positive = entry.positive or self.positive
         self.rounds += [entry.round.renumbered(self.source.pool_row)] if entry.round else []
         self._entries.append(entry)
 
@@ -161,20 +178,20 @@ class AuditLog:
                 if not old and entry.upgrade:
                     header, entries = entry.upgrade, []
                 entries.append((number, entry))
-            if not old:
-                self._read(header, entries)
-                return
-            upgrade = self._upgrade(header, entries)
-        self._write(**upgrade)
+            news = self._upgrade(header, entries) if old else self._read(header, entries)
+        self._write(**news)
 
-    def _read(self, header: Header, entries: list[tuple[int, Entry]]) -> None:
-        if not self.source.match(header.rows, header.columns):
-            raise InputError(
-                "this log is for another instance: its rows, their order or the values of their features differ"
-            )
+    def _read(self, header: Header, entries: list[tuple[int, Entry]]) -> dict[str, Any]:
+        """Returns an entry for the columns that the log does not know yet."""
+        columns = dict(header.columns)
+        for _, entry in entries:
+            columns |= entry.columns
+        if cause := self.source.mismatch(header.rows, columns):
+            raise InputError(f"this log is for another instance: {cause}")
         for number, entry in entries:
             with about(f"line {number}"):
                 self._apply(entry)
+        return {"columns": {name: each for name, each in self.source.hashes.items() if name not in columns}}
 
     def _upgrade(self, header: Header1, entries: list[tuple[int, Entry1]]) -> dict[str, Any]:
         """One entry that says again all that a log of format 1 holds. The earlier lines stay as they are."""

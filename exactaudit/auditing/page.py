@@ -101,11 +101,13 @@ def _plot(result: AuditResult) -> str:
 
 def _verifying(result: AuditResult, certificate: PathLike | None) -> list[str]:
     """It leaves out the audit's own command line, which may hold the keys to the black box."""
-    log = result.session.log.path
+    log, plan = result.session.log.path, result.session.plan
+    chosen = {"delta": plan.delta, "budget": plan.budget, "spot-checks": plan.spot_checks}
+    flags = " ".join(f"--{name} {value}" for name, value in chosen.items() if value is not None)
     rows = [
         (
             "Any model",
-            f"Repeat the audit with a copy of its log, {log.name}, whose SHA-256 is "
+            f"Repeat the audit with {flags} and a copy of its log, {log.name}, whose SHA-256 is "
             f"{hashlib.sha256(log.read_bytes()).hexdigest()}. It holds every draw and every label, so the interval "
             "of a finished audit is computed again with nothing asked."
             if log

@@ -46,6 +46,7 @@ class AuditResult(RangeResult):
     auditor: str
     queries: int
     spot_checks: int
+    reused: int  # labels that the log held from the draws of another question
     manipulation_proof: bool
     unequal_twins: tuple[int, int] | None  # two rows with equal features and different labels
     finish_with: str | None  # outside the class: how to go on with none
@@ -108,7 +109,7 @@ class AuditResult(RangeResult):
         assert self.any_model_low is not None and self.any_model_high is not None and self.confidence
         if self.any_model_low == self.any_model_high:
             return f"μ = {show_number(self.any_model_low)}, since every label that counts is known"
-        return f"{show_range(self.any_model_low, self.any_model_high)}, with {100 * self.confidence:.10g}% confidence"
+        return f"{show_range(self.any_model_low, self.any_model_high)}, with {100 * self.confidence:.15g}% confidence"
 
     def twins_text(self) -> str | None:
         return self.unequal_twins and (
@@ -116,6 +117,10 @@ class AuditResult(RangeResult):
         ).format(*self.unequal_twins)
 
     def spending(self) -> list[Line]:
+        reused = ("Reused", f"{counted(self.reused, 'label')} that another audit drew")
+        return self._asked() + [reused] * bool(self.reused)
+
+    def _asked(self) -> list[Line]:
         if self.instance.hypotheses is None:
             how = "drawn at random" if self.session.in_hand is None else "asked, since the predictions are in hand"
             checks = f", beside {counted(self.spot_checks, 'spot check')} from the log" * bool(self.spot_checks)

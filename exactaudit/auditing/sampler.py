@@ -57,13 +57,14 @@ class Sampler:
         wager, margin, forecast = self._wager(known, abs(coefficients), guesses, float(aim), room)
         count = int(min(most, self._size(forecast, len(labels), proved is not None)))
 
-        # The known labels are part of the seed, so the draws are fresh ones even if this seed chose those rows.
-        rng = np.random.default_rng([self.seed, int(array_hash(known), 16)])
+        # The draws must be fresh, even if this seed made earlier rounds or chose the rows that are known.
+        rng = np.random.default_rng([self.seed, len(survey.rounds), int(array_hash(known), 16)])
         weights = wager.weights(abs(coefficients), guesses)
         order = np.argsort(rng.exponential(size=len(units)) / weights)  # successive draws in proportion to weight
         spans, drawn = np.cumsum(weights[order][::-1])[::-1][:count], order[:count]
         return Round(
             question=survey.question,
+            assumes=survey.assumes,
             margin=margin,
             centre=centre,
             stake=wager.stake,

@@ -49,6 +49,7 @@ class Session:
         self.given = dict(self.instance.answers)  # labels that this audit neither asks nor counts
         self.in_hand: dict[int, int] | None = None  # every row's label, if they are free and all to be checked
         self.budget_spent = False
+        self._reused: set[int] = set()
 
     def _units(self) -> tuple[Array, Array]:
         rows, pool = np.arange(self.instance.rows), self.instance.pool
@@ -65,10 +66,15 @@ class Session:
     def survey(self) -> Survey | None:
         return self.sampler.survey if self.sampler else None
 
+    def own(self, role: Role) -> dict[int, int]:
+        """The log's queries or checks, less those that were drawn for another question."""
+        return {row: label for row, label in getattr(self.log, role).items() if row not in self._reused}
+
     def open(self, log: AuditLog) -> None:
         self.log = log
         if (pool := self.instance.pool) is not None:
             survey = Survey(self.plan, pool, self.units, log.rounds)
+            self._reused = survey.drawn_for_others() & log.labels.keys()
             self.sampler = Sampler(self.plan, survey, self.inquiry, self.solver.seed, in_batches=self.box is None)
         self._refuse_other_labels(self.given, "the instance's answers")
         if self.box and self.box.predictions is not None:
@@ -115,7 +121,7 @@ class Session:
             self._sample(obtain, progress)
 
     def _room_in_budget(self) -> float:
-        return math.inf if self.plan.budget is None else max(0, self.plan.budget - len(self.log.queries))
+        return math.inf if self.plan.budget is None else max(0, self.plan.budget - len(self.own("queries")))
 
     def _query(self, inquiry: Inquiry, obtain: Obtain, progress: Progress | None) -> None:
         count = 1 if self.box else self.plan.batch or QUERIES_IN_A_BATCH
@@ -133,7 +139,7 @@ class Session:
         while True:
             room = self._room_in_budget() if not inquiry else math.inf
             if fixed is not None:
-                room = max(0, fixed - len(self.log.checks))
+                room = max(0, fixed - len(self.own("checks")))
             elif sampler:
                 interval = sampler.survey.interval(sampler.survey.by_unit(self.labels))
                 self._tell(progress, "for any model", interval)

@@ -55,16 +55,26 @@ class Survey:
 
     def __init__(self, plan: Plan, pool: Pool, units: tuple[Array, Array], rounds: Sequence[Round]) -> None:
         """`rounds` is the log's own list, which grows."""
-        self.plan, self.pool, self._rounds = plan, pool, rounds
+        self.plan, self.pool, self.rounds = plan, pool, rounds
         self.metric = metric = metric_named(plan.instance.metric)
         self.unit_of_row, self.row_of_unit = units
         self.form = metric.linear_form(pool, self.unit_of_row, len(self.row_of_unit))
         self.coefficients = exact.quotients(self.form.coefficients, self.form.scale)
         by_row = metric.linear_form(pool, np.arange(len(pool)), len(pool))
+        self.assumes = [array_hash(np.array(sorted(plan.instance.answers.items())))] * bool(plan.instance.answers)
+        self.assumes += [array_hash(self.unit_of_row)] * (len(self.row_of_unit) < len(pool))
         kept = np.ones(len(pool), bool) if pool.kept is None else pool.kept
         self.question = array_hash(
             kept, exact.quotients(by_row.coefficients, by_row.scale), np.array(by_row.constant / by_row.scale)
         )
+
+    def _about_this(self, drawn: Round) -> bool:
+        return drawn.question == self.question and set(drawn.assumes) <= set(self.assumes)
+
+    def drawn_for_others(self) -> set[int]:
+        """The rows that only audits of another μ drew."""
+        ours = {row for drawn in self.rounds if self._about_this(drawn) for row in drawn.rows}
+        return {row for drawn in self.rounds for row in drawn.rows} - ours
 
     def by_unit(self, labels: Mapping[int, int]) -> Array:
         """Labels by row as the other methods take them: one for each unit, and −1 where it is unknown."""
@@ -77,8 +87,8 @@ class Survey:
 
         Leaving out a whole round by its margin cannot, since the margin was fixed before its draws.
         """
-        for drawn in self._rounds:
-            if drawn.question == self.question and drawn.margin <= self.plan.widest_margin:
+        for drawn in self.rounds:
+            if self._about_this(drawn) and drawn.margin <= self.plan.widest_margin:
                 labels = known[self.unit_of_row[drawn.rows]]
                 count = len(labels) if (labels >= 0).all() else int(labels.argmin())
                 yield drawn, labels[:count]

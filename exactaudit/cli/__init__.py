@@ -11,7 +11,6 @@ import typer
 
 from exactaudit import __version__
 from exactaudit.cli import auditing, benchmarks, solving, workbench
-from exactaudit.cli.finishing import rescue_labels
 from exactaudit.cli.output import BAD_INPUT, FAULT, INTERRUPTED, OUTSIDE_CLASS
 from exactaudit.errors import Fault, InputError, NothingFits
 
@@ -50,8 +49,6 @@ def main() -> None:
         expected = isinstance(error, InputError)
         kind = "" if expected else f"internal fault ({type(error).__name__}): "
         print(f"exactaudit: {kind}{error}", file=sys.stderr)
-        if hasattr(error, "audit_log"):
-            rescue_labels(error.audit_log)
         if not expected and not isinstance(error, Fault):
             print("".join(traceback.format_tb(error.__traceback__)[-3:]), end="", file=sys.stderr)
         sys.exit(OUTSIDE_CLASS if isinstance(error, NothingFits) else BAD_INPUT if expected else FAULT)

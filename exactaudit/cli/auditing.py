@@ -9,7 +9,7 @@ import typer
 
 import exactaudit as api
 from exactaudit.cli import options as flag
-from exactaudit.cli.finishing import finishing_command, rescue_labels
+from exactaudit.cli.finishing import finishing_command, keeping_labels, rescue_labels
 from exactaudit.cli.options import Source, option, takes_source
 from exactaudit.cli.output import finish, leave, note, progress, show
 from exactaudit.errors import InputError
@@ -92,17 +92,18 @@ def audit(
     as_json: flag.Json = False,
 ) -> None:
     """Query a black box until its μ is known to within ε. With no --class, by sampling alone."""
-    from exactaudit.auditing.blackbox import Command
+    from exactaudit.auditing.command import Command
     from exactaudit.io.plugins import load_object
 
     if sum(each is not None for each in (predictions, model, command)) != 1:
         raise InputError("audit needs one black box: --predictions, --model or --command")
     instance, labels = _start(source, outputs := Outputs(certificate, plot, report), log, predictions=predictions)
-    with progress():
+    with keeping_labels(), progress():
         black_box = load_object(model) if model else labels if command is None else Command(command, instance)
         result = api.audit(
             instance,
             black_box,
+            pos_label=None if predictions else source.pos_label,
             auditor=auditor,
             budget=budget,
             spot_checks=spot_checks,
@@ -172,7 +173,7 @@ def answer(
     as_json: flag.Json = False,
 ) -> None:
     """Record the labels that a vendor sent back."""
-    finish(api.answer(source.load(), log, reply, sheet=reply_sheet), as_json)
+    finish(api.answer(source.load(), log, reply, pos_label=source.pos_label, sheet=reply_sheet), as_json)
 
 
 COMMANDS = (audit, ask, answer)

@@ -4,7 +4,8 @@ import os
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from exactaudit.cli.options import Source
@@ -28,6 +29,17 @@ def rescue_labels(log: "AuditLog") -> str | None:
     log.save(path)
     note(f"Saved {counted(len(log.labels), 'label')} in {path}. To go on from them, add --log with that file.")
     return path
+
+
+@contextmanager
+def keeping_labels() -> Iterator[None]:
+    """Rescue them from an audit that ends in an error."""
+    try:
+        yield
+    except BaseException as error:
+        if hasattr(error, "audit_log"):
+            rescue_labels(error.audit_log)
+        raise
 
 
 def finishing_command(arguments: Sequence[str], source: Source, saved_log: str | None) -> str:

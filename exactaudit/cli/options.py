@@ -52,21 +52,27 @@ class Source:
         str | None,
         option("demographic-parity (default), equal-opportunity, false-positive-gap or accuracy-gap.", "NAME"),
     ] = None
-    group: Annotated[str | None, option("Group 1: COLUMN, COLUMN=VALUE, or a comparison like age>=25.", "RULE")] = None
+    group: Annotated[str | None, option("Group 1: COLUMN, COLUMN=A, COLUMN=A|B, or one like age>=25.", "RULE")] = None
     versus: Annotated[str | None, option("Group 0, if not all the rest.", "RULE")] = None
     features: Annotated[list[str] | None, option("The model's input columns.", "A,B")] = None
     exclude: Annotated[list[str] | None, option("Take all columns but these as inputs.", "A,B")] = None
+    categories: Annotated[list[str] | None, option("Columns that are text, whatever they look like.", "A,B")] = None
     models: Annotated[list[str] | None, option("The prediction columns of a table class, such as 'm_*'.", "A,B")] = None
     label: Annotated[str | None, option("The true labels.", "RULE")] = None
     weight: Annotated[str | None, option("The rows' weights.", "COLUMN")] = None
     answers: Annotated[str | None, option("Labels already known; an empty cell is not.", "RULE")] = None
+    pos_label: Annotated[
+        str | None, option("The positive one of two labels such as good and bad, or 1 and 2.", "VALUE", "--positive")
+    ] = None
     no_header: Annotated[bool, option("The columns are named 1, 2, 3, ...", None, "--no-header")] = False
     drop_missing: Annotated[bool, option("Leave out rows with a missing value.", None, "--drop-missing")] = False
     decimal: Annotated[str | None, option("The decimal mark, where the file leaves it unclear.", "MARK")] = None
+    encoding: Annotated[str | None, option("The text encoding, such as cp1252, if not UTF-8.", "NAME")] = None
     sheet: Annotated[str | None, option("The sheet of a workbook.", "NAME")] = None
 
     def with_predictions(self, rule: str | None) -> "tuple[Instance, Array | None]":
-        from exactaudit.io.sources import TableOptions, load_with_predictions
+        from exactaudit.io.options import TableOptions
+        from exactaudit.io.sources import load_with_predictions
 
         table = {each.name: getattr(self, each.name) for each in fields(TableOptions) if each.name != "predictions"}
         table = {name: ",".join(value) if isinstance(value, list) else value for name, value in table.items()}

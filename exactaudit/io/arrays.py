@@ -1,17 +1,21 @@
 """An instance from arrays and data frames, under fairlearn's argument names."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from exactaudit import exact
-from exactaudit.errors import InputError, first_few
+from exactaudit.bits import Array
+from exactaudit.errors import InputError, first_few, near_matches
+from exactaudit.frames import as_pandas, is_frame, take_rows
 from exactaudit.hypotheses import Table, parse_class
-from exactaudit.io.cells import Cells, key
-from exactaudit.io.table import Rule
-from exactaudit.io.table_instance import Selection, group_names, nonnegative
+from exactaudit.io.cells import Cells
+from exactaudit.io.labels import POSITIVE_HINT, column_labels
+from exactaudit.io.rules import Rule
+from exactaudit.io.selection import Selection, group_names, nonnegative
 from exactaudit.problem.features import Feature, Numbers
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.pool import Pool, check_size
@@ -26,71 +30,64 @@ def from_data(
     epsilon: Any = None,
     metric: str = "demographic-parity",
     y: Any = None,
+    pos_label: Any = None,
     sample_weight: Any = None,
     group: Any = None,
     versus: Any = None,
+    categories: str | Sequence[Any] = (),
     answers: Mapping[int, int] | None = None,
     drop_missing: bool = False,
 ) -> Instance:
     """Build an instance. Rows are matched by position, and `answers` counts them from 0.
 
-    `group` is the value of `sensitive_features` that is group 1. Group 0 is `versus`, or else all the rest. With just
-    two values, `group` defaults to the greater. X may be left out for a `Table`. With no `hypotheses`, the instance
-    serves only an audit by sampling.
+    `group` is the value of `sensitive_features` that is group 1, or a list of them. Group 0 is `versus`, or else all
+    the rest. With just two values, `group` defaults to the greater. `pos_label` is the positive one of two labels in
+    `y`. `categories` names columns that are text whatever they hold. X may be left out for a `Table`. With no
+    `hypotheses`, the instance serves only an audit by sampling.
     """
     given = {"X": X, "sensitive_features": sensitive_features, "y": y, "sample_weight": sample_weight}
-    rows = _aligned({name: value for name, value in given.items() if value is not None})
-    frame = _frame(X, rows)
+    rows, index = _aligned({name: value for name, value in given.items() if value is not None})
+    frame, sensitive_features = _frame(X, rows), _column(sensitive_features)
     check_size(rows, frame.shape[1])
+    name = name if isinstance(name := getattr(sensitive_features, "name", None), str) and name else "sensitive_features"
+    texts = _text_columns(categories, [*frame.columns, name])
 
-    selection = Selection(rows, drop_missing, "drop_missing=True")
-    sensitive = series_cells("sensitive_features", sensitive_features)
-    rules = _group_rules(sensitive, group, versus)
+    sensitive = Cells.of_values(name, sensitive_features, is_text=name in texts)
+    rules = _group_rules(sensitive, sensitive_features, group, versus)
+    selection = Selection(rows, drop_missing, rules if group is not None or "na" in sensitive.keys else ())
     in_group = selection.groups(*rules)
     label, weight = (
-        None if given[name] is None else series_cells(name, given[name]) for name in ("y", "sample_weight")
+        None if given[name] is None else Cells.of_values(name, given[name]) for name in ("y", "sample_weight")
     )
-    for cells in filter(None, (label, weight)):
-        selection.need(cells, cells.missing())
-    for name, series in frame.items():
-        absent = Cells(str(name), ["", "present"], series.notna().to_numpy(int), np.arange(rows), "row")
-        selection.need(absent, [True, False])
+    columns = [_Column(str(name), series, name in texts, X) for name, series in frame.items()]
+    for cells in filter(None, (label, weight, *(column.presence for column in columns))):
+        selection.need(cells)
     keep = selection.keep
 
-    names = group_names(*rules, keep & ~in_group)
     pool = Pool(
-        features=tuple(_feature(str(name), series[keep], np.flatnonzero(keep)) for name, series in frame.items()),
+        features=tuple(column.feature(keep) for column in columns),
         group=in_group[keep],
         weight=nonnegative(weight.take(keep)) if weight else None,
-        label=label.take(keep).flags() if label else None,
-        group_names=names,
+        label=column_labels(label.take(keep), pos_label, POSITIVE_HINT) if label else None,
+        group_names=group_names(*rules, keep & ~in_group),
         left_out=selection.left_out,
         kept=keep,
-        source=() if frame.shape[1] and keep.all() else _source(frame, sensitive),
-        original=frame[keep].copy() if isinstance(X, pd.DataFrame) else None if X is None else np.array(X)[keep],
+        source=() if keep.all() else tuple(column.cells() for column in columns),
+        marks=(replace(sensitive, name=""),),  # other groups may well come under the same name
+        original=None if X is None else take_rows(X if is_frame(X) else _matrix(X), np.flatnonzero(keep)),
+        index=index,
     )
-    answers = {} if answers is None else answers
-    if not hasattr(answers, "items") or not all(
-        isinstance(row, int | np.integer) and 0 <= row < rows for row, _ in answers.items()
-    ):
-        raise InputError(f"answers must map row positions, from 0 to {rows - 1}, to labels")
-    place = np.cumsum(keep) - 1
-    known = {int(place[row]): label for row, label in answers.items() if keep[row]}
     hypotheses = parse_class(hypotheses)
     if isinstance(hypotheses, Table) and hypotheses.rows == rows and not keep.all():
         hypotheses = Table(hypotheses.labelings[:, keep], names=hypotheses.names)
-    return Instance(hypotheses, pool, epsilon, metric, known)
+    return Instance(hypotheses, pool, epsilon, metric, _known({} if answers is None else answers, keep, index))
 
 
-def _source(frame: pd.DataFrame, sensitive: Cells) -> tuple[Cells, ...]:
-    return tuple(series_cells(str(name), series) for name, series in frame.items()) or (sensitive,)
-
-
-def _aligned(given: dict[str, Any]) -> int:
-    """The number of rows. Pandas objects must also share their index, or position and index would disagree."""
+def _aligned(given: dict[str, Any]) -> tuple[int, pd.Index | None]:
+    """The number of rows, and the index. Pandas objects must share one, or position and index would disagree."""
     for name, value in given.items():
-        if not hasattr(value, "__len__") or isinstance(value, str) or hasattr(value, "toarray"):
-            raise InputError(f"{name} must be a dense array, a list or a pandas object, with an entry for each row")
+        if not hasattr(value, "__len__") or isinstance(value, str | Mapping) or hasattr(value, "toarray"):
+            raise InputError(f"{name} must be a dense array, a list or a data frame, with an entry for each row")
     (first, reference), *others = given.items()
     for name, value in others:
         if len(value) != len(reference):
@@ -101,64 +98,118 @@ def _aligned(given: dict[str, Any]) -> int:
             raise InputError(f"{name} and {indexed[0][0]} have different indexes; align them, or pass plain arrays")
     if len(reference) == 0:
         raise InputError("there are no rows")
-    return len(reference)
+    return len(reference), indexed[0][1] if indexed else None
+
+
+def _known(answers: Any, keep: Array, index: pd.Index | None) -> dict[int, int]:
+    if isinstance(answers, pd.Series) and index is not None and not index.equals(pd.RangeIndex(len(keep))):
+        raise InputError("answers counts rows by position, but a series names them by index; pass a dict by position")
+    if not hasattr(answers, "items") or not all(
+        isinstance(row, int | np.integer) and 0 <= row < len(keep) for row, _ in answers.items()
+    ):
+        raise InputError(f"answers must map row positions, from 0 to {len(keep) - 1}, to labels")
+    place = np.cumsum(keep) - 1
+    return {int(place[row]): label for row, label in answers.items() if keep[row]}
+
+
+def _matrix(X: Any) -> Array:
+    """NumPy would turn the numbers of mixed lists into text."""
+    matrix = np.asarray(X)
+    return np.array(X, dtype=object) if matrix.dtype.kind in "US" and not isinstance(X, np.ndarray) else matrix
 
 
 def _frame(X: Any, rows: int) -> pd.DataFrame:
     if X is None:
         return pd.DataFrame(index=range(rows))
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X := as_pandas(X), pd.DataFrame):
         if X.columns.has_duplicates:
             raise InputError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}")
         return X
+    if isinstance(X, pd.Series | pd.Categorical):
+        return pd.DataFrame({"x0": X})
     matrix = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
     if matrix.ndim not in (1, 2):
         raise InputError("X must have one row for each case and one column for each feature")
     return pd.DataFrame(matrix).add_prefix("x")
 
 
-def series_cells(name: str, values: Any, places: Any = None) -> Cells:
-    if np.ndim(values) == 2 and np.shape(values)[1] == 1:
-        values = values.iloc[:, 0] if isinstance(values, pd.DataFrame) else np.asarray(values)[:, 0]
-    if np.ndim(values) != 1:
-        raise InputError(f"{name} must be one column; combine several into one first")
-    if name == "sensitive_features" and isinstance(getattr(values, "name", None), str):
-        name = values.name
-    try:
-        codes, distinct = pd.factorize(pd.Series(values))
-    except TypeError:
-        raise InputError(f"{name} must hold one number or text in each row; is a row of another length?") from None
-    texts = [str(value).strip() for value in distinct.to_numpy()] + [""] * bool((codes < 0).any())
-    return Cells(name, texts, codes % len(texts), np.arange(len(codes)) if places is None else places, "row", ".")
+def _column(values: Any) -> Any:
+    values = as_pandas(values)
+    return values.iloc[:, 0] if isinstance(values, pd.DataFrame) and values.shape[1] == 1 else values
 
 
-def _group_rules(cells: Cells, group: Any, versus: Any) -> tuple[Rule, Rule | None]:
+def _text_columns(categories: str | Sequence[Any], names: list[Any]) -> set[Any]:
+    """By name, or for a matrix by position."""
+    if isinstance(categories, str):
+        categories = [categories] if categories in names else categories.split(",")
+    wanted = {each if each in names else f"x{each}" if isinstance(each, int) else each for each in categories}
+    for each in wanted - set(names):
+        raise InputError(f"categories: there is no column {each!r}; {near_matches(str(each), map(str, names))}")
+    return wanted
+
+
+def _group_rules(cells: Cells, values: Any, group: Any, versus: Any) -> tuple[Rule, Rule | None]:
     if group is None:
-        values = sorted({key(text): text for text in cells.texts if text}.values(), key=key)
-        if len(values) != 2 or versus is not None:
+        texts = {meaning: text for meaning, text in zip(cells.meanings, cells.texts, strict=True) if text}
+        if len(texts) != 2 or versus is not None:
             raise InputError(
-                f"{cells.name} has the values {first_few(values)}. "
+                f"{cells.name} has the values {first_few(sorted(texts.values(), key=str.casefold))}. "
                 "Name group 1 with group=, and group 0 with versus= unless it is all the rest"
             )
-        numeric = all(map(exact.ratio, values))
-        versus, group = sorted(values, key=lambda text: exact.fraction(text, cells.name)) if numeric else values
-    return Rule(cells, "=", str(group)), None if versus is None else Rule(cells, "=", str(versus))
+        versus, group = _rising(texts, values)
+
+    def rule(named: Any) -> Rule:
+        return Rule(cells, "=", "|".join(map(str, named)) if isinstance(named, list | set) else str(named))
+
+    return rule(group), None if versus is None else rule(versus)
 
 
-def _feature(name: str, series: pd.Series, places: Any) -> Feature:
-    if pd.api.types.is_numeric_dtype(series.dtype):
-        return Numbers.read(name, series.to_numpy())
-    if series.dtype.kind in "mM" or getattr(series.dtype, "ordered", False):
-        raise InputError(
-            f"column {name!r} has an order but no numbers. Give the numbers that the model uses, such as days or "
-            ".cat.codes, or .cat.as_unordered() for one input for each value"
-        )
-    cells = series_cells(name, series, places)
-    feature = cells.categories() if isinstance(series.dtype, pd.CategoricalDtype) else cells.feature()
-    first = np.unique(cells.codes, return_index=True)[1]
-    if (twins := pd.Series(feature.codes[first]).duplicated(keep=False).to_numpy()).any():
-        # The model gets X as it is, so it might tell apart what would be one point here.
-        raise InputError(
-            f"column {name!r} spells one value in several ways: {first_few(map(repr, series.iloc[first[twins]]))}"
-        )
-    return feature
+def _rising(texts: dict[Any, str], values: Any) -> list[str]:
+    """Two values in their own order if they have one, as ordered categories and intervals do, and else by spelling."""
+    series = pd.Series(values if np.ndim(values) == 1 else np.asarray(values)[:, 0])
+    distinct = series.dropna().drop_duplicates()
+    ordered = getattr(series.dtype, "ordered", False)
+    if len(distinct) == 2 and (ordered or not any(isinstance(each, str) for each in distinct)):
+        with suppress(TypeError):
+            rising = (distinct if ordered else distinct.astype(object)).argsort()
+            return [list(texts.values())[place] for place in rising]
+    numeric = not any(isinstance(meaning, str) for meaning in texts)
+    return [texts[meaning] for meaning in sorted(texts, key=None if numeric else str)]
+
+
+class _Column:
+    """One column of X. Its text is taken at its word, so `NA` is a value, though a spreadsheet's error is not."""
+
+    def __init__(self, name: str, series: pd.Series, is_text: bool, X: Any) -> None:
+        categorical = isinstance(series.dtype, pd.CategoricalDtype)
+        values = series.cat.categories if categorical else series
+        ordered = categorical and series.cat.ordered and isinstance(X, pd.DataFrame | pd.Series | pd.Categorical)
+        if not is_text and (ordered or values.dtype.kind in "mM" or isinstance(values.dtype, _RANGES)):
+            raise InputError(
+                f"column {name!r} has an order but no numbers. Give the numbers that the model uses, such as days or "
+                f".cat.codes, or give categories=[{name!r}] for one input for each value"
+            )
+        self.name, self.series, self.is_text = name, series, is_text or categorical
+        self.numeric = pd.api.types.is_numeric_dtype(series.dtype) and not self.is_text
+        self.presence = self._notna() if self.numeric else self.cells()
+
+    def _notna(self) -> Cells:
+        """Spares writing out a column of numbers just to see which are missing."""
+        return Cells(self.name, ["", "present"], self.series.notna().to_numpy(int), np.arange(len(self.series)), "row")
+
+    def cells(self) -> Cells:
+        return replace(Cells.of_values(self.name, self.series, is_text=self.is_text), placeholders=frozenset())
+
+    def feature(self, keep: Array) -> Feature:
+        if self.numeric:
+            return Numbers.read(self.name, self.series[keep].to_numpy())
+        feature = (cells := self.presence.take(keep)).feature()
+        first = np.unique(cells.codes, return_index=True)[1]
+        if (twins := pd.Series(feature.codes[first]).duplicated(keep=False).to_numpy()).any():
+            # The model gets X as it is, so it might tell apart what would be one point here.
+            spellings = first_few(map(ascii, self.series[keep].iloc[first[twins]]))
+            raise InputError(f"column {self.name!r} spells one value in several ways: {spellings}")
+        return feature
+
+
+_RANGES = (pd.IntervalDtype, pd.PeriodDtype)

@@ -1,6 +1,5 @@
-"""What the cells of one column mean: numbers, categories, or the 0 and 1 of a rule."""
+"""What the cells of one column mean: numbers, categories, or nothing."""
 
-import operator
 import re
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -12,23 +11,20 @@ import pandas as pd
 
 from exactaudit import exact
 from exactaudit.bits import Array
-from exactaudit.errors import InputError, first_few, near_matches
+from exactaudit.errors import InputError, first_few
+from exactaudit.frames import as_pandas
+from exactaudit.io import numerals
 from exactaudit.io.files import about
 from exactaudit.problem.features import Categories, Feature, Input, Numbers
+from exactaudit.spelling import key, loose_key
 
-SPREADSHEET_ERRORS = ("#n/a", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#null!")
-MISSING = frozenset(("", "?", "na", "n/a", "<na>", "nan", "null", *SPREADSHEET_ERRORS))
+PLACEHOLDERS = frozenset(("?", "na", "n/a", "<na>", "nan", "null"))
 WORDS = {"true": 1, "false": 0, "yes": 1, "no": 0}
-COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_NUMBER_LIKE = re.compile(r"[-+−(]?[$€£¥]?\s?[-+−]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[%$€£¥)]?|[-+]?inf(inity)?", re.I)
+ENCODING_HINT = "name the file's encoding, as in --encoding cp1252, or save it as UTF-8"
+_SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[^\W\d][\w/ ]*[!?]|#n/?[abdv]|#getting_data|#{3,}|err:\d{3}")  # in any language
 _DATE_LIKE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d{2,4}|\d\d?:\d\d)([T :].*)?")
-_SPACED = re.compile(r"[-+−]?[1-9]\d{0,2}([ \u00a0\u202f']\d{3})+([.,]\d+)?")
-_GROUPED = {mark: re.compile(rf"[-+−]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([.,]\d+)?") for mark in ",."}
 
-
-def key(text: str) -> str:
-    """Names and values match whatever their letter case and surrounding spaces."""
-    return text.strip().casefold()
+Meaning = Fraction | str
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +38,8 @@ class Cells:
     unit: str = "line"
     decimal: str | None = None  # the decimal mark, if the user named it
     semicolons: bool = False
+    is_text: bool = False  # the user said so, whatever the cells look like
+    placeholders: frozenset[str] = PLACEHOLDERS  # the keys that stand for a missing value
 
     @classmethod
     def of(cls, name: str, texts: Any, places: Array, **style: Any) -> "Cells":
@@ -49,8 +47,27 @@ class Cells:
         cells = cls(name, [text.strip() for text in distinct], codes, places, **style)
         if "\ufffd" in "".join(cells.texts):
             where = cells.where(["\ufffd" in text for text in cells.texts])
-            raise InputError(f"column {name!r} is not UTF-8 text {where}; save the file as UTF-8")
+            raise InputError(f"column {name!r} is not UTF-8 text {where}; {ENCODING_HINT}")
         return cells
+
+    @classmethod
+    def of_values(cls, name: str, values: Any, **style: Any) -> "Cells":
+        """From a list, an array or a series."""
+        values = as_pandas(values)
+        if np.ndim(values) == 2 and np.shape(values)[1] == 1:
+            values = values.iloc[:, 0] if isinstance(values, pd.DataFrame) else np.asarray(values)[:, 0]
+        if np.ndim(values) != 1:
+            raise InputError(f"{name} must be one column; combine several into one first")
+        try:
+            codes, distinct = pd.factorize(pd.Series(values))
+        except TypeError:
+            raise InputError(f"{name} must hold one number or text in each row; is a row of another length?") from None
+        texts = [str(value).strip() for value in distinct.to_numpy()] + [""] * bool((codes < 0).any())
+        return cls(name, texts, codes % max(1, len(texts)), np.arange(len(codes)), "row", ".", **style)
+
+    @property
+    def as_text_hint(self) -> str:
+        return f"--categories {self.name}" if self.unit == "line" else f"categories=[{self.name!r}]"
 
     def take(self, keep: Array) -> "Cells":
         if keep.all():
@@ -67,52 +84,32 @@ class Cells:
 
     @cached_property
     def keys(self) -> list[str]:
-        return [text.casefold() for text in self.texts]
+        return [text if text == (keyed := key(text)) else keyed for text in self.texts]  # sharing spares memory
 
-    def missing(self, named: str | None = None) -> list[bool]:
-        """By text. A value that a rule names is a value, even if it is `NA`."""
-        return [each in MISSING and each != named for each in self.keys]
+    def missing(self) -> list[bool]:
+        """By text."""
+        placeholders = frozenset() if self.is_text else self.placeholders
+        return [
+            not each or each in placeholders or (each[0] in "#e" and _SPREADSHEET_ERROR.fullmatch(each) is not None)
+            for each in self.keys
+        ]
 
     @cached_property
     def ratios(self) -> list[tuple[int, int] | None]:
-        texts, mark = self.texts, self._decimal_mark()
-        other = "." if mark == "," else ","
-        if re.search(r"\d[ \u00a0\u202f']\d", "|".join(texts)):
-            texts = [re.sub(r"[\s']", "", text) if _SPACED.fullmatch(text) else text for text in texts]
-        if mark == "," or other in "".join(texts):
-            texts = [
-                text.replace(other, "").replace(mark, ".")
-                if other not in text or _GROUPED[other].fullmatch(text)
-                else ""
-                for text in texts
-            ]
         with about(f"column {self.name!r}"):
-            return [exact.ratio(text) for text in texts]
+            return numerals.ratios(self.texts, self.decimal, self.semicolons)
 
-    def _decimal_mark(self) -> str:
-        """A mark followed by three digits may also group thousands. Other cells decide, or else the user must."""
-        if self.decimal or not (self.semicolons or "," in "".join(self.texts)):
-            return self.decimal or "."
-        marked = [text for text in self.texts if ("," in text or "." in text) and _NUMBER_LIKE.fullmatch(text)]
-        for text in marked:
-            last = max(",.", key=text.rfind)
-            if text.count(last) > 1:
-                return "." if last == "," else ","
-            if not _GROUPED[last].fullmatch(text):
-                return last
-        usual = "," if self.semicolons else "."
-        odd = [text for text in marked if usual not in text]
-        if odd:
-            raise InputError(
-                f"column {self.name!r} has {odd[0]!r}, which could have a decimal mark or a thousands mark; "
-                "say which mark is decimal with --decimal , or --decimal ."
-            )
-        return usual
+    @cached_property
+    def meanings(self) -> list[Meaning]:
+        """By text: its number, or else its key."""
+        if self.is_text:
+            return list(self.keys)
+        return [Fraction(*ratio) if ratio else each for ratio, each in zip(self.ratios, self.keys, strict=True)]
 
-    def numbers(self) -> Numbers:
+    def numbers(self, hint: str = "") -> Numbers:
         if None in self.ratios:
             where = self.where([ratio is None for ratio in self.ratios])
-            raise InputError(f"column {self.name!r} must hold plain numbers, but does not {where}")
+            raise InputError(f"column {self.name!r} must hold plain numbers, but does not {where}{hint}")
         with about(f"column {self.name!r}"):
             numerators, denominator = exact.over_one_denominator([ratio for ratio in self.ratios if ratio])
         padded = {
@@ -124,60 +121,36 @@ class Cells:
 
     def feature(self) -> Feature:
         """Numbers if at least half of the rows, or of the values, look like numbers, so a stray word is refused."""
+        if self.is_text:
+            return self.categories()
+        hint = f"; or, if its values are names or bands, give {self.as_text_hint}"
         if None in self.ratios:
             if 2 * sum(dates := [bool(_DATE_LIKE.fullmatch(text)) for text in self.texts]) > len(dates):
                 raise InputError(
                     f"column {self.name!r} holds dates or times {self.where(dates)}, whose order text would lose; "
-                    "give it as the number that the model uses, such as days"
+                    f"give it as the number that the model uses, such as days{hint}"
                 )
-            like = np.array(
-                [bool(r or _NUMBER_LIKE.fullmatch(t)) for r, t in zip(self.ratios, self.texts, strict=True)]
-            )
+            pairs = zip(self.ratios, self.texts, strict=True)
+            like = np.array([bool(ratio or numerals.NUMBER_LIKE.fullmatch(text)) for ratio, text in pairs])
             if max(like.mean(), like[self.codes].mean()) < 0.5:
-                return self.categories()
-        return self.numbers()
+                categories = self.categories()
+                self._refuse_near_twins(categories.values)
+                return categories
+        return self.numbers(hint)
+
+    def _refuse_near_twins(self, values: tuple[str, ...]) -> None:
+        first: dict[str, str] = {}
+        for value in values:
+            if (other := first.setdefault(loose_key(key(value)), value)) != value:
+                raise InputError(
+                    f"column {self.name!r} has both {other!r} and {value!r}. If they are one value, spell it one way; "
+                    f"if they are two, give {self.as_text_hint}"
+                )
 
     def categories(self) -> Categories:
-        """Spellings that differ in letter case are one value, under the commonest of them."""
+        """Spellings with one key are one value, under the commonest of them."""
         by_use = np.argsort(np.bincount(self.codes, minlength=len(self.texts))[::-1], kind="stable")
         spelling = {self.keys[-1 - place]: self.texts[-1 - place] for place in by_use}
         rank = {each: position for position, each in enumerate(sorted(spelling))}
         codes = np.array([rank[each] for each in self.keys])[self.codes]
-        return Categories(self.name, tuple(spelling[each] for each in rank), codes)
-
-    def flags(self, takes_rule: bool = True) -> Array:
-        """The column read as 0/1, −1/+1, true/false or yes/no."""
-        values = [
-            Fraction(*ratio) if ratio else WORDS.get(word) for ratio, word in zip(self.ratios, self.keys, strict=True)
-        ]
-        zero = 0 if 0 in values else -1
-        if any(wrong := [value not in (zero, 1) for value in values]):
-            text = self.texts[wrong.index(True)]
-            rule = f"{self.name}>=0.5" if self.ratios[wrong.index(True)] else f"{self.name}={text[:40]}"
-            raise InputError(
-                f"column {self.name!r} is not 0/1, −1/+1, true/false or yes/no {self.where(wrong)}"
-                + f". Scores and other values need a rule, such as '{rule}'" * takes_rule
-            )
-        return self.rows([value == 1 for value in values])
-
-    def equal_to(self, value: str) -> Array:
-        found = [each == key(value) for each in self.keys]
-        if (number := self._number(value)) is not None:
-            found = [
-                same or (r is not None and Fraction(*r) == number) for same, r in zip(found, self.ratios, strict=True)
-            ]
-        if not any(found):
-            raise InputError(f"column {self.name!r} has no value {value.strip()!r}; {near_matches(value, self.texts)}")
-        return self.rows(found)
-
-    def compared(self, sign: str, value: str) -> Array:
-        if (number := self._number(value)) is None:
-            raise InputError(f"the rule on {self.name!r} must compare with a plain number, not {value.strip()!r}")
-        column = self.numbers()
-        side = column.at_least(number).astype(int) - column.at_most(number)
-        return np.asarray(COMPARISONS[sign](side, 0))
-
-    def _number(self, text: str) -> Fraction | None:
-        if "," in text and not _GROUPED[","].fullmatch(text.strip()):
-            text = text.replace(",", ".")
-        return Fraction(*ratio) if (ratio := exact.ratio(text)) else None
+        return Categories(self.name, tuple(spelling[each] for each in rank), codes, self.is_text)

@@ -33,11 +33,12 @@ def about(place: object) -> Iterator[None]:
 
 def read_bytes(path: Path, most: int) -> bytes:
     with path.open("rb") as file:
-        return read_at_most(file, most)
+        return read_at_most(file, most, path.stat().st_size)
 
 
-def read_at_most(file: IO[bytes], most: int) -> bytes:
-    data, size = bytearray(), os.fstat(file.fileno()).st_size  # a pipe has no size, so count as well
+def read_at_most(file: IO[bytes], most: int, size: int = 0) -> bytes:
+    """`size` spares reading a file that is known to be too long. A pipe or an archive does not know its own."""
+    data = bytearray()
     while max(size, len(data)) <= most and (chunk := file.read(1 << 24)):
         data += chunk
     if max(size, len(data)) > most:

@@ -1,43 +1,59 @@
-"""A CSV file or a workbook as a grid of text cells, indexed by line number."""
+"""A table's file as a grid of text cells, indexed by line number."""
 
 import csv
 import io
 import json
 import re
+import statistics
 import warnings
-import zipfile
-from collections import Counter, deque
+from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import pandas as pd
 
 from exactaudit import limits
-from exactaudit.errors import InputError, TooLarge, first_few, near_matches, require
+from exactaudit.errors import InputError, TooLarge
+from exactaudit.io import containers
 from exactaudit.io.files import read_bytes
+from exactaudit.io.options import TableOptions
 
 SEPARATORS = "\t;|,"  # on a tie the earlier one wins, since commas are also found inside numbers and text
 SAMPLE_LINES = 200
 MOST_COLUMNS = 100_000
 
 
-def read_grid(path: Path, sheet: str | None = None) -> tuple[pd.DataFrame, str]:
-    """The cells, and the separator between them."""
-    data = read_bytes(path, limits.TABLE_BYTES)
-    if data.startswith(b"PK\x03\x04"):
-        return _workbook(data, sheet), ""
-    if sheet:
-        raise InputError("--sheet is for workbooks, and this is a text file")
-    return text_grid(data)
+class Grid(NamedTuple):
+    cells: pd.DataFrame
+    separator: str = ""
+    categories: Sequence[str] = ()  # the columns that the file itself declares to be such
 
 
-def text_grid(data: bytes) -> tuple[pd.DataFrame, str]:
-    # Bytes that are not UTF-8 become U+FFFD. They are refused only in a column that is used.
-    text = data.decode(json.detect_encoding(data), errors="replace")
+def read_grid(path: Path, options: TableOptions) -> Grid:
+    data, suffix = read_bytes(path, limits.TABLE_BYTES), path.suffix.lower()
+    if suffix in containers.UNPACKERS:
+        data, suffix = containers.unpacked(data, suffix), Path(path.stem).suffix.lower()
+    if suffix == ".xlsx" or data.startswith(b"PK\x03\x04"):
+        return Grid(containers.workbook(data, options.sheet))
+    if options.sheet:
+        raise InputError("--sheet is for workbooks, and this is not one")
+    if suffix in (".parquet", ".pq"):
+        cells, declared = containers.parquet(data)
+        return Grid(cells, categories=declared)
+    try:  # bytes that do not fit become U+FFFD, and are refused only in a column that is used
+        text = data.decode(options.encoding or json.detect_encoding(data), errors="replace")
+    except (LookupError, UnicodeError):
+        raise InputError(f"--encoding: {options.encoding!r} is no text encoding; try cp1252 or utf-8") from None
+    return _text_grid(text.removeprefix("\ufeff"), not options.no_header)
+
+
+def _text_grid(text: str, has_header: bool) -> Grid:
     if "\0" in text:
-        raise InputError("this is not a text table or an .xlsx workbook; save it as one")
-    if (lines := max(text.count("\n"), text.count("\r"))) > limits.ROWS + SAMPLE_LINES:
+        raise InputError("this is not a text table; save it as CSV, .xlsx or .parquet, or check its --encoding")
+    lines = text.count("\n") + text.count("\r") - text.count("\r\n") + (not text.endswith(("\n", "\r")))
+    if lines > limits.ROWS + SAMPLE_LINES:
         raise TooLarge(
             f"{lines:,} lines are more than the limit of {limits.ROWS:,} rows; merge equal rows under a weight"
         )
@@ -47,7 +63,7 @@ def text_grid(data: bytes) -> tuple[pd.DataFrame, str]:
     if sample[0].lstrip().startswith(("{", '[{"')):
         raise InputError("this looks like JSON; an instance file's name must end in .json")
     try:
-        separator, width = _layout(sample)
+        separator, usual, width = _layout(sample)
         if width > MOST_COLUMNS or width * lines > 2 * limits.CELLS:
             raise TooLarge(f"{width:,} columns of {lines:,} lines are past the limit; keep only the columns you need")
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
@@ -62,15 +78,17 @@ def text_grid(data: bytes) -> tuple[pd.DataFrame, str]:
                 skipinitialspace=True,
             )
         if len(grid) < lines:  # a quote spans lines, and pandas would let a stray one swallow rows
-            deque(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True), 0)
+            _refuse_swallowed_rows(text, separator, usual)
     except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as error:
         cause = str(error).rpartition("C error: ")[2].strip()
         raise InputError(f"the rows cannot be split into columns: {cause}. Check the separators and quotes") from None
-    return grid.set_axis(grid.index + 1), separator
+    if has_header and _has_row_names(grid, sample[0], separator):
+        grid.iloc[0] = ["", *grid.iloc[0, :-1]]
+    return Grid(grid.set_axis(grid.index + 1), separator)
 
 
-def _layout(sample: list[str]) -> tuple[str, int]:
-    """The separator that splits most lines into equally many cells, and the most cells in a line."""
+def _layout(sample: list[str]) -> tuple[str, int, int]:
+    """The separator that splits most lines into equally many cells, that number, and the most cells in a line."""
 
     def widths(separator: str) -> list[int]:
         lines = [re.sub(r"\s+", " ", line.strip()) for line in sample] if separator == " " else sample
@@ -84,39 +102,35 @@ def _layout(sample: list[str]) -> tuple[str, int]:
     best = max(SEPARATORS, key=regularity)
     if not regularity(best):
         best = " " if regularity(" ") else ","
-    return best, max(widths(best))
+    return best, statistics.mode(widths(best)), max(widths(best))
 
 
-def _workbook(data: bytes, sheet: str | None) -> pd.DataFrame:
-    openpyxl = require("openpyxl", "excel")
+def _refuse_swallowed_rows(text: str, separator: str, width: int) -> None:
+    """A quoted cell may span lines. But if each of them would be a whole row, two stray quotes have joined those."""
+    lines = io.StringIO(text, newline="").readlines()
+    reader, end = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 0
     try:
-        if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()) > limits.TABLE_BYTES:
-            raise TooLarge(f"the workbook unpacks to more than {limits.TABLE_BYTES >> 20:,} MiB; save it as CSV")
-        with warnings.catch_warnings(action="ignore"):  # about styles and other features that hold no data
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            grids = {page.title: _sheet(page) for page in book.worksheets if not sheet or _same(page.title, sheet)}
-    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
-        raise InputError(f"this is not an .xlsx workbook that can be read: {error}") from None
-    if sheet and not grids:
-        raise InputError(f"there is no sheet {sheet!r}; {near_matches(sheet, book.sheetnames)}")
-    filled = {title: grid for title, grid in grids.items() if len(grid) > 1}
-    if len(filled) > 1:
-        raise InputError(f"the workbook has the sheets {first_few(map(repr, filled))}; choose one with --sheet")
-    if not filled:
-        raise InputError("the workbook has no rows")
-    return next(iter(filled.values()))
+        for _ in reader:
+            start, end = end, reader.line_num
+            spanned = [line for line in lines[start:end] if line.strip()]
+            if len(spanned) > 1 and all(line.count(separator) >= width - 1 for line in spanned):
+                raise csv.Error(f"a quote joins it with line {end}")
+    except csv.Error as error:
+        raise csv.Error(f"line {end + 1 if end < reader.line_num else start + 1}: {error}") from None
 
 
-def _same(title: str, wanted: str) -> bool:
-    return title.strip().casefold() == wanted.strip().casefold()
+def _has_row_names(grid: pd.DataFrame, first_line: str, separator: str) -> bool:
+    """R writes a name before each row, and no cell for it in the header.
 
-
-def _sheet(page: Any) -> pd.DataFrame:
-    page.reset_dimensions()
-    rows, width = {}, 0
-    for line, row in enumerate(page.iter_rows(values_only=True), 1):
-        if any(cell is not None for cell in row):
-            rows[line], width = ["" if cell is None else str(cell) for cell in row], max(width, len(row))
-            if width * len(rows) > limits.CELLS:
-                raise TooLarge(f"the sheet has more than {limits.CELLS:,} cells; keep only the columns you need")
-    return pd.DataFrame([row + [""] * (width - len(row)) for row in rows.values()], index=list(rows), dtype=object)
+    A separator left unquoted in every row looks the same. So where cells often hold one, more is asked of the file.
+    """
+    filled = grid[:SAMPLE_LINES].to_numpy() != ""
+    width, rows = int(filled[0].sum()), filled[1:][filled[1:].any(axis=1)]
+    if not (0 < width < filled.shape[1] and len(rows) and filled[0, :width].all()) or first_line.rstrip("\n").endswith(
+        separator
+    ):
+        return False
+    if not rows[:, width].all() or rows[:, width + 1 :].any() or not (names := grid[0][grid[0] != ""][1:]).is_unique:
+        return False
+    counted = names.tolist() == [str(number + 1) for number in range(len(names))]
+    return first_line.startswith('"') or separator not in ", " or (separator == " " and counted)

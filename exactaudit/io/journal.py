@@ -40,7 +40,7 @@ class Journal:
             try:
                 portalocker.lock(self._file, portalocker.LOCK_EX if wait else portalocker.LOCK_EX | portalocker.LOCK_NB)
                 self._file.seek(0)
-                self.data = _without_torn_line(read_at_most(self._file, limits.JSON_BYTES))
+                self.data = _without_torn_line(read_at_most(self._file, limits.JSON_BYTES, path.stat().st_size))
             except BaseException as error:
                 self._file.close()
                 if isinstance(error, portalocker.AlreadyLocked):

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from exactaudit.bits import Array
+from exactaudit.errors import InputError
+from exactaudit.frames import take_rows
 from exactaudit.problem.features import Categories, Feature
 from exactaudit.problem.instance import Instance
 
@@ -20,8 +22,14 @@ class Text(str):
 def _values(feature: Feature, rows: Array) -> Any:
     if isinstance(feature, Categories):
         texts = [feature.values[code] for code in feature.codes[rows]]
-        boolean = {value.lower() for value in feature.values} <= {"true", "false"}
+        boolean = not feature.declared and {value.lower() for value in feature.values} <= {"true", "false"}
         return [text.lower() == "true" for text in texts] if boolean else texts
+    if feature.padded:
+        code = next(iter(feature.padded.values()))
+        raise InputError(
+            f"column {feature.name!r} has {code}, which the model would get as a number, without its leading zeros. "
+            f"If it is a code, give --categories {feature.name}; if it is a number, write it without them"
+        )
     if feature.denominator == 1:
         return feature.numerators[rows]
     return [float(feature[row]) for row in rows]
@@ -36,7 +44,7 @@ def model_inputs(instance: Instance) -> Callable[[Sequence[int]], Any]:
         if pool is None or not pool.features:
             return pd.DataFrame({"row": index}, index=index)
         if pool.original is not None:
-            return pool.original.iloc[index] if hasattr(pool.original, "iloc") else pool.original[index]
+            return take_rows(pool.original, index)
         return pd.DataFrame({feature.name: _values(feature, index) for feature in pool.features}, index=index)
 
     return inputs

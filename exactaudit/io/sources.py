@@ -1,8 +1,7 @@
 """`load`: an instance from a bundled name, an instance file or a data table."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -12,29 +11,9 @@ from exactaudit.errors import InputError, near_matches
 from exactaudit.hypotheses import parse_class
 from exactaudit.io.files import PathLike, about
 from exactaudit.io.instance_file import read_instance
+from exactaudit.io.options import TableOptions
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.protocol import HypothesisClass
-
-Names = str | Sequence[str]
-
-
-@dataclass(frozen=True)
-class TableOptions:
-    """How to read a data table. Each field is the command-line flag of the same name."""
-
-    group: str | None = None
-    versus: str | None = None
-    features: Names | None = None
-    exclude: Names | None = None
-    models: Names | None = None
-    label: str | None = None
-    weight: str | None = None
-    answers: str | None = None
-    predictions: str | None = None
-    no_header: bool = False
-    drop_missing: bool = False
-    decimal: str | None = None
-    sheet: str | None = None
 
 
 def library_folder() -> Path:
@@ -53,7 +32,7 @@ def load(
     metric: str | None = None,
     **table_options: Any,
 ) -> Instance:
-    """Read a source. The keywords are the command line's flags, with `hypotheses` for --class."""
+    """Read a source. The keywords are the flags, with `hypotheses` for --class and `pos_label` for --positive."""
     return load_with_predictions(source, hypotheses, epsilon, metric, TableOptions(**table_options))[0]
 
 
@@ -77,7 +56,7 @@ def load_with_predictions(
         with about(source):
             return read_table_instance(path, hypotheses, given, options)
     for each in fields(options):
-        if getattr(options, each.name) not in (None, False):
+        if getattr(options, each.name) not in (None, False) and each.name != "pos_label":  # that is a black box's too
             raise InputError(
                 f"{source}: --{each.name.replace('_', '-')} is for data tables, and this is an instance file"
             )

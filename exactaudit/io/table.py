@@ -1,53 +1,35 @@
-"""The one reader of users' tables: named columns, and the rules that pick rows by them."""
+"""The one reader of users' tables: a header, and the columns that it names."""
 
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from exactaudit.bits import Array
 from exactaudit.errors import InputError, first_few, near_matches
-from exactaudit.io.cells import Cells, key
+from exactaudit.io.cells import ENCODING_HINT, Cells
 from exactaudit.io.grid import read_grid
+from exactaudit.io.options import TableOptions
+from exactaudit.io.rules import SYNTAX, Rule
+from exactaudit.spelling import key
 
 HEADER_LINES = 50
-_RULE = re.compile(r"(.*?)(>=|<=|!=|==|=|>|<)(.*)", re.DOTALL)
 _TOTAL = re.compile(r"(grand )?totals?:?")
 _UNNAMED = re.compile(r"|unnamed: \d+(\.\d+)?")
 
 
-class Rule(NamedTuple):
-    cells: Cells
-    sign: str = ""
-    value: str = ""
-
-    def missing(self) -> list[bool]:
-        return self.cells.missing(key(self.value) if self.sign else None)
-
-    def flags(self, keep: Array) -> Array:
-        """Its verdict on the kept rows. A value that it names need only occur somewhere in the file."""
-        if self.sign in ("=", "==", "!="):
-            return self.cells.equal_to(self.value)[keep] != (self.sign == "!=")
-        if not keep.any():
-            return np.zeros(0, bool)
-        return self.cells.take(keep).compared(self.sign, self.value) if self.sign else self.cells.take(keep).flags()
-
-    def __str__(self) -> str:
-        return f"{self.cells.name}{self.sign or '='}{self.value.strip() if self.sign else 1}"
-
-
 class DataTable:
-    def __init__(self, grid: pd.DataFrame, separator: str, wanted: Iterable[str] | None, decimal: str | None = None):
-        """The header is the line that holds most of the wanted names or rules. With None, there is no header."""
-        if decimal not in (None, ".", ","):
-            raise InputError(f"--decimal must be . or , and not {decimal!r}")
-        self._style = {"decimal": decimal, "semicolons": separator == ";"}
+    def __init__(self, path: Path, wanted: Iterable[str], options: TableOptions) -> None:
+        """The header is the line that holds most of the wanted names or rules."""
+        if options.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be . or , and not {options.decimal!r}")
+        grid, separator, declared = read_grid(path, options)
+        self._style = {"decimal": options.decimal, "semicolons": separator == ";"}
         grid = grid[~_rows_equal_to(grid, [""] * grid.shape[1])]
-        if wanted is None or grid.empty:
+        if options.no_header or grid.empty:
             names = [str(position + 1) for position in range(grid.shape[1])]
             names = [name if (grid[each] != "").any() else "" for name, each in zip(names, grid, strict=True)]
         else:
@@ -72,12 +54,7 @@ class DataTable:
                 f"there are more cells than the header has names at line {first_few(self.lines[long])}; "
                 "a cell that holds the separator needs quotes, and a file with no header needs --no-header"
             )
-
-    @classmethod
-    def read(
-        cls, path: Path, wanted: Iterable[str] | None, decimal: str | None = None, sheet: str | None = None
-    ) -> "DataTable":
-        return cls(*read_grid(path, sheet), wanted, decimal)
+        self._texts = {key(name) for name in (*declared, *self.select(options.categories or ()))}
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -93,11 +70,13 @@ class DataTable:
     def column(self, name: str) -> Cells:
         if not self.has(name):
             hint = " If the file has no header, give --no-header." if name.strip().isdecimal() else ""
-            hint += " The header is not UTF-8; save the file as UTF-8." if "\ufffd" in "".join(self.names) else ""
+            hint += f" The header is not UTF-8; {ENCODING_HINT}." if "\ufffd" in "".join(self.names) else ""
             raise InputError(f"there is no column {name.strip()!r}; {near_matches(name, self.names)}{hint}")
         if (found := key(name)) not in self._cells:
             first, *others = (
-                Cells.of(self._names[found], self._grid[position], self.lines, **self._style)
+                Cells.of(
+                    self._names[found], self._grid[position], self.lines, is_text=found in self._texts, **self._style
+                )
                 for position in self._positions[found]
             )
             for other in others:
@@ -118,7 +97,7 @@ class DataTable:
         return list(dict.fromkeys(chosen))
 
     def rule(self, text: str) -> Rule:
-        if self.has(text) or not (match := _RULE.fullmatch(text)):
+        if self.has(text) or not (match := SYNTAX.fullmatch(text)):
             return Rule(self.column(text))
         return Rule(self.column(match[1]), match[2], match[3])
 
@@ -136,7 +115,7 @@ def _rows_equal_to(grid: pd.DataFrame, cells: list[str]) -> Array:
 
 def _header_row(grid: pd.DataFrame, wanted: Iterable[str]) -> int:
     """The first line with most wanted names. A title above it has fewer of them, or fewer cells."""
-    names = {key(part) for text in wanted for part in (text, _RULE.sub(r"\1", text))} - {""}
+    names = {key(part) for text in wanted for part in (text, SYNTAX.sub(r"\1", text))} - {""}
     names = {name for name in names if not name.isdecimal()}  # a number is as likely to be data
     rows = [[key(cell) for cell in row if cell.strip()] for row in grid.iloc[:HEADER_LINES].to_numpy()]
     widest = max(map(len, rows))

@@ -105,6 +105,7 @@ class Categories:
     name: str
     values: tuple[str, ...]
     codes: Array
+    declared: bool = False  # as text by the user, so that even True and False are words
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "codes", frozen(self.codes))

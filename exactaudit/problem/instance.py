@@ -44,6 +44,8 @@ class Instance:
                 raise InputError(f"epsilon must be zero or more, not {exact.decimal_text(self.epsilon)}")
         object.__setattr__(self, "metric", metric_named(self.metric).name)
         given = getattr(self.hypotheses, "mu", None) is not None
+        if self.hypotheses is None and self.pool is None:
+            raise InputError("with no class, an instance needs a pool of rows to draw from, and this one has none")
         if given == (self.pool is not None):
             raise InputError("an instance needs either a pool, or a table with 'mu', and not both")
         if self.pool is not None:

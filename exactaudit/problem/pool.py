@@ -23,9 +23,12 @@ class Pool:
     left_out: tuple[tuple[str, int], ...] = ()  # why rows of the source are not here, and how many
     lines: Array | None = None  # each row's line in the file that it came from
     kept: Array | None = None  # which of the user's own rows these are
-    # The cells that identify all of the user's own rows, where the features alone do not. They tie a log to them.
+    # For a log to know its rows by, as cells of all the user's own rows: the features if any row is left out, and
+    # other columns that mark the rows.
     source: tuple[Any, ...] = field(default=(), repr=False)
+    marks: tuple[Any, ...] = field(default=(), repr=False)
     original: Any = field(default=None, repr=False)  # the user's own X, which is what a black box gets
+    index: Any = field(default=None, repr=False)  # of the user's own rows, if any of their data had one from pandas
 
     def __post_init__(self) -> None:
         rows = len(self.group)

@@ -12,7 +12,7 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
 from exactaudit.errors import Fault, InputError, TooLarge
 from exactaudit.milp import Model, Solver
-from exactaudit.problem.features import Input, Numbers, Points, merge_rows
+from exactaudit.problem.features import Input, Points, merge_rows
 from exactaudit.problem.objective import Answers, Objective, Optimizer
 from exactaudit.problem.pool import Pool
 
@@ -29,19 +29,9 @@ class Classifier(ABC):
 
     def predict(self, X: Any) -> Array:
         """Label new rows: a data frame with the pool's column names, or a matrix with one column for each input."""
-        columns = []
-        by_name = hasattr(X, "columns") and all(each.column in X.columns for each in self.inputs)
-        if not by_name and np.shape(X)[1:] != (len(self.inputs),):
-            raise InputError(f"X needs the columns {', '.join(map(str, self.inputs))}")
-        for position, each in enumerate(self.inputs):
-            if not by_name:
-                values = X[:, position] if isinstance(X, np.ndarray) else np.array(X, dtype=object)[:, position]
-            elif each.value is None:
-                values = X[each.column].to_numpy()
-            else:
-                values = (X[each.column].astype(str).str.strip().str.casefold() == each.value.casefold()).to_numpy()
-            columns.append(Numbers.read(str(each), values))
-        return self.labels(Points(tuple(columns), len(X))).astype(np.int64)
+        from exactaudit.frames import points_of
+
+        return self.labels(points_of(X, self.inputs)).astype(np.int64)
 
 
 @dataclass

@@ -195,3 +195,10 @@ def test_what_needs_a_class_says_so(instance, tmp_path):
             call()
     ea.save(instance, tmp_path / "saved.json")
     assert ea.load(tmp_path / "saved.json").hypotheses is None
+
+
+def test_a_point_may_weigh_more_than_one_in_the_accuracy_gap():
+    group = [1, 1, 0, 0, 1, 0]
+    y, x = [1, 1, 0, 0, 0, 1], np.array([0, 0, 0, 0, 1, 1])
+    instance = ea.from_data(x, sensitive_features=group, y=y, metric="accuracy-gap", epsilon=0.05)
+    assert ea.audit(instance, lambda X: X).estimate == referee.mu(x, group, None, y, "accuracy-gap")

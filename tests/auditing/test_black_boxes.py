@@ -1,14 +1,21 @@
+import sys
 import time
 from fractions import Fraction
+from itertools import product
 
+import numpy as np
 import pandas as pd
 import pytest
+import referee
+from cases import people
 from cases import stump as model
 from sklearn.datasets import load_diabetes
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 
 import exactaudit as ea
+from exactaudit.auditing.command import split_words
 
 
 def test_a_forest_is_refused_as_linear_and_a_logistic_regression_is_certified(tmp_path):
@@ -94,3 +101,49 @@ def test_a_researchers_own_auditor(instance):
     assert result.status == "certified" and list(result.answers) == list(range(24))
     with pytest.raises(ValueError, match="no new point"):
         ea.audit(instance, model, auditor=Idle)
+
+
+@pytest.mark.parametrize("names", [("bad", "good"), (1, 2), (2, 1), (1, 0)])
+def test_an_estimator_with_other_labels_takes_pos_label(names, monkeypatch):
+    X, group = people(200)
+    y = np.array(names)[(X.score >= 5).astype(int)]
+    fitted = DecisionTreeClassifier(max_depth=1).fit(X, y)
+    instance = ea.from_data(X, sensitive_features=group, y=y, pos_label=names[1], hypotheses="stumps", epsilon=0)
+    assert instance.pool.label.tolist() == (X.score >= 5).tolist()
+    for box in (fitted, fitted.predict, y):
+        assert ea.audit(instance, box, pos_label=names[1]).estimate == referee.mu(X.score >= 5, group)
+    monkeypatch.setattr(DecisionTreeClassifier, "predict", lambda *_: 1 / 0)
+    for box, wrong in product((fitted, fitted.predict), (7, *[None] * (0 not in names))):
+        with pytest.raises(ea.BlackBoxError, match="classes are"):
+            ea.audit(instance, box, pos_label=wrong)
+
+
+def test_labels_that_were_misread_as_plain_are_not_reused(instance, tmp_path):
+    def box(X):
+        return 2 - model(X)
+
+    with pytest.raises(ea.BlackBoxError, match="pos_label"):
+        ea.audit(instance, lambda X, replies=iter((1, 2)): next(replies), log=tmp_path / "log")  # noqa: B008
+    with pytest.raises(ValueError, match="read with 1 as the positive one"):
+        ea.audit(instance, box, pos_label=2, log=tmp_path / "log")
+
+
+@pytest.mark.parametrize(
+    "reshape",
+    [np.squeeze, lambda y: np.squeeze(y.to_numpy()), pd.Series.to_frame, lambda y: y.sort_values().astype(float)],
+)
+def test_a_reply_may_be_squeezed_a_column_or_reordered_with_its_index(instance, reshape):
+    assert ea.audit(instance, lambda X: reshape(model(X))).labels == ea.audit(instance, model).labels
+
+
+def test_a_command_keeps_the_backslashes_of_a_windows_path():
+    words = split_words(r"""C:\tools\new.exe "D:\My Models\t.py" \\host\share 'a\b' "say \"hi\"" """)
+    assert words == [r"C:\tools\new.exe", r"D:\My Models\t.py", r"\\host\share", r"a\b", 'say "hi"']
+
+
+def test_a_command_may_reply_in_words(cli, table, tmp_path):
+    code = "import csv, sys\nfor row in csv.DictReader(sys.stdin): print('good' if int(row['x']) >= 23 else 'bad')"
+    (tmp_path / "words.py").write_text(code)
+    flags = ["audit", *table, "--command", f"{sys.executable} words.py", "--spot-checks", "5"]
+    assert "--positive" in cli(*flags).err
+    assert all(label == (int(row) >= 23) for row, label in cli(*flags, "--positive", "Good").json["checks"].items())

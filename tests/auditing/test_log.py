@@ -174,3 +174,51 @@ def test_the_labels_outlive_a_black_box_that_fails(cli, table, tmp_path):
     (saved,) = tmp_path.glob("exactaudit-*.log")
     assert run.code == 2 and str(saved) in run.err
     assert cli("audit", *table, "--command", "false", "--log", saved, "--budget", "2").json["queries"] == 2
+
+
+def test_a_table_that_was_sorted_again_is_noticed_though_its_features_are_the_same(tmp_path):
+    X, group = people(300)
+    X, path = X.assign(g=group).sort_values("score"), tmp_path / "pool.csv"
+
+    def audit(table, **flags):
+        table.to_csv(path, index=False)
+        return ea.audit(ea.load(path, group="g", epsilon=0.3, **flags), lambda X: X.index % 2, log=tmp_path / "log")
+
+    audit(X, features="score")
+    with pytest.raises(ValueError, match="'g' has other values"):
+        audit(X.sort_values(["score", "g"]), features="score")
+    assert audit(X, features="age").queries > 0
+    with pytest.raises(ValueError, match="'age' has other values"):
+        audit(X.assign(age=X.age.to_numpy()[::-1]), features="score,age")
+    with pytest.raises(ValueError, match="index"):
+        for table in (X, X.sort_values(["score", "g"])):
+            instance = ea.from_data(table[["score"]], sensitive_features=table.g, epsilon=0.3)
+            ea.audit(instance, lambda X: X.index % 2, log=tmp_path / "other")
+
+
+def test_draws_around_answers_that_were_withdrawn_are_not_counted(tmp_path):
+    X, group = people(2000)
+    instance, labels = ea.from_data(X, sensitive_features=group, epsilon=0.05), X.score >= 5
+    wrong = dict.fromkeys(np.flatnonzero(group & labels)[:200].tolist(), 0)
+    ea.audit(instance.replace(answers=wrong), Vendor(labels), log=tmp_path / "log")
+    result = ea.audit(instance, Vendor(labels), log=tmp_path / "log")
+    assert result.any_model_low <= referee.mu(labels, group) <= result.any_model_high
+
+
+def test_a_round_that_got_no_label_is_not_drawn_again(instance, tmp_path):
+    instance = instance.replace(hypotheses=None)
+    for epsilon in (0.6, 0.2):
+        with pytest.raises(ea.BlackBoxError):
+            ea.audit(instance, lambda X: 1 / 0, epsilon=epsilon, log=tmp_path / "log")
+    first, second, *_ = ea.audit(instance, model, epsilon=0.2, log=tmp_path / "log").session.log.rounds
+    assert first.rows[:5] != second.rows[:5]
+
+
+def test_the_draws_for_other_groups_count_neither_as_checks_nor_against_the_budget(tmp_path):
+    X, group = people(2000)
+    given, log = {"X": X, "hypotheses": "stumps", "epsilon": 0.05}, tmp_path / "log"
+    first = ea.audit(ea.from_data(sensitive_features=group, **given), Vendor(X.score >= 5), log=log)
+    second = ea.audit(
+        ea.from_data(sensitive_features=X.age > 40, **given), Vendor(X.score >= 5), log=log, spot_checks=30
+    )
+    assert (second.spot_checks, second.reused) == (30, first.spot_checks)

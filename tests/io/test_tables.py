@@ -1,7 +1,9 @@
+import csv
+import gzip
 import io
+import zipfile
 from fractions import Fraction
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -77,7 +79,7 @@ def test_a_file_as_people_save_it_is_the_clean_file(load, saved):
         (CLEAN, {"features": "age,incme"}, "no column 'incme'; did you mean 'income'"),
         (CLEAN, {"group": "town=Lion"}, "no value 'Lion'; did you mean 'Lyon'"),
         (CLEAN, {"group": "sex"}, "need a rule, such as 'sex=F'"),
-        (CLEAN, {"answers": "income"}, "need a rule, such as 'income>=0.5'"),
+        (CLEAN, {"answers": "income"}, "need a rule, such as 'income>=8.3'"),
         (CLEAN, {"versus": "age>40"}, "overlap at line 2, 5"),
         (CLEAN, {"group": "age>99"}, "age>99 has no rows"),
         (CLEAN.replace("23", "-1"), {"weight": "age"}, "'age' is negative at line 4"),
@@ -132,90 +134,156 @@ def test_a_file_past_the_size_limit_is_not_read(tmp_path):
         ea.load(path, **FLAGS)
 
 
-@pytest.mark.parametrize(
-    "groups",
-    [
-        [0, 1, 1, 0],
-        [False, True, True, False],
-        [9, 10, 10, 9],
-        np.array(list("FMMF")),
-        pd.Categorical(list("FMMF")),
-        pd.DataFrame({"g": [1.0, 2, 2, 1]}),
-    ],
-    ids=range(6),
-)
-def test_groups_of_any_type(groups):
-    assert ea.from_data([1, 2, 3, 4], sensitive_features=groups, hypotheses="stumps").pool.group.tolist() == [
-        0,
-        1,
-        1,
-        0,
-    ]
-
-
-def test_more_than_two_groups_must_be_named():
-    given = {"X": [1, 2, 3, 4], "sensitive_features": list("abca"), "hypotheses": "stumps"}
-    with pytest.raises(ValueError, match=r"a, b, c\. Name group 1"):
-        ea.from_data(**given)
-    assert ea.from_data(**given, group="a").pool.group.tolist() == [1, 0, 0, 1]
-    paired = ea.from_data(**given, group="c", versus="a", answers={3: 1})
-    assert (paired.pool.group.tolist(), paired.answers) == ([0, 1, 0], {2: 1})
-
-
-def test_series_that_do_not_line_up_and_missing_values_are_refused():
-    X = pd.DataFrame({"x": [1, 2, None]})
-    for groups, message in (
-        ([0, 1], "has 2 rows"),
-        (pd.Series([0, 1, 0], [2, 1, 0]), "indexes"),
-        ([0, 1, 0], "'x' has no value at row 2"),
-        ([0, None, 1], "no value at row 1"),
-    ):
-        with pytest.raises(ValueError, match=message):
-            ea.from_data(X, sensitive_features=groups, hypotheses="stumps")
-    assert ea.from_data(X, sensitive_features=[0, 1, 0], hypotheses="stumps", drop_missing=True).rows == 2
-
-
-@pytest.mark.parametrize(
-    "column",
-    [["a", "A"], ["1", "01"], pd.Categorical(["a", "b"], ordered=True), pd.to_datetime(["2024-01-01", "2024-01-02"])],
-)
-def test_a_column_whose_meaning_to_the_model_is_unclear_is_refused(column):
-    with pytest.raises(ValueError, match="column 'c'"):
-        ea.from_data(pd.DataFrame({"c": column}), sensitive_features=[0, 1], hypotheses="stumps")
-
-
-def test_a_black_box_gets_booleans_and_codes_as_they_were(load):
+def test_a_black_box_gets_booleans_and_codes_as_they_were(load, tmp_path):
     from exactaudit.io.rows import model_inputs, text_rows
 
     instance = load("sex;smoker;zip;pay\nF;True;02139;75\u00a0771\nM;False;10001;8,5\n", features="smoker,zip,pay")
+    assert text_rows(instance, [0])[1] == ["True", "02139", "75771"]
+    with pytest.raises(ValueError, match=r"02139.*--categories zip"):
+        ea.audit(instance, lambda X: 1 / 0, epsilon=0)
+    instance = load((tmp_path / "pool.csv").read_bytes(), features="smoker,zip,pay", categories="zip")
     assert model_inputs(instance)([0, 1]).to_dict("list") == {
         "smoker": [True, False],
-        "zip": [2139, 10001],
+        "zip": ["02139", "10001"],
         "pay": [75771, 8.5],
     }
-    assert text_rows(instance, [0])[1] == ["True", "02139", "75771"]
 
 
-def test_predictions_for_all_rows_go_with_dropped_ones():
-    instance = ea.from_data([1, None, 2, 3], sensitive_features=[0, 0, 1, 1], hypotheses="stumps", drop_missing=True)
-    assert ea.audit(instance, [0, 1, 0, 1], epsilon=0).estimate == Fraction(1, 2)
+def gap(instance):
+    """Of the true labels, as if they were the predictions."""
+    return ea.audit(instance.replace(hypotheses=None), instance.pool.label, epsilon=0).estimate
 
 
-def assert_equals_fairlearn(predictions, groups, weight=None):
-    from fairlearn.metrics import demographic_parity_difference
-
-    instance = ea.from_data(sensitive_features=groups, hypotheses=ea.Table([predictions]), sample_weight=weight)
-    theirs = demographic_parity_difference(predictions, predictions, sensitive_features=groups, sample_weight=weight)
-    assert float(abs(ea.diameter(instance).mu_high)) == pytest.approx(theirs, abs=1e-12) and theirs > 0.01
-
-
-def test_the_gap_equals_fairlearns_on_the_diabetes_data():
-    from sklearn.datasets import load_diabetes
-
-    frame = load_diabetes(as_frame=True, scaled=False).data
-    assert_equals_fairlearn((frame.bp > 95).astype(int), frame.sex, frame.bmi)
+@pytest.mark.parametrize("other", ["Besanc\u0327on", "Ｂｅｓａｎçｏｎ", "\u200bBESANÇON\u00a0", "Be\u00adsançon"])
+def test_a_value_in_another_unicode_form_is_the_same_value(load, other):
+    clean = CLEAN + "31,2,M,Besançon\n"
+    typed = CLEAN + f"３１,2,Ｍ,{other}\n"
+    assert digest(load(typed, group=f"town={other}")) == digest(load(clean, group="town=Besançon"))
 
 
-def test_the_gap_equals_fairlearns_on_compas(data):
-    frame = pd.read_csv(data / "compas.csv")
-    assert_equals_fairlearn((frame.decile_score >= 5).astype(int), frame.race == "Caucasian")
+def test_a_superscript_is_no_digit(load):
+    with pytest.raises(ValueError, match="plain numbers"):
+        load(CLEAN.replace("46", "10²"))
+
+
+ADULT = "age,sex,income\n1,F,>50K\n2,F,>50K.\n3,M,<=50K\n4,M,>50K.\n5,M,<=50K.\n"
+
+
+def test_values_that_differ_only_in_punctuation_are_not_split_silently(load):
+    with pytest.raises(ValueError, match=r"give the rule 'income=>50K\|>50K\.'"):
+        load(ADULT, features="age", label="income=>50K")
+    assert gap(load(ADULT, features="age", label="income=>50K|>50K.")) == 1 - Fraction(1, 3)
+    assert gap(load(ADULT, features="age", label="income=>50K", categories="income")) == Fraction(1, 2)
+    with pytest.raises(ValueError, match="--categories income"):
+        load(ADULT, features="income")
+    with pytest.raises(ValueError, match="Le-Mans"):
+        load(CLEAN.replace("Pau", "Le Mans", 1).replace("Pau", "Le-Mans"), group="town=Le Mans", features="age")
+    assert load("age,sex\n1,A\n2,A-\n3,A+\n4,a|b\n", group="sex=a|b", features="sex").pool.group.tolist() == [
+        0,
+        0,
+        0,
+        1,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "rule"),
+    [("2,1,2,2", "y=2"), ("9,3,7,8", "y>=8"), ("0.9,0.1,0.6,0.7", "y>=0.5"), (".3,.1,.2,.4", "y>=.3")],
+)
+def test_the_hint_for_labels_splits_the_values_that_are_there(load, values, rule):
+    saved = "age,sex,y\n" + "".join(f"1,{sex},{y}\n" for sex, y in zip("FMMF", values.split(","), strict=True))
+    with pytest.raises(ValueError, match=f"such as '{rule}'"):
+        load(saved, features="age", label="y")
+    assert gap(load(saved, features="age", label=rule)) > 0
+
+
+def test_the_positive_label_can_be_named(load):
+    saved = "age,sex,y,seen,flag\n1,F,2,1,1\n2,M,1,,0\n3,M,2,,0\n"
+    instance = load(saved, features="age", label="y", answers="seen", pos_label=2)
+    assert (gap(instance.replace(answers={})), instance.answers) == (Fraction(1, 2), {0: 0})
+    assert gap(load(saved, features="age", label="flag", pos_label=2)) == 1
+    with pytest.raises(ValueError, match="only one label can stand beside 3"):
+        load(saved, features="age", label="y", pos_label=3)
+
+
+@pytest.mark.parametrize("end", ["", "\n"])
+@pytest.mark.parametrize("second", ['"Lyon', 'Lyon"'])
+def test_two_stray_quotes_swallow_no_row(load, second, end):
+    saved = "\n".join([*LINES[:2], LINES[2].replace("Lyon", '"Lyon'), LINES[3].replace("Lyon", second), *LINES[4:]])
+    with pytest.raises(ValueError, match=r"line 3.*quotes"):
+        load(saved + end, features="age")
+    assert load(CLEAN.replace("Besançon", '"Besançon,\nDoubs"').strip() + end).rows == 5
+
+
+def zipped(**members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+    return buffer.getvalue()
+
+
+TABLE = pd.read_csv(io.StringIO(CLEAN))
+ROW_NAMES = {"index_label": False, "quoting": csv.QUOTE_NONNUMERIC}
+
+
+@pytest.mark.parametrize(
+    ("name", "saved", "flags"),
+    [
+        ("pool.csv.gz", gzip.compress(CLEAN.encode()), {}),
+        ("pool.csv.zip", zipped(**{"pool.csv": CLEAN, "__MACOSX/._pool.csv": "\0"}), {}),
+        ("pool.parquet", TABLE.to_parquet(), {}),
+        (
+            "pool.parquet",
+            TABLE.astype({"income": "float32", "town": "category"}).set_axis(list("vwxyz")).to_parquet(),
+            {},
+        ),
+        ("pool.txt", TABLE.to_csv(sep=" ", **ROW_NAMES).encode(), {}),
+        ("pool.txt", TABLE.set_axis(list("vwxyz")).to_csv(**ROW_NAMES).encode(), {}),
+        ("pool.txt", TABLE.to_csv(sep="\t", index_label=False).encode(), {}),
+        ("pool.csv", CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+        ("pool.csv", CLEAN.encode("utf-8-sig"), {"encoding": "utf-8"}),
+    ],
+    ids=range(9),
+)
+def test_other_kinds_of_file_are_the_clean_file(load, tmp_path, name, saved, flags):
+    (tmp_path / name).write_bytes(saved)
+    assert digest(ea.load(tmp_path / name, **FLAGS | flags | {"features": None, "exclude": "sex"})) == digest(
+        load(CLEAN)
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "saved", "message"),
+    [
+        ("pool.csv.gz", gzip.compress(CLEAN.encode())[:-20], "archive that can be read"),
+        ("pool.zip", zipped(a=CLEAN, b=CLEAN), "must hold one table"),
+        ("pool.parquet", TABLE.to_parquet()[:-20], "Parquet file that can be read"),
+        ("pool.xlsx", workbook(data=CLEAN)[:-200], "workbook that can be read"),
+        ("pool.xlsx", workbook(data=CLEAN).replace(b"sheet1.xml", b"sheet1.xmlXX", 1), "workbook that can be read"),
+        ("pool.xlsx", b"\xd0\xcf\x11\xe0 an old or locked workbook", "workbook that can be read"),
+        ("pool.csv", b"age,income,sex,town\n1,8,3,F,a\n2,9,5,M,b\n", "more cells than the header"),
+    ],
+    ids=range(7),
+)
+def test_a_damaged_file_gets_a_plain_message(tmp_path, name, saved, message):
+    (tmp_path / name).write_bytes(saved)
+    with pytest.raises(ea.InputError, match=message):
+        ea.load(tmp_path / name, **FLAGS)
+
+
+def test_an_archive_is_not_unpacked_past_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("exactaudit.limits.TABLE_BYTES", 10_000)
+    (path := tmp_path / "pool.csv.gz").write_bytes(gzip.compress(CLEAN.encode() * 1000))
+    with pytest.raises(ea.TooLarge):
+        ea.load(path, **FLAGS)
+
+
+def test_categories_are_text_whatever_they_look_like(load):
+    saved = "sex,kids,region\nF,1,EU\nM,3+,NA\nM,?,NA\nF,01,EU\n"
+    for flags in ({"features": "kids", "drop_missing": True}, {"features": "region"}):
+        with pytest.raises(ValueError, match=f"--categories {flags['features']}"):
+            load(saved, **flags)
+    features = load(saved, features="kids,region", categories="k*,region").pool.features
+    assert [feature.values for feature in features] == [("01", "1", "3+", "?"), ("EU", "NA")]
+    named = load(saved, group="region=EU", versus="region=NA", features="region", drop_missing=True)
+    assert named.pool.group.tolist() == [1, 0, 0, 1]

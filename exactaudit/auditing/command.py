@@ -1,0 +1,76 @@
+"""A program as a black box."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from exactaudit.auditing.blackbox import BlackBox, Hung
+from exactaudit.errors import BlackBoxError, InputError
+from exactaudit.io.cells import WORDS
+from exactaudit.io.rows import csv_text, text_rows
+from exactaudit.problem.instance import Instance
+
+OUTPUT_BYTES_PER_ROW = 1_000
+
+
+def split_words(command: str) -> list[str]:
+    """As a shell would, except that a backslash is itself, as in a Windows path, unless it escapes a quote or space."""
+    literal = r'\\(?!")' if os.name == "nt" else r"""\\(?![ "'])"""
+    try:
+        return [word.replace("\0", "\\") for word in shlex.split(re.sub(literal, "\0", command))]
+    except ValueError as error:
+        raise InputError(f"the command cannot be split into words: {error}") from None
+
+
+class Command(BlackBox):
+    """A program that reads rows as CSV with a header, and writes one label a line. No shell is involved."""
+
+    def __init__(self, command: str | Sequence[str], instance: Instance) -> None:
+        self.words = split_words(command) if isinstance(command, str) else list(command)
+        if not self.words:
+            raise InputError("the command is empty")
+        self.instance, self.sees_rows = instance, not (instance.pool and instance.pool.features)
+
+    def label_rows(self, rows: Sequence[int], seconds: float) -> list[str]:
+        with tempfile.TemporaryFile() as questions:
+            questions.write(csv_text(text_rows(self.instance, rows)).encode())
+            questions.seek(0)
+            output = self._run(questions, seconds, OUTPUT_BYTES_PER_ROW * (len(rows) + 1))
+        lines = [line.strip().strip('"') for line in output.decode("utf-8-sig", "replace").splitlines() if line.strip()]
+        if len(lines) == len(rows) + 1 and lines[0].isidentifier() and lines[0].lower() not in WORDS:
+            return lines[1:]  # a header
+        return lines
+
+    def _run(self, questions: Any, seconds: float, most: int) -> bytes:
+        try:
+            process = subprocess.Popen(self.words, stdin=questions, stdout=subprocess.PIPE, start_new_session=True)
+        except OSError as error:
+            raise BlackBoxError(f"the command '{self.words[0]}' cannot be run: {error.strerror}") from None
+
+        def finish() -> tuple[bytes, int | None]:
+            assert process.stdout is not None
+            with process.stdout:
+                output = process.stdout.read(most)
+            return output, process.wait() if len(output) < most else None
+
+        reader = ThreadPoolExecutor(1)
+        try:
+            output, code = reader.submit(finish).result(min(seconds, 1e8))
+        except TimeoutError:
+            raise Hung from None
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
+            reader.shutdown(wait=False)
+        if code is None:
+            raise BlackBoxError("the command wrote far more than one label for each row")
+        if code != 0:
+            raise BlackBoxError(f"the command '{self.words[0]}' failed with exit code {code}")
+        return output

@@ -1,0 +1,55 @@
+"""Data frames of any library, through Narwhals."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from exactaudit.bits import Array
+from exactaudit.errors import InputError
+from exactaudit.problem.features import Input, Numbers, Points
+from exactaudit.spelling import key
+
+
+def is_frame(value: Any) -> bool:
+    return isinstance(value, pd.DataFrame) or nw.dependencies.is_into_dataframe(value)
+
+
+def as_pandas(value: Any) -> Any:
+    """A frame or a series as one of pandas, and anything else as it is."""
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return value
+    wrapped = nw.from_native(value, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.Series):
+        return as_pandas(wrapped.to_frame().to_native()).iloc[:, 0]
+    return wrapped.to_pandas() if isinstance(wrapped, nw.DataFrame) else value
+
+
+def take_rows(value: Any, rows: Array) -> Any:
+    """These rows of a frame or an array, as the same kind of thing."""
+    if isinstance(value, pd.DataFrame):
+        return value.iloc[rows]
+    return nw.from_native(value, eager_only=True)[rows].to_native() if is_frame(value) else value[rows]
+
+
+def points_of(X: Any, inputs: Sequence[Input]) -> Points:
+    """New rows as a model of these inputs sees them."""
+    frame = X if isinstance(X := as_pandas(X), pd.DataFrame) else None
+    if frame is None and np.ndim(matrix := X if isinstance(X, np.ndarray) else np.array(X, dtype=object)) in (1, 2):
+        frame = pd.DataFrame(matrix)
+        if any(isinstance(cell, str) for cell in matrix[:1].ravel()):  # rows as `from_data` took them, with their text
+            frame = frame.add_prefix("x")
+    place = {} if frame is None else {str(name): position for position, name in enumerate(frame.columns)}
+    by_name = all(each.column in place for each in inputs) and (frame is X or "x0" in place)
+    if frame is None or not (by_name or frame.shape[1] == len(inputs)):
+        raise InputError(f"X needs the columns {', '.join(map(str, inputs))}")
+    columns = []
+    for position, each in enumerate(inputs):
+        values = frame.iloc[:, place[each.column] if by_name else position].to_numpy()
+        if by_name and each.value is not None:
+            codes, distinct = pd.factorize(values, use_na_sentinel=False)
+            values = np.array([key(str(value)) == key(each.value) for value in distinct], bool)[codes]
+        columns.append(Numbers.read(str(each), values))
+    return Points(tuple(columns), len(frame))

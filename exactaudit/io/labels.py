@@ -1,0 +1,64 @@
+"""Cells as the labels 0 and 1."""
+
+from fractions import Fraction
+from typing import Any
+
+from exactaudit.bits import Array
+from exactaudit.errors import InputError, first_few
+from exactaudit.io.cells import WORDS, Cells, Meaning
+from exactaudit.io.numerals import typed_number
+from exactaudit.spelling import key
+
+PLAIN = "0/1, −1/+1, true/false or yes/no"
+POSITIVE_HINT = "name the positive one of two labels with --positive, or pos_label= in Python"
+
+
+def _meaning(text: str) -> Meaning:
+    number = typed_number(text)
+    return Fraction(WORDS[key(text)]) if key(text) in WORDS else key(text) if number is None else number
+
+
+class LabelReader:
+    """Reads one source's labels. They may come in several parts, and must be no more than two over all of them."""
+
+    def __init__(self, pos_label: Any = None) -> None:
+        self.pos_label = None if pos_label is None else str(pos_label).strip()
+        self.positive = Fraction(1) if self.pos_label is None else _meaning(self.pos_label)
+        self.others: dict[object, str] = {}
+
+    def __call__(self, cells: Cells, hint: str = POSITIVE_HINT) -> Array:
+        pairs = zip(cells.ratios, cells.keys, strict=True)
+        values = [Fraction(*ratio) if ratio else WORDS.get(word, word) for ratio, word in pairs]
+        unplain = [value not in (-1, 0, 1) for value in values]
+        # No label is plain if its positive one is a word of its own, so plain ones are then from a source that is.
+        plain = self.pos_label is None or (isinstance(self.positive, str) and not any(unplain))
+        if plain and any(unplain):
+            raise InputError(f"{cells.name!r} is not {PLAIN} {cells.where(unplain)}; {hint}")
+        if any(blank := [not each for each in cells.keys]):
+            raise InputError(f"{cells.name!r} is empty {cells.where(blank)}")
+        flags = [value == (1 if plain else self.positive) for value in values]
+        for value, text, flag in zip(values, cells.texts, flags, strict=True):
+            if not flag:
+                self.others.setdefault(value, text)
+        if len(self.others) > 1:
+            found = first_few(map(repr, self.others.values()))
+            raise InputError(f"{cells.name!r} has {found}, but only one label can stand beside {self.pos_label or 1}")
+        return cells.rows(flags)
+
+
+def column_labels(cells: Cells, pos_label: Any = None, hint: str | None = None) -> Array:
+    """A whole column. Beside columns that need `pos_label`, one that holds just 0 and 1 keeps its meaning."""
+    if set(cells.keys) == {"0", "1"} and LabelReader(pos_label).positive != 0:
+        pos_label = None
+    return LabelReader(pos_label)(cells, hint or f"such values need a rule, such as '{_likely_rule(cells)}'")
+
+
+def _likely_rule(cells: Cells) -> str:
+    """One that splits the values that are there."""
+    if None in cells.ratios:
+        return f"{cells.name}={cells.texts[cells.ratios.index(None)][:40]}"
+    text_of = {Fraction(*ratio): text for ratio, text in zip(cells.ratios[:10_000], cells.texts, strict=False) if ratio}
+    values = sorted(text_of)
+    if values[0] >= 0 and values[-1] <= 1 and (len(values) == 1 or values[0] < 0.5 <= values[-1]):
+        return f"{cells.name}>=0.5"
+    return f"{cells.name}{'=' if len(values) <= 2 else '>='}{text_of[values[len(values) // 2]]}"

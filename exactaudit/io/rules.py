@@ -1,0 +1,79 @@
+"""Rules, which pick rows by one column: `sex=F`, `race=a|b`, `age>=25`, or a column of labels."""
+
+import operator
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactaudit.bits import Array
+from exactaudit.errors import InputError, near_matches
+from exactaudit.io.cells import Cells
+from exactaudit.io.labels import column_labels
+from exactaudit.io.numerals import typed_number
+from exactaudit.spelling import key, loose_key
+
+SYNTAX = re.compile(r"(.*?)(>=|<=|!=|==|=|>|<)(.*)", re.DOTALL)
+COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+
+
+class Rule(NamedTuple):
+    cells: Cells
+    sign: str = ""
+    value: str = ""
+
+    @property
+    def values(self) -> list[str]:
+        """The values that it names. A bar parts them, unless the whole is a value of the column."""
+        if not self.sign or self.sign in COMPARISONS:
+            return []
+        return [self.value] if key(self.value) in self.cells.keys else self.value.split("|")
+
+    def flags(self, keep: Array, pos_label: Any = None, rival: "Rule | None" = None) -> Array:
+        """Its verdict on the kept rows. A value that it names need only occur somewhere in the file."""
+        if self.values:
+            found = self._named()
+            self._refuse_near_misses(found, rival)
+            return self.cells.rows(found)[keep] != (self.sign == "!=")
+        if not keep.any():
+            return np.zeros(0, bool)
+        if not self.sign:
+            return column_labels(self.cells.take(keep), pos_label)
+        if (number := typed_number(self.value)) is None:
+            raise InputError(
+                f"the rule on {self.cells.name!r} must compare with a plain number, not {self.value.strip()!r}"
+            )
+        column = self.cells.take(keep).numbers()
+        return np.asarray(COMPARISONS[self.sign](column.at_least(number).astype(int) - column.at_most(number), 0))
+
+    def _named(self) -> Array:
+        """By text."""
+        cells, found = self.cells, np.zeros(len(self.cells.texts), bool)
+        for value in self.values:
+            same, number = np.array(cells.keys, object) == key(value), typed_number(value)
+            if number is not None:
+                same |= np.array([each == number for each in cells.meanings])
+            if not same.any():
+                raise InputError(
+                    f"column {cells.name!r} has no value {value.strip()!r}; {near_matches(value, cells.texts)}"
+                )
+            found |= same
+        return found
+
+    def _refuse_near_misses(self, found: Array, rival: "Rule | None") -> None:
+        """Unless the user has shown that they mean two values, by the rule for the other group or as categories."""
+        cells = self.cells
+        named = {key(value) for value in rival.values} if rival and rival.cells.name == cells.name else set()
+        like = {loose_key(each) for each, taken in zip(cells.keys, found, strict=True) if taken}
+        rows = zip(cells.keys, cells.texts, found, strict=True)
+        near = {each: text for each, text, taken in rows if not taken and each and loose_key(each) in like}
+        if (missed := [text for each, text in near.items() if each not in named]) and not cells.is_text:
+            rule = "|".join([str(self), *missed])
+            both = f"the rule '{rule}'" if cells.unit == "line" else repr(rule.partition("=")[2])
+            raise InputError(
+                f"column {cells.name!r} has {missed[0]!r} as well as {self.value.strip()!r}. "
+                f"To take both, give {both}; if they differ in meaning, give {cells.as_text_hint}"
+            )
+
+    def __str__(self) -> str:
+        return f"{self.cells.name}{self.sign or '='}{self.value.strip() if self.sign else 1}"
