@@ -1,11 +1,14 @@
 """Compiling hot loops with Numba. Importing this module is slow, so only compiled modules do."""
 
+import hashlib
 import logging
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from numba import njit, types
-from numba.core import event
+from numba.core import caching, event
 from numba.extending import intrinsic
 
 
@@ -26,13 +29,32 @@ class _Notice(event.Listener):
 _NOTICE = _Notice()
 
 
+def _compiled_in(function: Callable[..., Any]) -> str:
+    """A hash of all the code that a function may hold: its own folder, and the helpers that every folder uses."""
+    here = Path(__file__)
+    paths = (here, here.with_name("bits.py"), *sorted(Path(function.__code__.co_filename).parent.glob("*.py")))
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+class _SourceCache(caching.FunctionCache):
+    """Numba's own cache watches only the file of the function, and would go on running the old code of its callees."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = caching.IndexDataCacheFile(self.cache_path, self._impl.filename_base, _compiled_in(function))
+
+    def save_overload(self, signature: Any, data: Any) -> None:
+        with suppress(OSError):  # with a full disk, the code is compiled again next time
+            super().save_overload(signature, data)
+
+
 def compiled(signature: Any, **options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compile a function as its module loads, or fetch it from the cache."""
 
     def decorate(function: Callable[..., Any]) -> Any:
         dispatcher = njit(nogil=True, error_model="numpy", **options)(function)
         try:
-            dispatcher.enable_caching()
+            dispatcher._cache = _SourceCache(function)
         except RuntimeError:
             logging.getLogger("exactaudit").warning("No folder can hold compiled code; set NUMBA_CACHE_DIR to one.")
         with event.install_listener("numba:compile", _NOTICE):

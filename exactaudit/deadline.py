@@ -57,6 +57,9 @@ class Deadline:
         if self.passed:
             raise OutOfTime
 
+    def __reduce__(self) -> tuple[type, tuple[float]]:
+        return Deadline, (self.remaining,)  # another process has another clock
+
     def within(self, seconds: float) -> "Deadline":
         """A deadline for one step, which is never later than this one."""
         return Deadline(min(seconds, self.remaining))

@@ -1,33 +1,88 @@
 """Running independent tasks on this process, on local cores, or on a Dask cluster."""
 
+import math
 import multiprocessing
+import os
+import signal
+import sys
 from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from typing import TypeVar
 
-from exactaudit.errors import InputError, require
+from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.errors import Fault, InputError, require
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
+CLEAN_UP_SECONDS = 1  # that a worker gets before it is killed
+
 
 def spread(
-    work: Callable[[Task], Outcome], tasks: Iterable[Task], jobs: int = 1, scheduler: str | None = None
+    work: Callable[[Task], Outcome],
+    tasks: Iterable[Task],
+    jobs: int = 1,
+    scheduler: str | None = None,
+    deadline: Deadline | None = None,
 ) -> Generator[Outcome, None, None]:
-    """Outcomes as they finish. Closing the generator drops the tasks that are left."""
+    """Outcomes as they finish. Closing the generator drops the tasks that are left.
+
+    The deadline ends the wait for other processes. Work on this one must watch it by itself.
+    """
     if jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}")
-    if scheduler is not None:
-        distributed = require("distributed", "dask")
-        try:
-            client = distributed.Client(scheduler, timeout=20, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from None
-        with client:  # the scheduler hands a lost worker's tasks to another
-            futures = [client.submit(work, task, pure=False) for task in tasks]
-            for future in distributed.as_completed(futures, loop=client.loop):
-                yield future.result()
-    elif jobs > 1:
-        with multiprocessing.get_context("spawn").Pool(jobs) as pool:
-            yield from pool.imap_unordered(work, tasks)
-    else:
+    if scheduler is None and jobs == 1:
         yield from map(work, tasks)
+        return
+    seconds = None if deadline is None or math.isinf(deadline.remaining) else deadline.remaining + 1e-3
+    try:
+        yield from _on_cluster(work, tasks, scheduler, seconds) if scheduler else _on_cores(work, tasks, jobs, seconds)
+    except TimeoutError:
+        raise OutOfTime from None
+
+
+def _on_cluster(
+    work: Callable[[Task], Outcome], tasks: Iterable[Task], scheduler: str, seconds: float | None
+) -> Generator[Outcome, None, None]:
+    distributed = require("distributed", "dask")
+    try:
+        client = distributed.Client(scheduler, timeout=20, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from None
+    with client:  # the scheduler hands a lost worker's tasks to another
+        futures = [client.submit(work, task, pure=False) for task in tasks]
+        for future in distributed.as_completed(futures, loop=client.loop, timeout=seconds):
+            yield future.result()
+
+
+def _on_cores(
+    work: Callable[[Task], Outcome], tasks: Iterable[Task], jobs: int, seconds: float | None
+) -> Generator[Outcome, None, None]:
+    others = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _obey_parent)
+    try:
+        for future in as_completed([pool.submit(_run, work, task) for task in tasks], seconds):
+            yield future.result()
+    except BrokenExecutor:
+        raise Fault("a worker process died, perhaps for lack of memory; try fewer jobs") from None
+    finally:
+        workers = set(multiprocessing.active_children()) - others
+        for worker in workers:
+            worker.terminate()
+        for worker in workers:
+            worker.join(CLEAN_UP_SECONDS)
+            worker.kill()
+        pool.shutdown(cancel_futures=True)
+
+
+def _obey_parent() -> None:
+    """Ctrl-C is the parent's to handle. Its SIGTERM unwinds the task, which ends any solver and removes its files."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+
+
+def _run(work: Callable[[Task], Outcome], task: Task) -> Outcome:
+    try:
+        return work(task)
+    except SystemExit:  # the pool would take it for the task's result, and start the next
+        os._exit(1)

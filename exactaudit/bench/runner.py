@@ -55,9 +55,8 @@ def run_task(task: Task) -> Row:
         (folder / "task").write_text(json.dumps(task))
         with (folder / "output").open("wb") as output:
             command = [sys.executable, "-m", "exactaudit.bench.child", name]
-            child = psutil.Popen(
-                command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=os.environ | ONE_THREAD
-            )
+            variables = os.environ | ONE_THREAD | {"TMPDIR": name}  # a child that is killed leaves its files here
+            child = psutil.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=variables)
         try:
             outcome, peak = _watch(child, folder, task)
         finally:

@@ -21,7 +21,7 @@ from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.errors import InputError
 from exactaudit.io.files import PathLike, about, parse_json, read_bytes, validated
 from exactaudit.io.instance_file import digest, from_dict
-from exactaudit.milp import Solver
+from exactaudit.milp import Solver, working
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.instance import Instance, Problem
 from exactaudit.problem.objective import Answers, Goal, Objective
@@ -58,7 +58,7 @@ class Referee:
         self.problem, self.deadline = problem, deadline
         self.oracles = [Oracle(problem, Solver())]
         if not self.oracles[0].list_class(limits.LISTED, deadline) and claimant:
-            self.oracles = [Oracle(problem, Solver(name)) for name in (other_solver(claimant), claimant)]
+            self.oracles = [Oracle(problem, Solver(name)) for name in (other_solver(claimant), working(claimant))]
         self.used: dict[str, None] = {}
 
     def _turns(self) -> Iterator[tuple[Oracle, Deadline]]:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from exactaudit import bits
 from exactaudit.certificates.schema import LowerHalf
 from exactaudit.deadline import Deadline, OutOfTime
-from exactaudit.milp import Model, Solver
+from exactaudit.milp import Model, Solver, working
 from exactaudit.problem.instance import Problem
 
 OTHER_SOLVER_SECONDS = 20  # after which the solver that made the claim re-solves it
@@ -22,7 +22,7 @@ def demand(condition: object, otherwise: str) -> None:
 
 
 def other_solver(name: str | None) -> str:
-    return "cbc" if name == "cpsat" else "cpsat"
+    return working("cbc") if name == "cpsat" else "cpsat"
 
 
 def members_of_class(problem: Problem, texts: Sequence[str], deadline: Deadline) -> list[int]:
@@ -85,7 +85,10 @@ def _cover_exceeds(sets: list[int], most: int, size: int, claimant: str | None, 
     model.objective = dict.fromkeys(model.variables(size), -1)
     for each in sets:
         model.add(dict.fromkeys(bits.members(each), 1), low=1)
-    for name, turn in ((other_solver(claimant), OTHER_SOLVER_SECONDS), (claimant or "cbc", deadline.remaining)):
+    for name, turn in (
+        (other_solver(claimant), OTHER_SOLVER_SECONDS),
+        (working(claimant or "cbc"), deadline.remaining),
+    ):
         chosen, bound = Solver(name).solve(model, deadline.within(turn), floor=-most - 1)
         if bound is None or -bound > most or (chosen is not None and sum(chosen) <= most):
             return bound is not None and -bound > most, name

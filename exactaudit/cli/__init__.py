@@ -3,15 +3,17 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 import traceback
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from exactaudit import __version__
 from exactaudit.cli import auditing, benchmarks, solving, workbench
-from exactaudit.cli.output import BAD_INPUT, FAULT, INTERRUPTED, OUTSIDE_CLASS
+from exactaudit.cli.output import BAD_INPUT, FAULT, INTERRUPTED, OUTSIDE_CLASS, note
 from exactaudit.errors import Fault, InputError, NothingFits
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -41,14 +43,40 @@ def main() -> None:
     atexit.register(gc.freeze)  # collecting Numba's and pandas' objects at exit takes longer than a small search
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    signals: list[int] = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        """As Ctrl-C does, this prints the bounds so far, ends child processes and removes temporary files."""
+        signals.append(number)
+        raise KeyboardInterrupt
+
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), interrupt)
     try:
         app(prog_name="exactaudit")
     except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+        sys.exit(128 + signals[0] if signals else INTERRUPTED)
+    except SystemExit as stop:
+        sys.exit(128 + signals[0] if signals else stop.code)
     except Exception as error:
-        expected = isinstance(error, InputError)
-        kind = "" if expected else f"internal fault ({type(error).__name__}): "
-        print(f"exactaudit: {kind}{error}", file=sys.stderr)
-        if not expected and not isinstance(error, Fault):
-            print("".join(traceback.format_tb(error.__traceback__)[-3:]), end="", file=sys.stderr)
-        sys.exit(OUTSIDE_CLASS if isinstance(error, NothingFits) else BAD_INPUT if expected else FAULT)
+        sys.exit(_explain(error))
+
+
+def _explain(error: Exception) -> int:
+    """Say what went wrong, and return the exit code."""
+    if isinstance(error, InputError):
+        note(f"exactaudit: {error}")
+        return OUTSIDE_CLASS if isinstance(error, NothingFits) else BAD_INPUT
+    if isinstance(error, OSError):  # the machine's trouble, such as a full disk
+        note(f"exactaudit: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
+        try:
+            sys.stdout.flush()
+        except OSError:  # Python would try again as it exits, and end with another code
+            with suppress(OSError):
+                sys.stdout.close()
+        return BAD_INPUT
+    note(f"exactaudit: internal fault ({type(error).__name__}): {error}")
+    if not isinstance(error, Fault):
+        note("".join(traceback.format_tb(error.__traceback__)[-3:]).rstrip())
+    return FAULT

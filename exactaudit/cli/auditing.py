@@ -11,7 +11,8 @@ import exactaudit as api
 from exactaudit.cli import options as flag
 from exactaudit.cli.finishing import finishing_command, keeping_labels, rescue_labels
 from exactaudit.cli.options import Source, option, takes_source
-from exactaudit.cli.output import finish, leave, note, progress, show
+from exactaudit.cli.output import finish, leave, note, show
+from exactaudit.cli.progress import progress
 from exactaudit.errors import InputError
 from exactaudit.io.files import check_outputs
 

@@ -8,7 +8,8 @@ import typer
 import exactaudit as api
 from exactaudit.cli import options as flag
 from exactaudit.cli.options import Source, option, takes_source
-from exactaudit.cli.output import LIMIT, REFUTED, finish, leave, note, progress, show
+from exactaudit.cli.output import LIMIT, REFUTED, finish, leave, note, show
+from exactaudit.cli.progress import progress
 from exactaudit.io.files import check_outputs
 
 
@@ -65,6 +66,8 @@ def diameter(
     as_json: flag.Json = False,
 ) -> None:
     """How far μ can move among the models that fit the answers."""
+    from exactaudit.wording import show_rounded
+
     instance = source.load()
     with progress() as tell:
         tell("no bounds yet")
@@ -74,7 +77,7 @@ def diameter(
             time_limit=time_limit,
             threads=threads,
             random_state=seed,
-            progress=lambda attained, proved: tell(f"{float(attained):.4g} ≤ diameter ≤ {float(proved):.4g}"),
+            progress=lambda attained, proved: tell(f"{show_rounded(attained)} ≤ diameter ≤ {show_rounded(proved)}"),
         )
     finish(result, as_json)
 

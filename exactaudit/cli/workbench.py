@@ -9,7 +9,8 @@ import typer
 import exactaudit as api
 from exactaudit.cli import options as flag
 from exactaudit.cli.options import Source, option, own_class, takes_source
-from exactaudit.cli.output import REFUTED, finish, leave, note, progress, show
+from exactaudit.cli.output import REFUTED, finish, leave, note, show
+from exactaudit.cli.progress import progress
 from exactaudit.errors import InputError, near_matches
 from exactaudit.io.files import check_outputs
 

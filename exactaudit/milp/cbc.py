@@ -4,17 +4,22 @@ PuLP writes the model and reads the solution. The process is run here, because C
 cannot stop it.
 """
 
+import errno
 import math
+import os
 import re
+import shutil
 import subprocess
 import tempfile
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from exactaudit.errors import Fault
 from exactaudit.milp.any_pulp import COEFFICIENT_BITS, OBJECTIVE_BITS, pulp, translate
 from exactaudit.milp.model import Model, Request, Solution, evaluate
 
-__all__ = ["COEFFICIENT_BITS", "OBJECTIVE_BITS", "solve"]
+__all__ = ["COEFFICIENT_BITS", "OBJECTIVE_BITS", "refusal", "solve"]
 
 GRACE_SECONDS = 0.4  # for CBC to write what it has, before it is killed
 # Plain branch and bound. The cut generators and the preprocessing of this version are known to remove optima, and the
@@ -23,9 +28,33 @@ EXACT = ["-ratio", "0", "-allow", "0", "-integerTolerance", "1e-9"]
 EXACT += ["-preprocess", "off", "-cuts", "off", "-heuristics", "off"]
 
 
-def solve(model: Model, request: Request, _name: str) -> Solution:
-    problem, variables = translate(model, request)
-    program = pulp.apis.coin_api.pulp_cbc_path
+def _program(name: str) -> str:
+    return "cbc" if name == "pulp:COIN_CMD" else pulp.apis.coin_api.pulp_cbc_path
+
+
+def refusal(name: str) -> str | None:
+    return _cannot_run(_program(name))
+
+
+@cache
+def _cannot_run(program: str) -> str | None:
+    """The bundled program is for Intel processors on a Mac, so Apple silicon needs Rosetta."""
+    try:
+        with suppress(subprocess.TimeoutExpired):
+            subprocess.run([program, "-quit"], stdin=subprocess.DEVNULL, capture_output=True, timeout=1, check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        return f"CBC cannot run on this machine ({getattr(error, 'strerror', error)}); use auto or cpsat"
+    return None
+
+
+def _failure(folder: str, message: str) -> Exception:
+    if shutil.disk_usage(folder).free < 1 << 16:
+        return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(Path(folder).parent))
+    return Fault(message)
+
+
+def solve(model: Model, request: Request, name: str) -> Solution:
+    (problem, variables), program = translate(model, request), _program(name)
     with tempfile.TemporaryDirectory(prefix="exactaudit-") as folder:
         written, names, rows, _ = problem.writeMPS(str(Path(folder, "model.mps")), rename=1)
         request.deadline.check()
@@ -37,7 +66,7 @@ def solve(model: Model, request: Request, _name: str) -> Solution:
             command += ["-timeMode", "elapsed", "-seconds", f"{seconds + 0.05:.3f}"]
         try:
             run = subprocess.run(
-                [*command, "-solve", "-solution", "model.sol"],
+                [*command, "-solve", "-printingOptions", "all", "-solution", "model.sol"],
                 cwd=folder,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -47,8 +76,9 @@ def solve(model: Model, request: Request, _name: str) -> Solution:
         except subprocess.TimeoutExpired:
             return Solution(None, model.ceiling())
         answer = Path(folder, "model.sol")
-        if run.returncode != 0 or not answer.exists():
-            raise Fault(f"CBC failed with exit code {run.returncode}: {run.stdout[-300:]}")
+        # CBC does not notice a write that fails, and PuLP would read a value that is not there as 0.
+        if run.returncode != 0 or not answer.exists() or answer.read_bytes().count(b"\n") <= len(rows) + len(names):
+            raise _failure(folder, f"CBC failed with exit code {run.returncode}: {run.stdout[-300:]}")
         reader = pulp.COIN_CMD(path=program)
         status, found, _, _, _, quality = reader.readsol_MPS(str(answer), problem, written, names, rows)
 

@@ -10,6 +10,13 @@ from exactaudit.milp.model import Model, Request, Solution, Terms, evaluate
 
 OBJECTIVE_BITS = 50  # bounds come back as doubles
 COEFFICIENT_BITS = 28  # so that no sum nears 64 bits, where the Python layer would overflow silently
+# The presolve of 9.15 adds up a row's Boolean coefficients in 32 bits (google/or-tools issue 5293). It also adds rows
+# to each other first, so a row must stay well below that.
+PRESOLVED_BITS = 26
+
+
+def refusal(_name: str) -> None:
+    """It runs wherever the package does."""
 
 
 def translate(model: Model, request: Request) -> cp_model.CpModel:
@@ -47,6 +54,9 @@ def solve(model: Model, request: Request, _name: str) -> Solution:
     solver.parameters.absolute_gap_limit = 0  # the default calls a near miss optimal
     solver.parameters.catch_sigint_signal = False  # or Ctrl-C would never reach Python
     solver.parameters.linearization_level = 2  # puts implications and clauses into the LP
+    if any(model.span(row.terms).bit_length() > PRESOLVED_BITS for row in model.constraints):
+        solver.parameters.cp_model_presolve = False
+    solver.parameters.presolve_inclusion_work_limit = 0  # the step with that sum, which sub-problems would run too
     bounds = [model.ceiling()]
 
     def on_bound(bound: float) -> None:

@@ -45,7 +45,8 @@ def export(
     labels: Sequence[Any] | str | None = None,
     time_limit: float = 10,
 ) -> Exported:
-    """Write the model of the highest μ, the lowest μ, or the least specifying set of `labels` (by default all 0).
+    """Write the model of the highest μ, the lowest μ, or the least specifying set of `labels` (by default 0
+    wherever no answer is 1).
 
     The suffix picks the format: .mps, .lp, .pb or .pbtxt. A model that grows by cuts is first solved for up to
     `time_limit` seconds, and written with the cuts found.
@@ -54,7 +55,7 @@ def export(
         raise InputError(f"unknown model {model!r}; {near_matches(model, MODELS)}")
     problem = Problem(instance)
     if model == "specifying":
-        centre = 0 if labels is None else labeling_of(problem, labels)
+        centre = problem.answers.ones if labels is None else labeling_of(problem, labels)
         built, relaxation, notes = _specifying(problem, centre, Deadline(time_limit))
     else:
         built, relaxation, notes = _extreme(problem, model == "high", Deadline(time_limit))
@@ -67,7 +68,8 @@ def export(
 
 def _extreme(problem: Problem, high: bool, deadline: Deadline) -> tuple[Model, bool, list[str]]:
     objective = problem.objective if high else problem.objective.negated
-    cautious = Solver("cbc")  # never run: it only sets the coefficients that a floating-point solver can take
+    cautious = Solver("cpsat")
+    cautious.name = "cbc"  # never run: it only sets the coefficients that a floating-point solver can take
     encoding = pose(problem.space, objective, problem.answers, cautious, Deadline())
     if encoding.cut is not None:
         Oracle(problem, Solver("cpsat")).maximize(objective, problem.answers, Goal(deadline))

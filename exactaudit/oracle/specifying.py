@@ -108,7 +108,7 @@ class Specifier:
 
     def __init__(self, oracle: Oracle, answers: Answers, centre: int) -> None:
         self.oracle, self.answers = oracle, answers
-        self.centre = (centre | answers.ones) & ~answers.zeros
+        self.centre = centre
         self.lower = 0
         self.points = list(bits.members(oracle.problem.everything & ~answers.asked))
 
@@ -152,13 +152,17 @@ class SpecifyingResult(Result):
 
 
 def labeling_of(problem: Problem, labels: Sequence[Any] | str) -> int:
-    """One label for each row, as a labeling of the points."""
+    """One label for each row, as a labeling of the points. It must agree with the answers."""
+    labels = list(labels)  # by position, even for a series
     if len(labels) != problem.instance.rows or any(label not in (0, 1, "0", "1") for label in labels):
         raise InputError(f"a labeling needs a 0 or a 1 for each of the {problem.instance.rows} rows")
     answers = problem.answers_of(dict(enumerate(map(int, labels))))
     if answers.clash:
         row = problem.row_of_point[next(bits.members(answers.ones & answers.zeros))]
         raise InputError(f"the labeling gives row {row} and a row with the same features different labels")
+    for row, label in problem.instance.answers.items():
+        if int(labels[row]) != label and not problem.answers.clash:
+            raise InputError(f"the labeling gives row {row} the label {1 - label}, but its known answer is {label}")
     return answers.ones
 
 

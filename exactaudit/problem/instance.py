@@ -145,7 +145,7 @@ class Problem:
         return (1 << self.size) - 1
 
     def mu(self, value: int) -> Fraction:
-        return Fraction(self.constant + value, self.scale)
+        return Fraction(self.constant + int(value), self.scale)
 
     def answers_of(self, by_row: Mapping[int, int]) -> Answers:
         flags = np.zeros((2, self.size), bool)

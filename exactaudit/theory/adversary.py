@@ -1,12 +1,14 @@
 """The optimal adversary, as a black box."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
-from exactaudit.auditing.blackbox import BlackBox
+from exactaudit.auditing.blackbox import BlackBox, Hung
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline
+from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.milp import Solver
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
@@ -25,13 +27,16 @@ class Adversary(BlackBox):
         self.problem = Problem(instance)
         self.oracle, self.answers = Oracle(self.problem, Solver()), self.problem.answers
 
-    def _cost(self, answers: Answers) -> int:
+    def _cost(self, deadline: Deadline, answers: Answers) -> int:
         search = Minimax(self.oracle, answers, Settings())
-        search.run(Deadline())
+        try:
+            search.run(deadline)
+        except OutOfTime:
+            raise Hung from None
         return -1 if search.outside_class else search.upper
 
-    def label_rows(self, rows: Sequence[int], seconds: float = 0) -> Array:
-        points = self.problem.point_of_row[list(rows)].tolist()
+    def label_rows(self, rows: Sequence[int], seconds: float = math.inf) -> Array:
+        cost, points = partial(self._cost, Deadline(seconds)), self.problem.point_of_row[list(rows)].tolist()
         for point in points:
-            self.answers = max((self.answers.plus(point, label) for label in (0, 1)), key=self._cost)
+            self.answers = max((self.answers.plus(point, label) for label in (0, 1)), key=cost)
         return np.array([self.answers.ones >> point & 1 for point in points], dtype=bool)

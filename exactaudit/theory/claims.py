@@ -13,7 +13,7 @@ import numpy as np
 
 from exactaudit import bits
 from exactaudit.auditing.audit import audit
-from exactaudit.deadline import Deadline
+from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.hypotheses import Dictionary, Table
 from exactaudit.milp import Solver
 from exactaudit.oracle.specifying import least_cover
@@ -21,8 +21,8 @@ from exactaudit.parallel import spread
 from exactaudit.problem.instance import Instance
 from exactaudit.result import Status, attempt, jsonable
 from exactaudit.theory.adversary import Adversary
-from exactaudit.theory.evaluation import evaluate
-from exactaudit.theory.measures import Quantities
+from exactaudit.theory.evaluation import evaluation
+from exactaudit.theory.measures import Quantities, proved
 
 TEACHING_TARGETS = 200
 
@@ -55,10 +55,18 @@ def _inequalities(q: Quantities) -> Iterator[tuple[str, int, int]]:
     yield "Cost ≤ extended_specifying · ⌊log2 |H|⌋", q.cost, q.extended_specifying * (q.hypotheses.bit_length() - 1)
     if instance.pool is not None and instance.metric == "demographic-parity" and q.epsilon:
         yield "nonadaptive ≤ 2 (⌊2 ln(4|H|) / ε²⌋ + 1)", q.nonadaptive, _sampling_bound(q.hypotheses, q.epsilon)
-    yield "the worst case of minimax ≤ Cost", evaluate(instance, "minimax").worst, q.cost
+    yield "the worst case of minimax ≤ Cost", evaluation(instance, "minimax", q.deadline).worst, q.cost
     for auditor in ("minimax", "cal", "greedy"):
-        forced = audit(instance, Adversary(instance), auditor=auditor, spot_checks=0).queries
-        yield f"Cost ≤ what the adversary forces from {auditor}", q.cost, forced
+        yield f"Cost ≤ what the adversary forces from {auditor}", q.cost, _forced(instance, auditor, q.deadline)
+
+
+def _forced(instance: Instance, auditor: str, deadline: Deadline) -> int:
+    """A stopped audit has asked too few queries, and would refute the claim."""
+    limits: dict[str, Any] = {"time_limit": deadline.remaining, "query_timeout": math.inf}
+    result = audit(instance, Adversary(instance), auditor=auditor, spot_checks=0, **limits)
+    if result.status != Status.CERTIFIED:
+        raise KeyboardInterrupt if result.status == Status.INTERRUPTED else OutOfTime
+    return result.queries
 
 
 def _equalities(q: Quantities) -> Iterator[tuple[str, int, int]]:
@@ -69,22 +77,24 @@ def _equalities(q: Quantities) -> Iterator[tuple[str, int, int]]:
     if isinstance(table, Table) and table.mu is not None and table.mu.denominator == 1 and 2 * epsilon < 1:
         elements = table.labelings.any(axis=1)
         if not elements.all() and (table.mu.numerators == elements).all():
-            _, least = least_cover(bits.row_masks(bits.pack(table.labelings[elements])), Solver(), Deadline())
-            yield "Cost = the least set cover", q.cost, least
+            sets = bits.row_masks(bits.pack(table.labelings[elements]))
+            yield "Cost = the least set cover", q.cost, len(proved(*least_cover(sets, Solver(), q.deadline)))
     pool, n = instance.pool, q.points
     plain = table == Dictionary() and instance.metric == "demographic-parity" and epsilon <= 1
     if plain and pool and pool.weight is None and len(pool) == n == 2 * np.sum(pool.group):
         yield "Cost of every labeling = n − ⌊εn⌋", q.cost, n - math.floor(epsilon * n)
 
 
-def _check_instance(solver: str, threads: int, instance: Instance) -> tuple[list[Check], float | None]:
+def _check_instance(
+    solver: str, threads: int, deadline: Deadline, instance: Instance
+) -> tuple[list[Check], float | None]:
     """The checks, and the teaching auditor's queries over M · Cost · ln|H|, with halving's bound as M."""
-    q = Quantities(instance, solver=Solver(solver, threads))
+    q = Quantities(instance, deadline, Solver(solver, threads))
     checks = [Check(*each, instance.name) for each in _inequalities(q)]
     checks += [Check(*each, instance.name, equal=True) for each in _equalities(q)]
     if q.cost == 0:
         return checks, None
-    worst = evaluate(instance, "teaching", targets=TEACHING_TARGETS, learner="halving").worst
+    worst = evaluation(instance, "teaching", deadline, TEACHING_TARGETS, "halving").worst
     return checks, worst / ((q.hypotheses.bit_length() - 1) * q.cost * math.log(q.hypotheses))
 
 
@@ -140,12 +150,15 @@ def check_claims(
     scheduler: str | None = None,
     time_limit: float | None = None,
 ) -> TheoryResult:
-    """Check every claim that applies, on one instance or on many. The time limit is looked at between instances."""
+    """Check every claim that applies, on one instance or on many. One that time cuts short does not count."""
     deadline, found, constants = Deadline(time_limit), dict[str, list[Check]](), list[float | None]()
+
+    Solver(solver, threads)  # refuses a bad one before any worker starts
 
     def work() -> None:
         tasks = [instances] if isinstance(instances, Instance) else list(instances)
-        with closing(spread(partial(_check_instance, solver, threads), tasks, jobs, scheduler)) as outcomes:
+        check_one = partial(_check_instance, solver, threads, deadline)
+        with closing(spread(check_one, tasks, jobs, scheduler, deadline)) as outcomes:
             for checks, constant in outcomes:
                 constants.append(constant)
                 for check in checks:

@@ -25,16 +25,16 @@ from exactaudit.problem.pool import Pool
 from exactaudit.result import Status, attempt
 from exactaudit.theory.families import generate
 from exactaudit.theory.listed import listed
-from exactaudit.theory.measures import MEANINGS, Quantities
+from exactaudit.theory.measures import MEANINGS, MeasuresResult, Quantities, measures
 
 Conjecture = Callable[[Quantities], bool] | str
 NAMES = (*MEANINGS, "hypotheses", "points", "epsilon", "diameter")
 FUNCTIONS = {each.__name__: each for each in (min, max, abs, math.log, math.log2, math.ceil, math.floor, math.sqrt)}
 
 
-def _holds(conjecture: Conjecture, solver: Solver, instance: Instance) -> bool:
+def _holds(conjecture: Conjecture, solver: Solver, deadline: Deadline, instance: Instance) -> bool:
     """Text is `module:function`, or a Python expression in the measures' names."""
-    quantities = Quantities(instance, solver=solver)
+    quantities = Quantities(instance, deadline, solver)
     if not isinstance(conjecture, str):
         return bool(conjecture(quantities))
     try:
@@ -56,13 +56,13 @@ def _refuting(holds: Callable[[Instance], bool], instance: Instance) -> Instance
     return None if holds(instance) else instance
 
 
-def _smaller(instance: Instance) -> Iterator[Callable[[], Instance]]:
+def _smaller(instance: Instance, deadline: Deadline) -> Iterator[Callable[[], Instance]]:
     """Ways to make a simpler instance. Some of them may fail."""
     table, pool = instance.hypotheses, instance.pool
     if pool is not None:
         if not isinstance(table, Table) and not instance.answers:
             yield from (partial(_without_row, instance, pool, row) for row in range(len(pool)))
-        yield partial(_as_table, instance)
+        yield partial(_as_table, instance, deadline)
         return
     assert isinstance(table, Table)
     matrix, mu = table.labelings, [table.mu[index] for index in range(len(table.mu))]
@@ -87,15 +87,15 @@ def _without_row(instance: Instance, pool: Pool, row: int) -> Instance:
     return instance.replace(pool=Pool(Points.of(pool.features, rows).columns, pool.group[rows], weight, label))
 
 
-def _as_table(instance: Instance) -> Instance:
-    oracle, listing = listed(instance, Deadline())
+def _as_table(instance: Instance, deadline: Deadline) -> Instance:
+    oracle, listing = listed(instance, deadline)
     rows, values = listing.select(oracle.problem.answers)
     table = Table(bits.unpack(rows, oracle.problem.size), [oracle.problem.mu(value) for value in values.tolist()])
     return Instance(table, epsilon=instance.epsilon, name=instance.name)
 
 
 def _first_smaller(holds: Callable[[Instance], bool], instance: Instance, deadline: Deadline) -> Instance | None:
-    for make in _smaller(instance):
+    for make in _smaller(instance, deadline):
         deadline.check()
         try:
             if not holds(candidate := make()):
@@ -110,6 +110,7 @@ class ConjectureResult:
     status: Status
     tried: int
     counterexample: Instance | None
+    measured: MeasuresResult | None = None  # of the counterexample, as far as time allowed
 
     @property
     def holds(self) -> bool:
@@ -123,16 +124,21 @@ class ConjectureResult:
     def __str__(self) -> str:
         if self.counterexample is None:
             return f"No counterexample among {self.tried:,} instances. That is evidence, and no proof."
-        q, written = Quantities(self.counterexample), to_dict(self.counterexample)["class"]
+        q, written = self.measured, to_dict(self.counterexample)["class"]
+
+        def shown(name: str) -> object:
+            return "?" if (value := getattr(q, name)) is None else value
+
         lines = [
             f"Refuted by instance {self.tried:,}, "
-            f"shrunk to {q.hypotheses} hypotheses on {q.points} points at ε = {q.epsilon}:"
+            f"shrunk to {shown('hypotheses')} hypotheses on {self.counterexample.rows} points "
+            f"at ε = {self.counterexample.epsilon}:"
         ]
         if "mu" in written:
             lines += [
                 f"  {labeling}  μ = {mu}" for labeling, mu in zip(written["labelings"], written["mu"], strict=True)
             ]
-        return "\n".join([*lines, ", ".join(f"{name} = {getattr(q, name)}" for name in MEANINGS)])
+        return "\n".join([*lines, ", ".join(f"{name} = {shown(name)}" for name in MEANINGS)])
 
 
 def find_counterexample(
@@ -150,10 +156,10 @@ def find_counterexample(
     if instances is None:
         instances = (generate("random-table", random_state=seed) for seed in range(200))
     shrunk: list[Instance] = []
-    holds = partial(_holds, conjecture, Solver(solver, threads))
+    holds = partial(_holds, conjecture, Solver(solver, threads), deadline)
 
     def work() -> None:
-        with closing(spread(partial(_refuting, holds), instances, jobs, scheduler)) as results:
+        with closing(spread(partial(_refuting, holds), instances, jobs, scheduler, deadline)) as results:
             for found in results:
                 outcomes.append(found)
                 if found is not None:
@@ -165,4 +171,7 @@ def find_counterexample(
             smaller = _first_smaller(holds, smaller, deadline)
 
     status = attempt(work)
-    return ConjectureResult(status, len(outcomes), shrunk[-1] if shrunk else None)
+    if not shrunk:
+        return ConjectureResult(status, len(outcomes), None)
+    seconds = deadline.remaining if status == Status.OPTIMAL else 0
+    return ConjectureResult(status, len(outcomes), shrunk[-1], measures(shrunk[-1], time_limit=seconds + 0.3))

@@ -51,7 +51,19 @@ def evaluate(
     random_state: int = 0,
 ) -> Evaluation:
     """The exact worst case and mean of an auditor with a fixed seed, beside Cost. `targets` caps how many are tried."""
-    deadline, (name, factory) = Deadline(), find_auditor(auditor)
+    return evaluation(instance, auditor, Deadline(), targets, learner, random_state)
+
+
+def evaluation(
+    instance: Instance,
+    auditor: str | AuditorFactory,
+    deadline: Deadline,
+    targets: int | None = None,
+    learner: str | None = None,
+    random_state: int = 0,
+) -> Evaluation:
+    """The same, or OutOfTime."""
+    name, factory = find_auditor(auditor)
     oracle, listing = listed(instance, deadline)
     everyone = bits.row_masks(listing.select(oracle.problem.answers)[0])
     chosen = np.random.default_rng(random_state).permutation(len(everyone))[:targets]
@@ -60,6 +72,7 @@ def evaluate(
     stack = [(factory(Context(oracle, deadline, random_state, learner=learner)), start, [everyone[i] for i in chosen])]
     worst = total = 0
     while stack:
+        deadline.check()
         running, answers, labelings = stack.pop()
         if not (asked := bits.mask_of(next_points(running, answers, 1)[1])):
             queries = (answers.asked ^ start.asked).bit_count()

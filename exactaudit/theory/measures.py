@@ -31,8 +31,8 @@ class Quantities:
     """The measures of one instance, each worked out on first use. This is what a conjecture receives."""
 
     def __init__(self, instance: Instance, deadline: Deadline | None = None, solver: Solver | None = None) -> None:
-        self.instance, self.epsilon, self._deadline = instance, instance.epsilon, deadline or Deadline()
-        self._oracle, self._listing = listed(instance, self._deadline, solver)
+        self.instance, self.epsilon, self.deadline = instance, instance.epsilon, deadline or Deadline()
+        self._oracle, self._listing = listed(instance, self.deadline, solver)
         problem = self._oracle.problem
         self._reach, self._solver = problem.reach, self._oracle.solver
         self._rows, self._values = self._listing.select(problem.answers)
@@ -47,6 +47,7 @@ class Quantities:
         """For one point of each distinct split, the hypotheses that say 1."""
         splits: dict[int, tuple[int, int]] = {}
         for point in range(self.points):
+            self.deadline.check()
             column = bits.from_flags(bits.column(self._rows, point))
             if split := min(column, column ^ self._all):
                 splits.setdefault(split, (point, column))
@@ -55,7 +56,7 @@ class Quantities:
     @cached_property
     def cost(self) -> int:
         search = Minimax(self._oracle, self._oracle.problem.answers, Settings(self._solver.threads))
-        search.run(self._deadline)
+        search.run(self.deadline)
         return search.upper
 
     @cached_property
@@ -70,7 +71,7 @@ class Quantities:
 
     def _specifying_set(self, centre: int, enough: int) -> list[int]:
         """A specifying set with at most `enough` points, or else a least one."""
-        self._deadline.check()
+        self.deadline.check()
         agreeing = {point: ones if centre >> point & 1 else ones ^ self._all for point, ones in self._columns.items()}
         alive, chosen = self._all, []
         while extremes := self._extremes(alive):
@@ -81,7 +82,7 @@ class Quantities:
             return chosen
         kept = bits.mask_of(agreeing)
         values = {labeling & kept: value for labeling, value in self._value_of.items()}
-        return _proved(*least_specifying(values, centre & kept, self._reach, self._solver, self._deadline))
+        return proved(*least_specifying(values, centre & kept, self._reach, self._solver, self.deadline))
 
     @cached_property
     def specifying(self) -> int:
@@ -97,7 +98,7 @@ class Quantities:
         digit = {point: 1 << place for place, point in enumerate(points)}
         served: list[tuple[int, int]] = []  # sets of digits, and their labels
         while largest and counter < 1 << len(points):
-            self._deadline.check()
+            self.deadline.check()
             if not (known := [digits for digits, labels in served if counter & digits == labels]):
                 chosen = self._specifying_set(bits.mask_of(points[each] for each in bits.members(counter)), largest)
                 largest, known = max(largest, len(chosen)), [sum(digit[point] for point in chosen)]
@@ -116,12 +117,12 @@ class Quantities:
                 pairs |= dict.fromkeys(missed)
                 chosen.append(int(bits.unpack(bits.rows_of(missed, self.points), self.points).sum(axis=0).argmax()))
                 missed = self._unseparated(chosen)
-            chosen = _proved(*least_cover(pairs, self._solver, self._deadline))
+            chosen = proved(*least_cover(pairs, self._solver, self.deadline))
         return len(chosen)
 
     def _unseparated(self, points: list[int]) -> list[int]:
         """In each part that these points leave unsettled, where the extremes differ from their nearest rivals."""
-        self._deadline.check()
+        self.deadline.check()
         asked, parts, found = bits.mask_of(points), dict[int, list[int]](), []
         for index, labeling in enumerate(self._labelings):
             parts.setdefault(labeling & asked, []).append(index)
@@ -134,7 +135,7 @@ class Quantities:
         return found
 
 
-def _proved(points: list[int] | None, lower: int) -> list[int]:
+def proved(points: list[int] | None, lower: int) -> list[int]:
     if points is None or len(points) > lower:
         raise OutOfTime
     return points

@@ -97,7 +97,7 @@ class ConeSearch:
         labels = (values > 0) | ((values == 0) & leaning)
         totals = exact.product(self.objective.coefficients[points], labels)
         best = int(np.argmax(totals))
-        if self.value is None or decided + totals[best] > self.value:
+        if self.value is None or decided + int(totals[best]) > self.value:
             first, second = self.geometry.products(slice(None), np.vstack((generators[best], interior)))[0].T
             self.witness = bits.from_flags((first > 0) | ((first == 0) & (second >= 0)))
             self.value = self.objective.value(self.witness)
