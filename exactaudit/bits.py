@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 WORD = np.dtype("<u8")
-CHUNK_BITS = 1 << 23  # how much of a bit matrix is unpacked at a time
+CHUNK_BITS = 1 << 19  # how much of a bit matrix is unpacked at a time
 
 
 def members(mask: int) -> Iterator[int]:
@@ -82,6 +82,27 @@ def chunks(count: int, size: int) -> Iterator[slice]:
     """Word-aligned slices of `count` rows, each small enough to unpack."""
     step = 64 * max(1, CHUNK_BITS // (64 * max(size, 1)))
     return (slice(start, start + step) for start in range(0, count, step))
+
+
+def transposed(rows: Array, size: int) -> Array:
+    """[position] the set of rows that hold it."""
+    columns = np.zeros((size, words_for(len(rows))), WORD)
+    for chunk in chunks(len(rows), size):
+        part = pack(unpack(rows[chunk], size).T)
+        columns[:, chunk.start // 64 : chunk.start // 64 + part.shape[1]] = part
+    return columns
+
+
+def weighted_sums(rows: Array, size: int, weights: Array) -> Array:
+    """The bit matrix times a float vector or matrix."""
+    return np.concatenate(
+        [unpack(rows[chunk], size).astype(weights.dtype) @ weights for chunk in chunks(len(rows), size)]
+    )
+
+
+def splits(columns: Array, size: int) -> Array:
+    """Each set of positions or its complement, whichever lacks position 0."""
+    return columns ^ (columns[:, :1] & np.uint64(1)) * rows_of([(1 << size) - 1], size)
 
 
 def first_of_each(rows: Array) -> Array:

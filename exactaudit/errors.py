@@ -14,6 +14,10 @@ class TooLarge(InputError):
     """Input past a stated limit. The message says what to do instead."""
 
 
+class OutOfMemory(TooLarge):
+    """Work that reached the cap on memory. Where it has bounds to give, this is the status `limit`."""
+
+
 class NothingFits(InputError):
     """No hypothesis gives the instance's answers, in a function that has no status to say so."""
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from exactaudit.deadline import Deadline, OutOfTime
-from exactaudit.errors import first_few
+from exactaudit.errors import OutOfMemory, first_few
 from exactaudit.milp import Solver
 from exactaudit.problem.instance import Instance
 from exactaudit.wording import counted, report
@@ -26,7 +26,7 @@ def attempt(work: Callable[[], object]) -> Status:
     """Run work that keeps its own proved results, and say how it ended."""
     try:
         work()
-    except OutOfTime:
+    except (OutOfTime, OutOfMemory):
         return Status.LIMIT
     except KeyboardInterrupt:
         return Status.INTERRUPTED

@@ -1,7 +1,10 @@
 """The commands that solve one instance."""
 
+import ctypes
+import sys
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,6 +14,21 @@ from exactaudit.cli.options import Source, option, takes_source
 from exactaudit.cli.output import LIMIT, REFUTED, finish, leave, note, show
 from exactaudit.cli.progress import progress
 from exactaudit.io.files import check_outputs
+
+
+def _load_lean(source: Source) -> Any:
+    """Reading a table would leave 55 MiB behind, which --memory counts."""
+    if Path(source.source).suffix.lower() in ("", ".json"):
+        return source.load()
+    if "pandas" not in sys.modules and "pyarrow" not in sys.modules:
+        # pandas loads PyArrow if it can, and does not need it here.
+        sys.modules["pyarrow"] = None  # type: ignore[assignment]
+        import_module("pandas")
+        del sys.modules["pyarrow"]
+    instance = source.load()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)  # glibc keeps what the parser has freed
+    return instance
 
 
 @takes_source
@@ -32,7 +50,7 @@ def cost(
     check_outputs(plot, certificate, inputs=(source.source,))
     if plot and not plots.is_dot(plot):
         plots.check_picture(plot)
-    instance = source.load()
+    instance = _load_lean(source)
     with progress() as tell:
         result = api.cost(
             instance,

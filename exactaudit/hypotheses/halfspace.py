@@ -11,6 +11,8 @@ from exactaudit.bits import Array
 from exactaudit.problem.features import Points
 from exactaudit.problem.protocol import Classifier
 
+FILTERED_POINTS = 10_000  # above this, exact products are worth avoiding
+
 
 def whole_features(points: Points) -> tuple[Array, int]:
     """[point, feature] the numerators over one common denominator, and that denominator."""
@@ -28,6 +30,24 @@ class Halfspace(Classifier):
     threshold: Fraction
 
     def labels(self, points: Points) -> Array:
+        if points.size <= FILTERED_POINTS:
+            return self._exact_labels(points)
+        # Floats decide only where the margin is far above their rounding and underflow. Infinities decide nothing.
+        slopes = [
+            Fraction(weight, column.denominator) for weight, column in zip(self.weights, points.columns, strict=True)
+        ]
+        largest = max(abs(self.threshold), *map(abs, slopes)) or 1
+        margins = np.full(points.size, -float(self.threshold / largest))
+        errors = 1e-10 * abs(margins) + 1e-300
+        with np.errstate(all="ignore"):
+            for slope, column in zip(slopes, points.columns, strict=True):
+                margins += float(slope / largest) * column.floats
+                errors += (1e-10 * abs(float(slope / largest)) + 1e-300) * abs(column.floats)
+            labels, close = margins >= 0, np.flatnonzero(~(abs(margins) > errors) | np.isinf(margins))
+        labels[close] = self._exact_labels(Points.of(points.columns, close))
+        return labels
+
+    def _exact_labels(self, points: Points) -> Array:
         features, denominator = whole_features(points)
         scores = exact.product(features, exact.integers(self.weights))
         return np.asarray(scores >= math.ceil(self.threshold * denominator), dtype=bool)

@@ -70,6 +70,8 @@ def solve(model: Model, request: Request, _name: str) -> Solution:
     with ThreadPoolExecutor(1) as pool:  # this thread stays free to take Ctrl-C
         running = pool.submit(solver.solve, target, callback)
         try:
+            while not wait([running], timeout=0.1).done:  # once polars is loaded, a signal ends no endless wait
+                pass
             status = running.result()
         finally:
             while not running.done():

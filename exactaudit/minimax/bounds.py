@@ -35,24 +35,35 @@ class Star(NamedTuple):
     greedy: list[int]  # points that refute all the rivals
 
 
-def widest_star(rows: Array, values: Array, strategy: Node, problem: Problem) -> Star:
-    """Of the stars round both extremes and round the hypothesis that the strategy serves worst, the most promising."""
+def widest_star(rows: Array, values: Array, strategy: Node, problem: Problem, terms: int) -> Star:
+    """Of the stars round both extremes and round the hypothesis that the strategy serves worst, the most promising.
+
+    It keeps as many of the nearest rivals as make a set cover of at most so many terms.
+    """
     deepest = np.arange(len(rows))
     while strategy is not LEAF and len(deepest) > 1:
         ones = bits.column(rows[deepest], strategy.point)
         label = max((0, 1), key=lambda label: ((ones == label).any(), strategy.child(label).depth))
         deepest, strategy = deepest[ones == label], strategy.child(label)
     centres = {int(values.argmin()), int(values.argmax()), int(deepest[0])}
-    return max((_star(rows, values, centre, problem) for centre in centres), key=lambda star: len(star.greedy))
+    return max((_star(rows, values, centre, problem, terms) for centre in centres), key=lambda star: len(star.greedy))
 
 
-def _star(rows: Array, values: Array, centre: int, problem: Problem) -> Star:
-    rivals = rows[abs(values - values[centre]) > problem.reach]
-    rivals = rivals[np.argsort(np.bitwise_count(rivals ^ rows[centre]).sum(axis=1), kind="stable")[:MOST_RIVALS]]
-    left, greedy = bits.unpack(rivals ^ rows[centre], problem.size), []
-    while len(left):
-        greedy.append(int(left.sum(axis=0).argmax()))
-        left = left[~left[:, greedy[-1]]]
+def _star(rows: Array, values: Array, centre: int, problem: Problem, terms: int) -> Star:
+    distances = np.concatenate(
+        [np.bitwise_count(rows[chunk] ^ rows[centre]).sum(axis=1) for chunk in bits.chunks(len(rows), problem.size)]
+    )
+    far = np.flatnonzero(abs(values - values[centre]) > problem.reach)
+    nearest = far[np.argsort(distances[far], kind="stable")[:MOST_RIVALS]]
+    rivals = rows[nearest[np.cumsum(distances[nearest]) <= terms]]
+    columns, left = (
+        bits.transposed(rivals ^ rows[centre], problem.size),
+        bits.rows_of([(1 << len(rivals)) - 1], len(rivals)),
+    )
+    greedy: list[int] = []
+    while left.any():
+        greedy.append(int(np.bitwise_count(columns & left).sum(axis=1).argmax()))
+        left = left & ~columns[greedy[-1]]
     return Star(bits.row_mask(rows[centre]), bits.row_masks(rivals), greedy)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from exactaudit import bits, exact
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.errors import OutOfMemory
 from exactaudit.minimax.kernel.search import Search
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
@@ -43,8 +44,11 @@ class GuidedSearch:
         deadline.check()
         if values[-1] - values[0] <= self.problem.reach:
             return LEAF
-        kept = np.linspace(0, len(rows) - 1, min(len(rows), GREEDY_HYPOTHESES)).round().astype(int)
-        search = Search(rows[kept], values[kept], self.problem.size, self.problem.reach, Settings())
+        count = min(len(rows), GREEDY_HYPOTHESES, max(2, self.settings.most_searched(self.problem.size)))
+        kept = np.linspace(0, len(rows) - 1, count).round().astype(int)
+        search = Search(
+            rows[kept], values[kept], self.problem.size, self.problem.reach, Settings(memory=self.settings.memory)
+        )
         plan = search.decide(search.enough, deadline)
         assert isinstance(plan, Node)
         if len(kept) == len(rows):
@@ -89,8 +93,12 @@ class GuidedSearch:
 
     def _solve_witnesses(self, answers: Answers, depth: int, deadline: Deadline) -> Node | Refutation:
         deadline.check()
+        size, settings = self.problem.size, self.settings
+        kept = len(self.oracle.values) + len(self._solved) // 2  # a solved node takes about half as much as a witness
+        if kept > settings.most_listed(size) or len(self.oracle.witnesses_of(answers)) > settings.most_searched(size):
+            raise OutOfMemory("the witnesses of the search outgrew the cap on memory")
         at_root = answers == self.answers
-        settings = self.settings._replace(certify=self.settings.certify and at_root)
+        settings = settings._replace(certify=settings.certify and at_root)
         search = Search(*self.witnesses(answers), self.problem.size, self.problem.reach, settings)
         if self._favoured:
             search.favour(self._favoured)

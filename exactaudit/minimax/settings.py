@@ -6,11 +6,26 @@ from typing import NamedTuple
 from exactaudit import limits
 from exactaudit.errors import InputError
 
+LIBRARY_BYTES, LEAST_ROOM = 215 << 20, 8 << 20
+
 
 class Settings(NamedTuple):
     threads: int = 1
     memory: int = limits.DEFAULT_MEMORY  # bytes, for the whole process
     certify: bool = False  # keep what a certificate needs
+
+    @property
+    def room(self) -> int:
+        """The bytes for lists of hypotheses and for witnesses. However low the cap is, a small instance fits."""
+        return max(self.memory - LIBRARY_BYTES, LEAST_ROOM)
+
+    def most_listed(self, points: int) -> int:
+        """At the peak of listing, a hypothesis takes its bookkeeping and five copies of its bits."""
+        return self.room // (300 + 5 * points // 8)
+
+    def most_searched(self, points: int) -> int:
+        """The kernel takes twelve copies, and for each point a share of its first memo."""
+        return max(self.room - 1_600 * points, self.room // 8) // (300 + 12 * points // 8)
 
 
 def memory_bytes(size: int | str) -> int:

@@ -27,7 +27,7 @@ Progress = Callable[[int, int], None]
 WHOLE_HYPOTHESES, WHOLE_BITS = 150_000, 1 << 25
 SMALL_BITS, SMALL_WORK = 1_600, 50_000  # up to here, and for so many splits, plain Python is tried first
 FIRST_TURN_SECONDS = 0.25
-BYTES_PER_LISTED = 300  # besides its bits, at the peak of listing
+SOLVER_BYTES, TERM_BYTES = 60 << 20, 300  # to load a MILP solver, and for each coefficient of its model
 
 
 class Minimax:
@@ -57,7 +57,7 @@ class Minimax:
         if automatic and isinstance(space, DictionarySpace) and self._by_symmetry(space):
             return
         if automatic:
-            self.oracle.list_class(self.settings.memory // (BYTES_PER_LISTED + problem.size), deadline)
+            self.oracle.list_class(self.settings.most_listed(problem.size), deadline)
         if automatic and self._by_small_search(deadline):
             return
         bracket = self.oracle.decide(self.answers, deadline, sharp=True)
@@ -104,7 +104,8 @@ class Minimax:
         problem, listing = self.problem, self.oracle.listing
         count = None if listing is None else listing.fitting(self.answers).bit_count()
         engine: Search | GuidedSearch
-        if listing and count and count <= WHOLE_HYPOTHESES and count * problem.size <= WHOLE_BITS:
+        most = min(WHOLE_HYPOTHESES, WHOLE_BITS // problem.size, self.settings.most_searched(problem.size))
+        if listing and count and count <= most:
             self.method = f"search on all {count:,} hypotheses"
             whole = listing.select(self.answers)
             engine = Search(*whole, problem.size, problem.reach, self.settings)
@@ -138,7 +139,9 @@ class Minimax:
         self, engine: "Search | GuidedSearch", rows: Array, values: Array, turn: Deadline, deadline: Deadline
     ) -> None:
         """Solve the set-cover bound if it might beat the search. If it might close the gap, it gets all the time."""
-        star = widest_star(rows, values, self.strategy, self.problem)
+        if (terms := min((self.settings.room - SOLVER_BYTES) // TERM_BYTES, limits.MODEL_TERMS // 2)) <= 0:
+            return
+        star = widest_star(rows, values, self.strategy, self.problem, terms)
         if len(star.greedy) <= self.lower + 1 or (star.centre, len(star.rivals)) in self._covered:
             return
         decisive = len(star.greedy) >= self.upper - 1

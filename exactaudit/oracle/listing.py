@@ -47,6 +47,8 @@ class Listing:
     def select(self, answers: Answers) -> tuple[Array, Array]:
         """The rows and values of the hypotheses that fit."""
         chosen = bits.to_flags(self.fitting(answers), len(self.rows))
+        if chosen.all():
+            return self.rows, self.values
         return self.rows[chosen], self.values[chosen]
 
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -74,7 +75,18 @@ class Numbers:
         return self.padded.get(int(self.numerators[row])) or exact.decimal_text(self[row])
 
     def take(self, rows: Array) -> "Numbers":
-        return Numbers(self.input, self.numerators[rows], self.denominator)
+        taken = Numbers(self.input, self.numerators[rows], self.denominator)
+        if "floats" in vars(self):
+            vars(taken)["floats"] = self.floats[rows]
+        return taken
+
+    @cached_property
+    def floats(self) -> Array:
+        """The nearest float to each numerator, or infinity. Long integers are slow to work on, and these go first."""
+        try:
+            return self.numerators.astype(float)
+        except OverflowError:
+            return np.array([float(Decimal(each)) for each in self.numerators])
 
     def at_least(self, threshold: Fraction) -> Array:
         return np.asarray(self.numerators >= -(-threshold * self.denominator // 1), dtype=bool)
@@ -87,6 +99,9 @@ class Numbers:
         """Each row's rank among the distinct values."""
         if self.numerators.dtype != object:
             return np.unique(self.numerators, return_inverse=True)[1]
+        _, first, codes = np.unique(self.floats, return_index=True, return_inverse=True)
+        if len(first) == len(codes) or (self.numerators == self.numerators[first[codes]]).all():
+            return codes
         rank = {value: position for position, value in enumerate(sorted(set(self.numerators)))}
         return np.array([rank[value] for value in self.numerators], dtype=np.int64)
 

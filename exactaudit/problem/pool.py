@@ -46,6 +46,8 @@ class Pool:
                 object.__setattr__(self, name, frozen(np.asarray(flags, dtype=bool)))
         if self.weight is not None and (negative := np.flatnonzero(self.weight.numerators < 0)).size:
             raise InputError(f"{self.weight.name} is negative in row {first_few(negative)}")
+        for feature in self.features:
+            _ = feature.codes  # ranking cannot be stopped, so it is part of reading and not of a time limit
 
     def __len__(self) -> int:
         return len(self.group)

@@ -99,3 +99,15 @@ def test_a_stopped_run_in_many_dimensions_brackets_the_truth():
     assert result.status == "limit" and result.diameter is None
     assert result.mu_low < result.witness_low < result.witness_high < result.mu_high
     assert referee.mu(result.model_high.predict(X), instance.pool.group) == result.witness_high
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_shortcuts_for_very_many_points_change_no_optimum(seed, solver, monkeypatch):
+    """With their thresholds this low, seven points are very many."""
+    for name in ("geometry.SAMPLE", "separation.WORKING_POINTS", "primal.HINGE_WISHES", "labels_only.FIRST_VARIABLES"):
+        monkeypatch.setattr(f"exactaudit.hypotheses.linear.{name}", 2)
+    monkeypatch.setattr("exactaudit.hypotheses.linear.presolve.MOST_IMPLYING", 0)
+    monkeypatch.setattr("exactaudit.hypotheses.halfspace.FILTERED_POINTS", 0)
+    instance, mus = pool_case("linear", seed, answered=seed % 3)
+    found = ea.diameter(instance, solver=solver)
+    assert (found.status, found.mu_low, found.mu_high) == ("optimal", min(mus.values()), max(mus.values()))

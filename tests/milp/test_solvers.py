@@ -7,13 +7,14 @@ import subprocess
 import sys
 import threading
 from itertools import product
+from pathlib import Path
 
 import pytest
 
 import exactaudit as ea
 from exactaudit import bits
 from exactaudit.deadline import Deadline
-from exactaudit.milp import Model, Solution, Solver, cbc, cpsat
+from exactaudit.milp import Model, Solution, Solver, cbc, cpsat, working
 from exactaudit.milp.model import evaluate
 
 both = pytest.mark.parametrize("name", ["cpsat", "cbc"])
@@ -49,7 +50,6 @@ def test_optima_are_exact_even_where_values_differ_in_the_last_digit(name, base)
 
 
 @pytest.mark.parametrize("name", ["cpsat", "cbc", "pulp:PULP_CBC_CMD"])
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_infeasible_is_told_from_feasible(name):
     model = Model()
     x, y = model.variables(2, 3)
@@ -123,3 +123,83 @@ def test_or_tools_loads_before_pulp_and_pulp_bundles_cbc():
     code = "import sys, exactaudit.milp.cbc; print(*(m for m in sys.modules if m in ('pulp', 'ortools')))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["ortools", "pulp"]
     assert os.access(cbc.pulp.apis.coin_api.pulp_cbc_path, os.X_OK)
+
+
+def near_ties(seed):
+    """Long coefficients that repeat, or nearly do, so that no rounded objective tells the best solution."""
+    rng, model = random.Random(seed), Model()
+    items = model.variables(7)
+    for _ in range(3):
+        model.implies(*rng.sample(items, 2))
+    values = [rng.choice([1, -1]) * rng.randrange(10 ** rng.choice([1, 13, 26])) for _ in range(4)]
+    model.objective = {item: values[item % 4] + rng.choice([0, 0, 1, -1]) for item in items}
+    return model
+
+
+@pytest.mark.parametrize("name", ["cpsat", "cbc", "pulp:HiGHS", "pulp:SCIP_PY", "pulp:GUROBI"])
+def test_long_objectives_with_ties_have_exact_optima(name):
+    if working(name) != name:
+        pytest.skip(f"{name} is not installed")
+    for model in [*map(near_ties, range(25)), knapsack(0, 2**21, 4)]:
+        choices = product((0, 1), repeat=len(model.upper))
+        best = max(evaluate(model.objective, values) for values in choices if model.admits(values))
+        assert Solver(name).solve(model, Deadline()).bound == best
+
+
+def test_no_row_of_a_long_objective_leans_on_another(monkeypatch):
+    """With a chain of three such rows, CBC gave a false optimum for about one model in 200."""
+    sizes, solve = set(), cbc.solve
+    monkeypatch.setattr(cbc, "solve", lambda model, *rest: sizes.add(len(model.upper)) or solve(model, *rest))
+    Solver("cbc").solve(knapsack(0, 10**40, 4), Deadline())
+    assert sizes == {8}
+
+
+@pytest.mark.parametrize(("name", "message"), [("pulp:COPT", "known to be proofs"), ("pulp:SCIP_PY", "pip install")])
+def test_a_solver_that_is_unsound_or_absent_is_refused_though_no_solve_is_needed(name, message, monkeypatch):
+    monkeypatch.setattr(cbc.pulp.SCIP_PY, "available", lambda _: False)
+    with pytest.raises(ea.InputError, match=message):
+        ea.cost(ea.load("sorting-4"), epsilon=100, solver=name)
+
+
+def test_pulps_name_for_its_cbc_gets_our_flags(monkeypatch):
+    commands, run = [], subprocess.run
+    monkeypatch.setattr(subprocess, "run", lambda command, **rest: commands.append(command) or run(command, **rest))
+    Solver("pulp:PULP_CBC_CMD").solve(knapsack(0, 10, 4), Deadline())
+    assert " ".join(cbc.EXACT) in " ".join(commands[-1])
+
+
+def test_cpsat_does_not_presolve_a_row_whose_sum_could_pass_32_bits(monkeypatch):
+    presolved, solve = [], cpsat.cp_model.CpSolver.solve
+    spy = lambda self, *rest: presolved.append(self.parameters.cp_model_presolve) or solve(self, *rest)  # noqa: E731
+    monkeypatch.setattr(cpsat.cp_model.CpSolver, "solve", spy)
+    Solver("cpsat").solve(model := knapsack(0, 10, 4), Deadline())
+    model.add(dict.fromkeys(range(8), 2**28), high=2**30)
+    Solver("cpsat").solve(model, Deadline())
+    assert presolved == [True, False]
+
+
+def test_where_cbc_cannot_run_auto_does_without(monkeypatch, tmp_path):
+    (foreign := tmp_path / "cbc").write_bytes(b"\xcf\xfa\xed\xfe for another processor")
+    foreign.chmod(0o755)
+    monkeypatch.setattr(cbc.pulp.apis.coin_api, "pulp_cbc_path", str(foreign))
+    instance = ea.load("affine-cover-27")
+    result = ea.specifying_set(instance, [0] * instance.rows)
+    assert (len(result.rows), result.rests_on) == (18, ("cpsat",))
+    assert ea.export(ea.load("boxes-12"), tmp_path / "model.mps").variables > 12
+    with pytest.raises(ea.InputError, match="CBC cannot run"):
+        ea.diameter(instance, solver="cbc")
+
+
+def test_a_solution_file_that_was_cut_short_is_not_read(monkeypatch):
+    run = subprocess.run
+
+    def cutting(command, **options):
+        done = run(command, **options)
+        if "cwd" in options:
+            path = Path(options["cwd"], "model.sol")
+            path.write_text(path.read_text().splitlines()[0] + "\n")
+        return done
+
+    monkeypatch.setattr(subprocess, "run", cutting)
+    with pytest.raises(ea.Fault):
+        Solver("cbc").solve(knapsack(0, 10, 4), Deadline())

@@ -77,3 +77,9 @@ def test_a_relaxation_says_so_in_the_file(tmp_path):
     assert ea.export(instance, path := tmp_path / "model.mps").relaxation
     assert "RELAXATION" in path.read_text()
     assert Problem(instance).mu(-minimum_in(path)) >= max(mus.values())
+
+
+def test_a_labeling_that_contradicts_the_answers_is_refused():
+    instance = ea.from_data(range(4), sensitive_features=[0, 1, 0, 1], hypotheses="stumps", epsilon=0, answers={2: 1})
+    with pytest.raises(ValueError, match="row 2 the label 0, but its known answer is 1"):
+        ea.specifying_set(instance, "0001")

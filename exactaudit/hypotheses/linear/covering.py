@@ -42,18 +42,21 @@ def relax(wishes: Wishes, deadline: Deadline) -> Array | None:
     if not cuts:
         return np.zeros(len(wishes))
     starts = np.cumsum([0, *map(len, cuts)])
-    matrix = csr_array((np.ones(starts[-1], np.int64), list(chain(*cuts)), starts), (len(cuts), len(wishes)))
+    used, columns = np.unique(np.fromiter(chain(*cuts), np.int64), return_inverse=True)  # the others are not refused
+    matrix = csr_array((np.ones(starts[-1], np.int64), columns, starts), (len(cuts), len(used)))
     options = {"time_limit": deadline.remaining}
-    solved = linprog(wishes.weights, A_ub=-matrix, b_ub=-np.ones(len(cuts)), options=options)
+    solved = linprog(wishes.weights[used], A_ub=-matrix, b_ub=-np.ones(len(cuts)), options=options)
     if solved.status != 0:
         return None
     duals = (np.clip(-solved.ineqlin.marginals, 0, 1) * DUAL_UNIT).astype(np.int64)
-    overdrawn = (matrix.T @ duals).astype(object) * wishes.largest - wishes.gains.astype(object) * DUAL_UNIT
+    overdrawn = (matrix.T @ duals).astype(object) * wishes.largest - wishes.gains[used].astype(object) * DUAL_UNIT
     loss = int(duals.sum()) * wishes.largest - int(overdrawn[overdrawn > 0].sum())
     wishes.bound = min(wishes.bound, wishes.ceiling + -loss // DUAL_UNIT)
     if len(cuts) > 4 * len(wishes):
         wishes.cuts = dict.fromkeys(cuts[row] for row in np.argsort(solved.slack)[: 3 * len(wishes)])
-    return solved.x
+    refusal = np.zeros(len(wishes))
+    refusal[used] = solved.x
+    return refusal
 
 
 def violated_cuts(wishes: Wishes, refusal: Array, rng: np.random.Generator, deadline: Deadline) -> int:

@@ -16,6 +16,7 @@ from exactaudit.problem.features import Points
 # comparisons of such products, and the floor keeps those comparisons clear of underflow.
 RELATIVE_ERROR, ERROR_FLOOR = 1e-10, 1e-100
 PRIME = 32_749
+SAMPLE = 2_000  # points that usually show a column's middle, its divisor and its independence
 
 
 def _unit_rows(matrix: Array) -> Array:
@@ -25,9 +26,10 @@ def _unit_rows(matrix: Array) -> Array:
 
 def _independent_columns(matrix: Array) -> list[int]:
     """Full rank modulo a prime proves full rank, and spares long numbers an exact elimination."""
-    residues = (matrix % PRIME).astype(np.int64)
-    if nmod_mat((exact.product(residues.T, residues) % PRIME).tolist(), PRIME).rank() == matrix.shape[1]:
-        return list(range(matrix.shape[1]))
+    for step in {len(matrix) // SAMPLE + 1: None, 1: None}:
+        residues = (matrix[::step] % PRIME).astype(np.int64)
+        if nmod_mat((exact.product(residues.T, residues) % PRIME).tolist(), PRIME).rank() == matrix.shape[1]:
+            return list(range(matrix.shape[1]))
     if matrix.shape[0] * exact.magnitude(matrix) ** 2 < 1 << 62:
         gram = fmpz_mat(exact.product(matrix.T, matrix).tolist())
     else:
@@ -46,18 +48,22 @@ class Geometry:
     def __init__(self, points: Points) -> None:
         self.points, self.size = points, points.size
         columns, self._shift, self._step = [np.ones(self.size, np.int64)], [], []
+        sizes, scaled = [1], [np.ones(self.size)]
         for column in points.columns:
-            self._shift.append(int(np.sort(column.numerators)[self.size // 2]))
-            shifted = exact.integers(column.numerators, growth=2) - self._shift[-1]
-            self._step.append(abs(int(np.gcd.reduce(shifted))) or 1)
-            columns.append(shifted // self._step[-1])
-        matrix = exact.integers(np.column_stack(columns))
+            sample = np.sort(column.numerators[:: self.size // SAMPLE + 1])
+            self._shift.append(shift := int(sample[len(sample) // 2]))
+            values = column.numerators if column.numerators.dtype == object else exact.integers(column.numerators, 2)
+            values = values - shift
+            self._step.append(1 if math.gcd(*values[:SAMPLE].tolist()) == 1 else abs(int(np.gcd.reduce(values))) or 1)
+            columns.append(values if self._step[-1] == 1 else values // self._step[-1])
+            sizes.append(exact.magnitude(columns[-1]))
+            scaled.append(exact.quotients(columns[-1], sizes[-1] or 1))
+        matrix = np.column_stack(columns).astype(np.int64 if max(sizes) < 1 << 62 else object, copy=False)
         self._kept = _independent_columns(matrix)
         self.rank = len(self._kept)
-        self.vectors = matrix[:, self._kept]
-        self._largest = exact.magnitude(self.vectors)
-        self._sizes = np.array([exact.magnitude(column) for column in self.vectors.T], dtype=object)
-        self._scaled = (self.vectors / exact.integers(self._sizes)).astype(float)
+        self.vectors = matrix if self.rank == len(columns) else matrix[:, self._kept]
+        self._sizes = np.array(sizes, dtype=object)[self._kept]
+        self._largest, self._scaled = max(self._sizes), np.column_stack([scaled[each] for each in self._kept])
 
     def products(self, points: Array | slice, weights: Array) -> tuple[Array, Array | float]:
         """[point, weight vector] the products as floats, and a bound on their errors. Their signs are always exact.

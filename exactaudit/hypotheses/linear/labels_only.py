@@ -19,6 +19,7 @@ from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective,
 
 FEW_WISHES = 25  # the MILP alone is quickest
 FIRST_SECONDS = 0.15
+FIRST_VARIABLES = 5_000  # further points join the MILP as cuts name them
 
 
 def exclude(model: Model, variable_of: dict[int, int] | range, cuts: Iterable[Answers]) -> None:
@@ -88,25 +89,34 @@ class LabelsOnly:
 
     def _lazy_milp(self, wishes: Wishes, implications: list[Answers], goal: Goal, turn: Deadline) -> None:
         """Solve, and cut off the solution unless a halfspace grants all that it grants."""
-        undecided = list(bits.members(~wishes.forced.asked & ((1 << len(wishes.signs)) - 1)))
-        model = Model(goal.deadline)
-        variable_of = dict(zip(undecided, model.variables(len(undecided)), strict=True))
-        variables = [variable_of[point] for point in wishes.points.tolist()]
-        model.objective = dict(zip(variables, wishes.objective.coefficients[wishes.points].tolist(), strict=True))
+        model, variable_of, coefficients = Model(goal.deadline), dict[int, int](), wishes.objective.coefficients
+
+        def admit(points: Iterable[int]) -> None:
+            """A point outside the model has its wish granted."""
+            variable_of.update((point, model.variable()) for point in points if point not in variable_of)
+
+        undecided = np.flatnonzero(~bits.to_flags(wishes.forced.asked, len(wishes.signs)))
+        admit(undecided[: None if implications else FIRST_VARIABLES].tolist())
         exclude(model, variable_of, implications)
-        offset = wishes.objective.value(wishes.forced.ones)
-        floor = None if goal.floor is None else goal.floor - offset
-        labels, written = wishes.labels.tolist(), set()
+        points, labels, written = wishes.points.tolist(), wishes.labels.tolist(), set()
         while True:
             for cut in [cut for cut in wishes.cuts if cut not in written]:
                 written.add(cut)
-                model.add({variables[each]: 2 * labels[each] - 1 for each in cut}, high=sum(labels[w] for w in cut) - 1)
+                admit(points[each] for each in cut)
+                terms = {variable_of[points[each]]: 2 * labels[each] - 1 for each in cut}
+                model.add(terms, high=sum(labels[each] for each in cut) - 1)
+            inside = np.array(list(variable_of))
+            model.objective = {variable: gain for variable, gain in enumerate(coefficients[inside].tolist()) if gain}
+            offset = wishes.ceiling - model.ceiling()
+            floor = None if goal.floor is None else goal.floor - offset
             values, bound = self.solver.solve(model, turn, floor=floor)
             if bound is None:
                 raise Fault(f"{self.method} found no labeling, though a halfspace fits")
             wishes.bound = min(wishes.bound, offset + bound)
             if values is not None and not goal.met(wishes.value, wishes.bound):
-                self._repair(wishes, np.array(values)[variables] == wishes.labels, goal.deadline)
+                labeling = np.asarray(coefficients > 0, dtype=bool)
+                labeling[inside] = values
+                self._repair(wishes, labeling[wishes.points] == wishes.labels, goal.deadline)
             if turn.passed or goal.met(wishes.value, wishes.bound):
                 return
 

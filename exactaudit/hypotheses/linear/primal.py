@@ -9,18 +9,23 @@ from exactaudit.hypotheses.linear.wishes import Wishes
 
 REWEIGHTINGS = 8
 MENDING_STEPS = 40
+HINGE_WISHES = 10_000  # of more, an even selection: a larger LP takes long to set up, which no time limit stops
 
 
 def reweighted_hinge(wishes: Wishes, weights: Array, deadline: Deadline) -> Array | None:
     """Minimise a weighted hinge loss, each time giving up further on the wishes that were missed by most."""
     signs, granted = wishes.signs_with(np.ones(len(wishes), bool)), None
-    points = np.concatenate((wishes.points, np.flatnonzero(wishes.signs)))
+    step = len(wishes) // HINGE_WISHES + 1
+    weights, count = weights[::step], len(wishes.points[::step])
+    points = np.concatenate((wishes.points[::step], np.flatnonzero(wishes.signs)))
     signed = wishes.geometry.directions[points] * signs[points, None]
     limits = np.zeros((len(points), 2))
-    limits[len(wishes) :, 1] = np.inf
-    missed = np.zeros(len(wishes))
+    limits[count:, 1] = np.inf
+    missed = np.zeros(count)
     for _ in range(REWEIGHTINGS):
-        limits[: len(wishes), 1] = weights / (1 + missed)
+        limits[:count, 1] = weights / (1 + missed)
+        if deadline.passed and granted is not None:
+            break
         options = {"time_limit": deadline.remaining, "presolve": False}
         dual = linprog(
             -np.ones(len(points)), A_eq=signed.T, b_eq=np.zeros(signed.shape[1]), bounds=limits, options=options
@@ -30,7 +35,7 @@ def reweighted_hinge(wishes: Wishes, weights: Array, deadline: Deadline) -> Arra
         previous, granted = granted, wishes.offer(wishes.geometry.labels(direction[None])[0])
         if previous is not None and (previous == granted).all():
             break
-        missed = np.maximum(0, 1 - signed[: len(wishes)] @ direction)
+        missed = np.maximum(0, 1 - signed[:count] @ direction)
     return granted
 
 

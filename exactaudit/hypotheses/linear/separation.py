@@ -16,6 +16,7 @@ from exactaudit.hypotheses.linear.geometry import Geometry
 from exactaudit.problem.objective import Answers
 
 LEAST_MARGIN = 1e-9
+WORKING_POINTS = 4_000
 
 
 class Probe(NamedTuple):
@@ -34,6 +35,25 @@ def probe(geometry: Geometry, signs: Array, priority: Array | None = None) -> Pr
     points = np.flatnonzero(signs)
     if len(points) == 0:
         return Probe(geometry.directions[0], points)
+    working = points[:: len(points) // WORKING_POINTS + 1]  # of very many, only those that turn out to matter
+    while (found := _least_norm(geometry, signs, working, priority)).direction is not None and len(working) < len(
+        points
+    ):
+        margins = (geometry.directions @ found.direction)[points] * signs[points]
+        if (
+            len(
+                missed := np.setdiff1d(
+                    points[np.argsort(margins)[: min(WORKING_POINTS, (margins <= 0).sum())]], working
+                )
+            )
+            == 0
+        ):
+            break
+        working = np.union1d(working, missed)
+    return found
+
+
+def _least_norm(geometry: Geometry, signs: Array, points: Array, priority: Array | None) -> Probe:
     signed = geometry.directions[points] * signs[points, None]
     scale = np.ones(len(points)) if priority is None else priority[points]
     target = np.zeros(geometry.rank + 1)

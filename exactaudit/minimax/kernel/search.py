@@ -78,10 +78,10 @@ class Search:
 
     def favour(self, points: list[int]) -> None:
         """Try these points before all others from now on."""
-        queries = bits.unpack(self.table.columns, len(self.layout.rows))
-        wanted = bits.unpack(self.layout.rows, max(points) + 1).T[points]
-        twins = set(bits.row_masks(bits.pack(wanted ^ wanted[:, :1])))
-        favoured = [mask in twins for mask in bits.row_masks(bits.pack(queries ^ queries[:, :1]))]
+        rows = self.layout.rows
+        wanted = bits.pack(np.array([bits.column(rows, point) for point in points]))
+        twins = set(bits.row_masks(bits.splits(wanted, len(rows))))
+        favoured = [mask in twins for mask in bits.row_masks(bits.splits(self.table.columns, len(rows)))]
         self.table.favoured[:] = bits.pack(np.array([favoured]))[0]
         self._attempts.clear()
 

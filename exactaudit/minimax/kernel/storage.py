@@ -7,6 +7,7 @@ from exactaudit.minimax.kernel.state import BLOCK, BLOCK_WORDS, NONE, OLDER, SHA
 
 FIRST_BLOCKS = 6  # for each thread
 SMALL_BYTES = 1 << 20  # too little to be worth asking the system
+HEADROOM_BYTES = 16 << 20  # for what the rest of the program takes later
 WIDE_WORDS = 8  # with more queries than this many words hold, a lemma of depth 1 is quicker found than stored
 WINDOWS = (0, 4, 48, 512, 4096)  # blocks worth reading at each depth: deeper lemmas take longer to find again
 
@@ -14,7 +15,7 @@ WINDOWS = (0, 4, 48, 512, 4096)  # blocks worth reading at each depth: deeper le
 def spare_bytes(cap: int) -> int:
     import psutil
 
-    return cap - int(psutil.Process().memory_info().rss)
+    return cap - HEADROOM_BYTES - int(psutil.Process().memory_info().rss)
 
 
 def _blocks(count: int, words: int) -> dict[str, Array]:

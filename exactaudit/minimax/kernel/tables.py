@@ -21,26 +21,26 @@ class Layout(NamedTuple):
 
 def lay_out(rows: Array, values: Array, size: int, reach: int) -> Layout:
     """The rows must be distinct, and their values more than `reach` apart at the ends."""
-    flags = bits.unpack(rows, size)
-    count, ones = len(flags), flags.sum(axis=0)
+    count, columns = len(rows), bits.transposed(rows, size)
+    ones = np.bitwise_count(columns).sum(axis=1)
     # Points that split the hypotheses alike, or not at all, are no further choice.
-    points = bits.first_of_each(bits.pack((flags ^ flags[0]).T))
+    points = bits.first_of_each(bits.splits(columns, count))
     points = points[(ones[points] > 0) & (ones[points] < count)]
-    flags, ones = flags[:, points], ones[points].astype(float)
-    matrix = flags.astype(np.float32)
+    columns, ones = columns[points], ones[points].astype(float)
 
     low = values.min()
     mu = ((values - low) / (values.max() - low)).astype(float)
-    queries = np.argsort(_worse_spread(matrix, mu - mu.mean(), ones), kind="stable")
+    queries = np.argsort(_worse_spread(columns, mu - mu.mean(), ones), kind="stable")
+    answers = bits.transposed(columns[queries], count)
     # Cores are taken from both ends. With typical hypotheses there, a core agrees on many queries and strikes them out.
-    oddness = matrix @ (1 - 2 * ones / count).astype(np.float32)
+    oddness = bits.weighted_sums(answers, len(points), (1 - 2 * ones[queries] / count).astype(np.float32))
     order = np.argsort(np.where(mu > 0.5, -oddness, oddness), kind="stable")
     order = order[np.argsort(values[order], kind="stable")]
-    flags, values, mu = flags[order][:, queries], values[order], mu[order]
+    answers, values, mu = answers[order], values[order], mu[order]
 
     beyond, packing = spacing(values, reach)
     everything = bits.rows_of([(1 << len(points)) - 1], len(points))[0]
-    answers, columns = bits.pack(flags), bits.pack(flags.T)
+    columns = bits.transposed(answers, len(points))
     commoner = (2 * ones[queries] > count).astype(np.uint8)
     cubes = np.hstack((answers ^ everything, answers))
     table = Table(cubes, columns, beyond, everything, commoner, np.zeros_like(everything), packing)
@@ -56,8 +56,8 @@ def spacing(values: Array, reach: int) -> tuple[Array, int]:
     return beyond, packing
 
 
-def _worse_spread(matrix: Array, mu: Array, ones: Array) -> Array:
-    sums, squares = np.array([mu, mu * mu], np.float32) @ matrix
+def _worse_spread(columns: Array, mu: Array, ones: Array) -> Array:
+    sums, squares = bits.weighted_sums(columns, len(mu), np.array([mu, mu * mu], np.float32).T).T
     return np.maximum(ones * squares - sums**2, (len(mu) - ones) * (mu @ mu - squares) - sums**2)
 
 
