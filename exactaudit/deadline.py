@@ -1,4 +1,9 @@
-"""One clock for time limits and reported seconds. It stands still while the program loads its own code."""
+"""The two things that end a computation. The clock stops a run, and a budget of work ends one turn within it.
+
+Only work steers. So with one thread and no time limit, a run does the same on a fast machine as on a slow one. Work is
+counted from the sizes of what is computed, in units of about a second on the benchmark machine. The clock stands still
+while the program loads its own code.
+"""
 
 import math
 import threading
@@ -8,20 +13,29 @@ from contextlib import contextmanager
 
 from exactaudit.errors import InputError
 
+TICKS = 10**9  # in a unit of work. Sums of whole ticks do not depend on what was counted before
+GLANCE_TICKS = 1_000  # for looking at a deadline, so that every loop that waits for one gets there
+
 
 class OutOfTime(Exception):
     """Raised inside a computation, and turned into the status `limit` before it reaches the user."""
 
 
-class _Clock(threading.local):
-    skipped = 0.0
+class _Meters(threading.local):
+    skipped = 0.0  # seconds
+    ticks = 0
 
 
-_clock = _Clock()
+_meters = _Meters()
 
 
 def now() -> float:
-    return time.perf_counter() - _clock.skipped
+    return time.perf_counter() - _meters.skipped
+
+
+def spend(ticks: float) -> None:
+    """Count work that was done. A tick is about a nanosecond."""
+    _meters.ticks += int(ticks)
 
 
 @contextmanager
@@ -31,7 +45,7 @@ def loading() -> Iterator[None]:
     try:
         yield
     finally:
-        _clock.skipped += now() - start
+        _meters.skipped += now() - start
 
 
 class Deadline:
@@ -40,6 +54,7 @@ class Deadline:
             raise InputError(f"the time limit must be zero or more seconds, not {seconds!r}")
         self._start = now()
         self._end = math.inf if seconds is None else self._start + seconds
+        self._last_tick = math.inf
 
     @property
     def elapsed(self) -> float:
@@ -47,11 +62,17 @@ class Deadline:
 
     @property
     def remaining(self) -> float:
+        """Seconds on the clock."""
         return max(0.0, self._end - now())
 
     @property
+    def work_left(self) -> float:
+        return max(0.0, (self._last_tick - _meters.ticks) / TICKS)
+
+    @property
     def passed(self) -> bool:
-        return now() >= self._end
+        _meters.ticks += GLANCE_TICKS
+        return _meters.ticks >= self._last_tick or now() >= self._end
 
     def check(self) -> None:
         if self.passed:
@@ -60,6 +81,9 @@ class Deadline:
     def __reduce__(self) -> tuple[type, tuple[float]]:
         return Deadline, (self.remaining,)  # another process has another clock
 
-    def within(self, seconds: float) -> "Deadline":
-        """A deadline for one step, which is never later than this one."""
-        return Deadline(min(seconds, self.remaining))
+    def within(self, work: float, share: float = 1) -> "Deadline":
+        """A turn of so much work, and at most this share of what is left of the work and of the time."""
+        turn = Deadline(share * self.remaining)
+        if math.isfinite(work := min(work, share * self.work_left)):
+            turn._last_tick = _meters.ticks + round(work * TICKS)
+        return turn

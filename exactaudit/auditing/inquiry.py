@@ -7,7 +7,7 @@ import numpy as np
 
 from exactaudit import bits
 from exactaudit.auditing.survey import Interval
-from exactaudit.auditors.loop import PATIENCE_SECONDS, next_points
+from exactaudit.auditors.loop import PATIENCE_WORK, next_points
 from exactaudit.auditors.protocol import Auditor, AuditorFactory, Context
 from exactaudit.bits import Array
 from exactaudit.oracle.oracle import Bracket
@@ -16,10 +16,10 @@ from exactaudit.problem.objective import Answers, Goal, Objective
 # When a proof that V is settled runs out of patience, it rests for so many queries, times the logarithm of how much
 # too wide its interval was.
 REST_QUERIES = 8
-TIGHTEN_SECONDS = 2.0
+TIGHTEN_WORK = 2.0
 VOTERS = 400  # hypotheses that vote on each guess, if their labels are no more than VOTES
 VOTES = 20_000_000
-FEW_WITNESSES, DISSENT_SECONDS = 12, 0.5  # a class that cannot sample itself has only its witnesses to vote
+FEW_WITNESSES, DISSENT_WORK = 12, 0.5  # a class that cannot sample itself has only its witnesses to vote
 
 
 class Inquiry:
@@ -38,7 +38,7 @@ class Inquiry:
             self.oracle.short_list(self.context.deadline)
             self.auditor = self.factory(self.context)
         resting, reach = len(labels) < self._resting_until, self.problem.reach
-        patience = 0 if resting else PATIENCE_SECONDS
+        patience = 0 if resting else PATIENCE_WORK
         bracket, points = next_points(self.auditor, self.problem.answers_of(labels), count, patience)
         if bracket is not None and points and not resting and not bracket.unsettled(reach):
             excess = math.log(bracket.high - bracket.low + 1) - math.log(reach + 1)
@@ -66,8 +66,8 @@ class Inquiry:
 
     def tighten(self, labels: Mapping[int, int], *, decide: bool = False) -> None:
         answers, deadline = self.problem.answers_of(labels), self.context.deadline
-        if (decide and self.oracle.decide(answers, deadline.within(PATIENCE_SECONDS)) is None) or (
-            self.oracle.extremes(answers, deadline.within(TIGHTEN_SECONDS)) is None
+        if (decide and self.oracle.decide(answers, deadline.within(PATIENCE_WORK)) is None) or (
+            self.oracle.extremes(answers, deadline.within(TIGHTEN_WORK)) is None
         ):
             self.contradictory = dict(labels)
 
@@ -89,7 +89,7 @@ class Inquiry:
 
     def _find_dissent(self, answers: Answers) -> None:
         """Meet the hypotheses that differ most from the witnesses where those agree, and so would surprise the most."""
-        oracle, size, deadline = self.oracle, self.problem.size, self.context.deadline.within(DISSENT_SECONDS)
+        oracle, size, deadline = self.oracle, self.problem.size, self.context.deadline.within(DISSENT_WORK)
         rows = np.bincount(self.problem.point_of_row)
         while len(witnesses := oracle.witnesses_of(answers)) < FEW_WITNESSES:
             labels = bits.unpack(bits.rows_of(witnesses, size), size)

@@ -68,13 +68,13 @@ class AuditResult(RangeResult):
         hypotheses = self.instance.hypotheses
         return super().to_dict() | {"holds_if": hypotheses and f"the model is in the class {hypotheses}"}
 
-    def history(self, steps: int = 60, seconds_each: float = 0.25) -> list[Step]:
+    def history(self, steps: int = 60, work_each: float = 0.25) -> list[Step]:
         """The range of μ as the labels came in, at up to so many moments, which lie closest at the start."""
         inquiry, survey, pairs = self.session.inquiry, self.session.survey, list(self.session.log.labels.items())
         counts = np.unique((np.linspace(0, 1, steps) ** 2 * len(pairs)).round().astype(int)).tolist()
         labels = {count: self.session.given | dict(pairs[:count]) for count in counts}
         brackets = {  # a witness for more answers is also one for fewer
-            count: inquiry.oracle.extremes(inquiry.problem.answers_of(labels[count]), Deadline(seconds_each))
+            count: inquiry.oracle.extremes(inquiry.problem.answers_of(labels[count]), Deadline().within(work_each))
             for count in reversed(counts)
             if inquiry
         }

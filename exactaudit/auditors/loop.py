@@ -9,11 +9,11 @@ from exactaudit.oracle.oracle import Bracket
 from exactaudit.problem.objective import Answers
 
 # How long to work at proving V settled before asking on. Running out of it can cost a query, never a wrong result.
-PATIENCE_SECONDS = 4.0
+PATIENCE_WORK = 4.0
 
 
 def next_points(
-    auditor: Auditor, answers: Answers, count: int, patience: float = PATIENCE_SECONDS
+    auditor: Auditor, answers: Answers, count: int, patience: float = PATIENCE_WORK
 ) -> tuple[Bracket | None, list[int]]:
     """What is known of V, and the points to ask. There are none once the audit is over."""
     context, problem = auditor.context, auditor.context.problem

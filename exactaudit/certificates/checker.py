@@ -9,7 +9,7 @@ from typing import Any
 
 from exactaudit import bits, limits
 from exactaudit.certificates.lemmas import (
-    OTHER_SOLVER_SECONDS,
+    OTHER_SOLVER_WORK,
     Rejected,
     check_lower,
     demand,
@@ -63,7 +63,7 @@ class Referee:
 
     def _turns(self) -> Iterator[tuple[Oracle, Deadline]]:
         for oracle in self.oracles:
-            yield oracle, self.deadline if oracle is self.oracles[-1] else self.deadline.within(OTHER_SOLVER_SECONDS)
+            yield oracle, self.deadline if oracle is self.oracles[-1] else self.deadline.within(OTHER_SOLVER_WORK)
         raise OutOfTime
 
     def _note(self, oracle: Oracle) -> None:

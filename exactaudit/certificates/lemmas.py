@@ -1,5 +1,6 @@
 """Checking the lower half: lemmas that say "these hypotheses need more than d queries"."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -9,7 +10,7 @@ from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.milp import Model, Solver, working
 from exactaudit.problem.instance import Problem
 
-OTHER_SOLVER_SECONDS = 20  # after which the solver that made the claim re-solves it
+OTHER_SOLVER_WORK = 20  # after which the solver that made the claim re-solves it
 
 
 class Rejected(Exception):
@@ -86,8 +87,8 @@ def _cover_exceeds(sets: list[int], most: int, size: int, claimant: str | None, 
     for each in sets:
         model.add(dict.fromkeys(bits.members(each), 1), low=1)
     for name, turn in (
-        (other_solver(claimant), OTHER_SOLVER_SECONDS),
-        (working(claimant or "cbc"), deadline.remaining),
+        (other_solver(claimant), OTHER_SOLVER_WORK),
+        (working(claimant or "cbc"), math.inf),
     ):
         chosen, bound = Solver(name).solve(model, deadline.within(turn), floor=-most - 1)
         if bound is None or -bound > most or (chosen is not None and sum(chosen) <= most):

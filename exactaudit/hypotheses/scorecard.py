@@ -11,7 +11,7 @@ import numpy as np
 
 from exactaudit import bits, exact, limits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, OutOfTime, spend
 from exactaudit.hypotheses.encoded import EncodedOptimizer
 from exactaudit.hypotheses.halfspace import Halfspace, whole_features
 from exactaudit.milp import Model, Solver
@@ -54,6 +54,7 @@ class ScorecardSpace(Space):
         """Each weight vector but multiples, the points by falling score, and how many of them can be positive."""
         for weights in product(sorted(range(-self.most, self.most + 1), key=abs), repeat=self.features.shape[1]):
             if math.gcd(*weights) <= 1:
+                spend(50_000 + 60 * self.size)
                 scores = self._scores(weights)
                 order = np.argsort(-scores)
                 yield weights, order, np.flatnonzero(np.concatenate(([True], np.diff(scores[order]) != 0, [True])))

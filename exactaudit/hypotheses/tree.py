@@ -11,7 +11,7 @@ import numpy as np
 
 from exactaudit import bits, exact, limits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, OutOfTime, spend
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Points
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimizer, Optimum
@@ -191,6 +191,7 @@ class TreeSpace(Space):
     ) -> Iterator[tuple[int, Split | int]]:
         """Ever better trees above `least`, ending with the best. `orders` sorts the node's points by each feature."""
         deadline.check()
+        spend(25_000 + 20 * orders.size)
         sorted_gains = gains[orders]
         total = int(sorted_gains[0].sum())
         if max(total, 0) > least:

@@ -7,6 +7,7 @@ from typing import Any
 import ortools.sat.python.cp_model_helper  # noqa: F401
 import pulp
 
+from exactaudit.deadline import spend
 from exactaudit.errors import Fault, near_matches
 from exactaudit.milp.model import Model, Request, Solution, Terms, evaluate
 
@@ -73,7 +74,8 @@ def solve(model: Model, request: Request, name: str) -> Solution:
         problem.solve(pulp.getSolver(wanted, msg=False, timeLimit=limit, **SOUND[wanted]))
     except pulp.PulpSolverError as error:
         raise Fault(f"{wanted} failed: {error}") from error
-    if request.deadline.passed:  # some solvers report a timeout as optimal or as infeasible
+    spend(10_000_000 + 20_000 * model.size)  # these cannot be held to a turn, and do not say what they did
+    if request.deadline.remaining == 0:  # some solvers report a timeout as optimal or as infeasible
         return Solution(None, model.ceiling())
     if problem.status == pulp.LpStatusInfeasible:
         return Solution(None, None)

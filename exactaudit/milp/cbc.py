@@ -15,6 +15,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from exactaudit.deadline import TICKS, spend
 from exactaudit.errors import Fault
 from exactaudit.milp.any_pulp import COEFFICIENT_BITS, OBJECTIVE_BITS, pulp, translate
 from exactaudit.milp.model import Model, Request, Solution, evaluate
@@ -62,6 +63,9 @@ def solve(model: Model, request: Request, name: str) -> Solution:
         command = [program, "model.mps", *EXACT, "-randomCbcSeed", str(request.seed or 1)]
         if request.threads > 1:
             command += ["-threads", str(request.threads)]
+        node_ticks = 30_000 + 60 * model.size
+        if math.isfinite(work := request.deadline.work_left):
+            command += ["-maxNodes", str(min(2**31 - 1, 1 + int(work * TICKS / node_ticks)))]
         if math.isfinite(seconds):  # later than ours, so that no early stop can pass for a finished solve
             command += ["-timeMode", "elapsed", "-seconds", f"{seconds + 0.05:.3f}"]
         try:
@@ -83,7 +87,9 @@ def solve(model: Model, request: Request, name: str) -> Solution:
         status, found, _, _, _, quality = reader.readsol_MPS(str(answer), problem, written, names, rows)
 
     values = [round(found[variable.name]) for variable in variables]
-    if request.deadline.passed or "Stopped on" in run.stdout:
+    nodes = re.search(r"^Enumerated nodes:\s+(\d+)", run.stdout, re.MULTILINE)
+    spend(8_000_000 + 6_000 * model.size + node_ticks * int(nodes[1] if nodes else 0))
+    if request.deadline.remaining == 0 or "Stopped on" in run.stdout:
         # A stopped CBC has `status` Optimal or even Infeasible, and its values may be those of the relaxation.
         if not model.admits(values):
             return Solution(None, model.ceiling())

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 from ortools.sat.python import cp_model
 
+from exactaudit.deadline import TICKS, spend
 from exactaudit.errors import Fault
 from exactaudit.milp.model import Model, Request, Solution, Terms, evaluate
 
@@ -49,6 +50,7 @@ def solve(model: Model, request: Request, _name: str) -> Solution:
     target = translate(model, request)
     solver = cp_model.CpSolver()
     solver.parameters.max_time_in_seconds = request.deadline.remaining
+    solver.parameters.max_deterministic_time = request.deadline.work_left
     solver.parameters.num_workers = request.threads
     solver.parameters.random_seed = request.seed
     solver.parameters.absolute_gap_limit = 0  # the default calls a near miss optimal
@@ -78,6 +80,7 @@ def solve(model: Model, request: Request, _name: str) -> Solution:
                 solver.stop_search()
                 wait([running], timeout=0.02)
 
+    spend(2_000_000 + 4_000 * model.size + TICKS * solver.deterministic_time)
     if status == cp_model.INFEASIBLE:
         return Solution(None, None)
     if status == cp_model.UNKNOWN:

@@ -6,13 +6,13 @@ from contextlib import suppress
 from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.oracle.oracle import Oracle
 
-SHRINK_SECONDS = 10
+SHRINK_WORK = 10
 
 
 def contradicting_rows(oracle: Oracle, answers: Mapping[int, int], deadline: Deadline) -> dict[int, int]:
     """A subset of contradictory answers that is still so. If time allows, no row of it can be left out."""
     rows, step = list(answers), len(answers)
-    deadline = deadline.within(SHRINK_SECONDS)
+    deadline = deadline.within(SHRINK_WORK)
     with suppress(OutOfTime, KeyboardInterrupt):
         while step > 1:
             step, start = (step + 1) // 2, 0

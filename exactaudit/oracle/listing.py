@@ -4,7 +4,7 @@ import numpy as np
 
 from exactaudit import bits, exact
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline
+from exactaudit.deadline import Deadline, spend
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimum
 
 
@@ -14,6 +14,7 @@ def values_of(rows: Array, objective: Objective, deadline: Deadline) -> Array:
     size, parts = len(objective.coefficients), []
     for chunk in bits.chunks(len(rows), size):
         deadline.check()
+        spend(2 * size * len(rows[chunk]))
         parts.append(exact.product(bits.unpack(rows[chunk], size), objective.coefficients))
     return exact.integers(np.concatenate(parts), growth=4)
 
@@ -35,6 +36,7 @@ class Listing:
         return self._columns[point]
 
     def fitting(self, answers: Answers) -> int:
+        spend(len(self.rows) * min(answers.asked.bit_count() / 30, 5 * self.rows.shape[1]))
         if answers.asked.bit_count() > 32:  # one pass over the rows beats so many columns
             ones, asked = bits.rows_of([answers.ones, answers.asked], 64 * self.rows.shape[1])
             return 0 if answers.clash else bits.from_flags((self.rows & asked == ones).all(axis=1))

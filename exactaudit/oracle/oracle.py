@@ -1,5 +1,6 @@
 """The oracle of one problem. It keeps its witnesses and bounds, since a search or an audit asks thousands of times."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from exactaudit import bits, exact, limits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, OutOfTime, spend
 from exactaudit.errors import Fault
 from exactaudit.hypotheses.encoded import EncodedOptimizer
 from exactaudit.milp import Solver
@@ -17,7 +18,7 @@ from exactaudit.problem.instance import Problem
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimizer, Optimum
 
 QUICKLY_LISTED = 100_000
-SHARP_SECONDS = 1.0
+SHARP_WORK = 1.0
 REFRESHING_SAMPLES = 64
 
 
@@ -82,6 +83,7 @@ class Oracle:
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
         if answers.clash:
             return NOTHING_FITS
+        spend(30_000 + 30 * self.problem.size)
         try:
             goal.deadline.check()
             if self._own is None:
@@ -108,6 +110,7 @@ class Oracle:
     def sample(self, answers: Answers, count: int, rng: np.random.Generator) -> Array:
         """The class's own samples of the version space, if it has any. The two extreme ones are kept as witnesses."""
         labels = self.problem.space.sample(answers, count, rng)
+        spend(10 * labels.size)
         if len(labels):
             values = exact.product(labels, self.problem.objective.coefficients)
             self.meet(bits.from_flags(labels[values.argmin()]))
@@ -130,6 +133,7 @@ class Oracle:
         _, earlier, seen = min(usable, key=lambda each: len(each[1]) - each[2], default=(answers, [], 0))
         ones, asked = answers.ones, answers.asked
         fitting = [each for each in earlier + self._met[seen:] if each & asked == ones and not answers.clash]
+        spend(5_000 + 150 * (len(earlier) + len(self._met) - seen))
         self._fitting.append((answers, fitting, len(self._met)))
         return fitting
 
@@ -172,18 +176,19 @@ class Oracle:
     ) -> Bracket | None:
         """Close both ends, or get as far as the deadline allows. They take ever longer turns, so neither starves."""
         bracket: Bracket | None = None if answers.clash else self.known(answers)
-        seconds = 1.0
+        work = 1.0
         while bracket is not None and not bracket.closed and not deadline.passed:
             inner = bracket.attained or (None, None)
             ends = [up for up, outer in ((True, bracket.high), (False, bracket.low)) if inner[up] != outer]
             for done, upward in enumerate(ends):
-                share = deadline.remaining / (len(ends) - done)
-                turn = deadline.within(seconds if 2 * seconds < share else share)
+                share = 1 / (len(ends) - done)
+                last = 2 * work >= share * min(deadline.work_left, deadline.remaining)
+                turn = deadline.within(math.inf if last else work, share)
                 if (bracket := self._push(bracket, answers, upward, Goal(turn))) is None:
                     return None
                 if report:
                     report(bracket)
-            seconds *= 5
+            work *= 5
         return bracket
 
     def decide(self, answers: Answers, deadline: Deadline, *, sharp: bool = False) -> Bracket | None:
@@ -191,9 +196,9 @@ class Oracle:
 
         With `sharp`, a witness that says no is also the most extreme one, if that is quick to find.
         """
-        reach, upward, patience = self.problem.reach, True, deadline.within(SHARP_SECONDS if sharp else 0)
+        reach, upward, patience = self.problem.reach, True, deadline.within(SHARP_WORK if sharp else 0)
         bracket: Bracket | None = None if answers.clash else self.known(answers)
-        seconds = 0.5
+        work = 0.5
         while bracket is not None and not (bracket.settled(reach) or bracket.unsettled(reach) or deadline.passed):
             if bracket.attained is None:
                 goal = Goal(deadline, enough=bracket.low)
@@ -211,7 +216,7 @@ class Oracle:
             if not patience.passed:
                 goal = Goal(patience, goal.floor)
             else:  # one end may be hard to prove while the other has an easy witness
-                goal, seconds = goal._replace(deadline=deadline.within(seconds)), 1.5 * seconds
+                goal, work = goal._replace(deadline=deadline.within(work)), 1.5 * work
             bracket, upward = self._push(bracket, answers, upward, goal), not upward
         if bracket is not None:
             self._last_extremes = bracket.lowest, bracket.highest

@@ -8,6 +8,7 @@ import numpy as np
 
 from exactaudit import bits, exact
 from exactaudit.bits import Array
+from exactaudit.deadline import spend
 from exactaudit.hypotheses.linear.cone import Cone, Cones
 from exactaudit.hypotheses.linear.loops import cancelled
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimum
@@ -82,6 +83,7 @@ class ConeSearch:
         counts, sizes = met.sum(axis=1), (abs(gains) // self.unit).astype(np.int64)
         if len(points) <= MOST_PAIRED:
             # Pairing the points in order of how easily they get their better label leaves least uncancelled.
+            spend(50_000 + len(points) ** 2 / 2)
             lengths = abs(wanted)
             scales = 1 / (lengths.sum(axis=0) + 1e-200)
             ease = (wanted @ scales) / (lengths @ scales + 1e-200)

@@ -8,7 +8,7 @@ import numpy as np
 
 from exactaudit import bits, exact
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline
+from exactaudit.deadline import Deadline, spend
 from exactaudit.hypotheses.linear.geometry import Geometry
 from exactaudit.hypotheses.linear.loops import adjacent_pairs
 from exactaudit.problem.objective import Answers
@@ -61,6 +61,7 @@ class Cone:
         if len(generators) * len(points) > MOST_PRODUCTS:
             raise TooManyRays
         values, errors = geometry.products(points, generators)
+        spend(40_000 + 12 * values.size + 30 * len(points))
         can_fall = (values < 0).any(axis=1)
         undecided = can_fall & (values > 0).any(axis=1)
         errors = errors if isinstance(errors, float) else errors[undecided]
@@ -85,6 +86,7 @@ class Cone:
         if len(self.rays) > MOST_RAYS:
             raise TooManyRays
         down, up, on = np.flatnonzero(values < 0), np.flatnonzero(values > 0), values == 0
+        spend(80_000 + 4 * len(up) * len(down) + 300 * len(values))
         high, low = adjacent_pairs(tight, up, down, self.rays.shape[1] - len(self.lines) - 2).T
         crossing = np.vstack((self.rays[on], _combine(values[high], self.rays[low], -values[low], self.rays[high])))
         shared = np.vstack((tight[on], tight[high] & tight[low])) | plane

@@ -7,7 +7,7 @@ from scipy.optimize import linprog
 from scipy.sparse import csr_array
 
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline
+from exactaudit.deadline import Deadline, spend
 from exactaudit.hypotheses.linear.wishes import Wishes
 
 DUAL_UNIT = 1 << 30
@@ -46,6 +46,7 @@ def relax(wishes: Wishes, deadline: Deadline) -> Array | None:
     matrix = csr_array((np.ones(starts[-1], np.int64), columns, starts), (len(cuts), len(used)))
     options = {"time_limit": deadline.remaining}
     solved = linprog(wishes.weights[used], A_ub=-matrix, b_ub=-np.ones(len(cuts)), options=options)
+    spend(1_500_000 + 600 * starts[-1] + 5 * starts[-1] * solved.nit)
     if solved.status != 0:
         return None
     duals = (np.clip(-solved.ineqlin.marginals, 0, 1) * DUAL_UNIT).astype(np.int64)

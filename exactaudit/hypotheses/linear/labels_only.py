@@ -18,7 +18,7 @@ from exactaudit.milp import Model, Solver
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimum
 
 FEW_WISHES = 25  # the MILP alone is quickest
-FIRST_SECONDS = 0.15
+FIRST_WORK = 0.15
 FIRST_VARIABLES = 5_000  # further points join the MILP as cuts name them
 
 
@@ -66,26 +66,26 @@ class LabelsOnly:
         if len(wishes) and (len(wishes) <= FEW_WISHES or implications):
             self._lazy_milp(wishes, implications, goal, goal.deadline.within(1))
         elif len(wishes) and not self.solver.automatic:
-            self._lazy_milp(wishes, implications, goal, goal.deadline.within(FIRST_SECONDS))
-        seconds, weights, paired = FIRST_SECONDS, wishes.weights, bool(implications)
+            self._lazy_milp(wishes, implications, goal, goal.deadline.within(FIRST_WORK))
+        work, weights, paired = FIRST_WORK, wishes.weights, bool(implications)
         while not done():
-            seconds = min(seconds, max(0.05, goal.deadline.remaining / 3))
-            turn = goal.deadline.within(seconds)
+            work = min(work, max(0.05, min(goal.deadline.work_left, goal.deadline.remaining) / 3))
+            turn = goal.deadline.within(work)
             start = reweighted_hinge(wishes, weights, turn)
             for granted in (start, wishes.granted_by(wishes.witness)):
                 if granted is not None and not done():
-                    swap(wishes, granted, int(1000 * seconds), self.rng, turn)
+                    swap(wishes, granted, int(1000 * work), self.rng, turn)
             if not paired and not done() and len(wishes) <= 2_000:
                 paired = True
-                conflicting_pairs(wishes, goal.deadline.within(seconds))
-            turn, stalled = goal.deadline.within(2 * seconds), False
+                conflicting_pairs(wishes, goal.deadline.within(work))
+            turn, stalled = goal.deadline.within(2 * work), False
             while not done() and (refusal := relax(wishes, goal.deadline)) is not None:
                 weights = wishes.weights * (1.05 - np.minimum(refusal, 1)) * self.rng.uniform(0.8, 1.2, len(wishes))
                 if turn.passed or done() or (stalled := violated_cuts(wishes, refusal, self.rng, turn) < 3):
                     break
-            if not done() and (stalled or seconds > 5):
-                self._lazy_milp(wishes, implications, goal, goal.deadline.within(4 * seconds))
-            seconds *= 2
+            if not done() and (stalled or work > 5):
+                self._lazy_milp(wishes, implications, goal, goal.deadline.within(4 * work))
+            work *= 2
 
     def _lazy_milp(self, wishes: Wishes, implications: list[Answers], goal: Goal, turn: Deadline) -> None:
         """Solve, and cut off the solution unless a halfspace grants all that it grants."""

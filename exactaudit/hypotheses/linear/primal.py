@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline
+from exactaudit.deadline import Deadline, spend
 from exactaudit.hypotheses.linear.wishes import Wishes
 
 REWEIGHTINGS = 8
@@ -30,6 +30,7 @@ def reweighted_hinge(wishes: Wishes, weights: Array, deadline: Deadline) -> Arra
         dual = linprog(
             -np.ones(len(points)), A_eq=signed.T, b_eq=np.zeros(signed.shape[1]), bounds=limits, options=options
         )
+        spend(1_500_000 + 300 * signed.size + 5 * signed.size * dual.nit)
         if dual.status != 0 or not (direction := -dual.eqlin.marginals).any():
             break
         previous, granted = granted, wishes.offer(wishes.geometry.labels(direction[None])[0])

@@ -11,7 +11,7 @@ from scipy.optimize import nnls
 
 from exactaudit import bits, exact
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline
+from exactaudit.deadline import Deadline, spend
 from exactaudit.hypotheses.linear.geometry import Geometry
 from exactaudit.problem.objective import Answers
 
@@ -55,6 +55,7 @@ def probe(geometry: Geometry, signs: Array, priority: Array | None = None) -> Pr
 
 def _least_norm(geometry: Geometry, signs: Array, points: Array, priority: Array | None) -> Probe:
     signed = geometry.directions[points] * signs[points, None]
+    spend(60_000 + 3 * signed.size * (geometry.rank + 20))
     scale = np.ones(len(points)) if priority is None else priority[points]
     target = np.zeros(geometry.rank + 1)
     target[-1] = 1
@@ -72,6 +73,7 @@ def radon_cut(geometry: Geometry, signs: Array, support: Array) -> Answers | Non
     """Labels that no halfspace gives, if the signed vectors of the support have a non-negative sum that is zero."""
     if len(support) == 0:
         return None
+    spend(30_000 + 40 * len(support) ** 3)
     basis, nullity = fmpz_mat((geometry.vectors[support] * signs[support, None]).T.tolist()).nullspace()
     for column in range(nullity):
         shares = [basis[row, column] for row in range(len(support))]
@@ -120,6 +122,7 @@ def _simplex(signed: Array, deadline: Deadline) -> tuple[bool, Array]:
     tableau[range(rank + 1), basis] = 1
     while len(improving := np.flatnonzero(tableau[-1, :-1] < 0)):
         deadline.check()
+        spend(400 * tableau.size)
         column, row = improving[0], -1
         for other in np.flatnonzero(tableau[:-1, column] > 0).tolist():
             gap = tableau[other, -1] * tableau[row, column] - tableau[row, -1] * tableau[other, column]

@@ -26,6 +26,7 @@ from exactaudit.minimax.kernel.state import (
     SOLVED,
     SPLIT,
     STEP,
+    TICKS,
     Bands,
     Crew,
     Log,
@@ -124,9 +125,9 @@ def _signature() -> Any:
 
 @compiled(_signature(), _nrt=False)
 def advance(
-    table: Table, bands: Bands, stack: Stack, premises: Premises, memo: Memo, log: Log, crew: Crew, nodes: int
+    table: Table, bands: Bands, stack: Stack, premises: Premises, memo: Memo, log: Log, crew: Crew, ticks: int
 ) -> int:
-    """Search on for at most this many nodes.
+    """Search on for about this much work, and count it in the register TICKS.
 
     SOLVED leaves a strategy in the plan, and REFUTED the root's lemma in the register LEMMA. After any other outcome
     nothing is known yet, and another call resumes the search.
@@ -134,6 +135,7 @@ def advance(
     registers, thread, width = stack.registers, crew.thread, 64 * len(table.queries)
     level, step, outcome = registers[LEVEL], registers[STEP], PAUSED
     shared = SHARED_DEPTH if len(crew.paths) > 1 else registers[DEPTH] + 1
+    registers[TICKS], node_ticks = 0, 60 + stack.members.shape[1] // 2 + 25 * len(table.queries)
 
     for ancestor in range(min(level, registers[DEPTH] - shared + 1)):  # another thread may have struck out our query
         recall(memo, stack, premises, thread, ancestor, True)
@@ -148,11 +150,11 @@ def advance(
                 outcome = MEMO_FULL
             elif 0 < log.records.shape[1] < log.size[at(thread), 0] + 2 * len(stack.items) + 6:
                 outcome = LOG_FULL
-            if outcome != PAUSED or nodes <= 0 or crew.pause[0]:
+            if outcome != PAUSED or registers[TICKS] >= ticks or crew.pause[0]:
                 break
             fresh = step == ENTER
             if fresh:
-                nodes -= 1
+                registers[TICKS] += node_ticks
                 step = enter(table, stack, premises, memo, log, thread, level)
                 if step != CHOOSE:
                     continue

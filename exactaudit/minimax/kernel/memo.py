@@ -6,7 +6,19 @@ exact test on an inverted index, with no hashing, and it catches far more than t
 
 from exactaudit.bits import Array
 from exactaudit.minimax.kernel.rules import strike
-from exactaudit.minimax.kernel.state import BLOCK, DEPTH, NONE, OLDER, SHARED_LEMMAS, USED, Log, Memo, Premises, Stack
+from exactaudit.minimax.kernel.state import (
+    BLOCK,
+    DEPTH,
+    NONE,
+    OLDER,
+    SHARED_LEMMAS,
+    TICKS,
+    USED,
+    Log,
+    Memo,
+    Premises,
+    Stack,
+)
 from exactaudit.minimax.kernel.words import ONE, ZERO, at, bit, copy, fence, first, inlined, intersect_line, lowest_bit
 
 
@@ -53,6 +65,7 @@ def remember(memo: Memo, thread: int, depth: int, cube: Array, lemma: int) -> No
 def recall_block(memo: Memo, block: int, stack: Stack, premises: Premises, level: int) -> bool:
     """Strike out a node's queries by one block's lemmas, and say whether none is left."""
     index, matches = memo.lookup[at(block)], premises.matches
+    stack.registers[TICKS] += 8 + 3 * level
     filled = ZERO
     if level == 0:  # no path, so every lemma applies: all that are in the index under any literal
         for word in range(len(matches)):
@@ -72,6 +85,7 @@ def recall_block(memo: Memo, block: int, stack: Stack, premises: Premises, level
         while lemmas != ZERO:
             slot = 64 * word + lowest_bit(lemmas)
             lemmas &= lemmas - ONE
+            stack.registers[TICKS] += 10
             strike(stack, premises, level, memo.cubes[at(block), at(slot)], memo.ids[at(block), at(slot)])
         if first(stack.open[at(level)]) == NONE:
             return True

@@ -3,7 +3,7 @@
 import numpy as np
 
 from exactaudit.compiling import popcount
-from exactaudit.minimax.kernel.state import NONE, Bands, Crew, Stack, Table
+from exactaudit.minimax.kernel.state import NONE, TICKS, Bands, Crew, Stack, Table
 from exactaudit.minimax.kernel.words import ONE, ZERO, at, has, inlined, lowest_bit
 
 # How much worse the rarer answer must look to be tried first. Paths that keep to the same answers share more lemmas.
@@ -22,6 +22,7 @@ def score_queries(table: Table, bands: Bands, stack: Stack, level: int) -> None:
         inside, mu = members[at(bands.word[band])] & bands.mask[band], bands.mu[band]
         if inside == ZERO:
             continue
+        stack.registers[TICKS] += 4 + queries // 3
         size = np.float32(popcount(inside))
         count, total, square = count + size, total + size * mu, square + size * mu * mu
         columns = bands.columns[at(bands.word[band])]

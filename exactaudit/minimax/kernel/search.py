@@ -1,6 +1,5 @@
 """Driving the kernel: slices of work, threads, and reading back strategies and proofs."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from exactaudit import bits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline
+from exactaudit.deadline import Deadline, spend
 from exactaudit.minimax.kernel import state, storage
 from exactaudit.minimax.kernel.engine import advance
 from exactaudit.minimax.kernel.state import Crew, Log, Premises, Stack
@@ -17,7 +16,7 @@ from exactaudit.minimax.proof import Lemma, Proof, Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Branch, Node
 
-SLICE_SECONDS = 0.02  # between looks at the deadline, at Ctrl-C and at the other threads
+FIRST_TICKS, SLICE_TICKS = 100_000, 12_800_000  # between looks at the deadline, at Ctrl-C and at the other threads
 LINE = 128  # bytes
 RULES = {state.APART: "apart", state.PAIRS: "pairs", state.SPLIT: "split"}
 
@@ -28,7 +27,7 @@ class Attempt:
     def __init__(self, table: state.Table, depth: int, fallible: int, threads: int) -> None:
         self.paths = np.full((threads, depth + 2 + LINE // 8), state.NONE, np.int64)
         self.workers = [(state.new_stack(table, depth, self.paths[0]), state.new_premises(table, depth, fallible))]
-        self.nodes = 256
+        self.ticks = FIRST_TICKS
 
     def regroup(self) -> None:
         """Bring in the other threads, and move any thread to where another has got further on the same query."""
@@ -71,6 +70,7 @@ class Search:
     def __init__(self, rows: Array, values: Array, size: int, reach: int, settings: Settings) -> None:
         self.layout, self.settings = lay_out(rows, values, size, reach), settings
         self.table = self.layout.table
+        spend(300_000 + len(rows) * (200 + 2 * size + 6 * len(self.layout.points)))
         self.enough = min(len(rows) - 1, len(self.layout.points))  # any queries that split will do at this depth
         self.memo = storage.first_memo(len(self.table.queries), self.enough, settings.threads)
         self.log = storage.new_log(settings.threads, 1 << 14 if settings.certify else 0)
@@ -116,21 +116,16 @@ class Search:
     def _advance(self, attempt: Attempt, pause: Array, thread: int) -> int:
         stack, premises = attempt.workers[thread]
         crew = Crew(thread, attempt.paths[: len(attempt.workers)], pause)
-        return int(advance(self.table, self.layout.bands, stack, premises, self.memo, self.log, crew, attempt.nodes))
+        outcome = advance(self.table, self.layout.bands, stack, premises, self.memo, self.log, crew, attempt.ticks)
+        spend(20_000 + stack.registers[state.TICKS])
+        return int(outcome)
 
     def _slice(self, attempt: Attempt, helpers: ThreadPoolExecutor) -> list[int]:
-        if attempt.nodes >= 8192 or len(attempt.workers) > 1:
+        if attempt.ticks == SLICE_TICKS:  # a search that is over sooner is not worth other threads
             attempt.regroup()
-        start, pause = time.perf_counter(), np.zeros(1, bool)
+        attempt.ticks, pause = min(2 * attempt.ticks, SLICE_TICKS), np.zeros(1, bool)
         running = [helpers.submit(self._advance, attempt, pause, each) for each in range(1, len(attempt.workers))]
-        outcomes = [self._advance(attempt, pause, 0), *(each.result() for each in running)]
-        seconds = time.perf_counter() - start
-        if seconds > 2 * SLICE_SECONDS:
-            attempt.nodes = max(1, attempt.nodes // 2)
-            attempt.regroup()
-        elif seconds < SLICE_SECONDS / 2 and set(outcomes) == {state.PAUSED}:
-            attempt.nodes *= 2
-        return outcomes
+        return [self._advance(attempt, pause, 0), *(each.result() for each in running)]
 
     def _make_room(self, outcomes: list[int]) -> None:
         if state.MEMO_FULL in outcomes:

@@ -13,7 +13,7 @@ from exactaudit.bits import Array, rows_of
 # What `advance` does next, and what it reports.
 ENTER, CHOOSE, SOLVED, REFUTED, PAUSED, MEMO_FULL, LOG_FULL = range(7)
 # The slots of `Stack.registers`.
-DEPTH, LEVEL, STEP, PLAN_SIZE, LEMMA = range(5)
+DEPTH, LEVEL, STEP, PLAN_SIZE, LEMMA, TICKS = range(6)
 # The slots of `Memo.chain`.
 USED, OLDER = range(2)
 # The rules of the proof log.
@@ -105,7 +105,7 @@ class Crew(NamedTuple):
 def new_stack(table: Table, depth: int, path: Array) -> Stack:
     levels, words, queries = depth + 1, len(table.queries), len(table.columns)
     stack = Stack(
-        registers=np.array([depth, 0, ENTER, 0, 0], np.int64),
+        registers=np.array([depth, 0, ENTER, 0, 0, 0], np.int64),
         members=np.empty((levels, table.columns.shape[1]), np.uint64),
         path=path,
         second=np.zeros(levels, np.bool_),
