@@ -1,12 +1,14 @@
 """Data frames of any library, through Narwhals."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from exactaudit import exact
 from exactaudit.bits import Array
 from exactaudit.errors import InputError
 from exactaudit.problem.features import Input, Numbers, Points
@@ -19,12 +21,16 @@ def is_frame(value: Any) -> bool:
 
 def as_pandas(value: Any) -> Any:
     """A frame or a series as one of pandas, and anything else as it is."""
+    if isinstance(value, pd.Series) and hasattr(getattr(value.dtype, "pyarrow_dtype", None), "index_type"):
+        import pyarrow  # an Arrow dictionary is a categorical
+
+        return pyarrow.array(value).to_pandas().set_axis(value.index).rename(value.name)
     if isinstance(value, pd.DataFrame | pd.Series):
         return value
     wrapped = nw.from_native(value, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.Series):
         return as_pandas(wrapped.to_frame().to_native()).iloc[:, 0]
-    return wrapped.to_pandas() if isinstance(wrapped, nw.DataFrame) else value
+    return wrapped.to_pandas() if hasattr(wrapped, "to_pandas") else value
 
 
 def take_rows(value: Any, rows: Array) -> Any:
@@ -34,12 +40,20 @@ def take_rows(value: Any, rows: Array) -> Any:
     return nw.from_native(value, eager_only=True)[rows].to_native() if is_frame(value) else value[rows]
 
 
+def _is(cell: Any, category: str) -> bool:
+    if isinstance(cell, str) or not (number := exact.ratio(cell)) or not (wanted := exact.ratio(category)):
+        return key(str(cell)) == key(category)
+    return Fraction(*number) == Fraction(*wanted)
+
+
 def points_of(X: Any, inputs: Sequence[Input]) -> Points:
     """New rows as a model of these inputs sees them."""
     frame = X if isinstance(X := as_pandas(X), pd.DataFrame) else None
     if frame is None and np.ndim(matrix := X if isinstance(X, np.ndarray) else np.array(X, dtype=object)) in (1, 2):
-        frame = pd.DataFrame(matrix)
-        if any(isinstance(cell, str) for cell in matrix[:1].ravel()):  # rows as `from_data` took them, with their text
+        frame, values = pd.DataFrame(matrix), [each.value for each in inputs if each.value is not None]
+        # A matrix has a column for each input, unless it shows itself to be rows as `from_data` took them.
+        has_text = any(isinstance(cell, str) for cell in matrix[:1].ravel())
+        if has_text or (values and (frame.shape[1] != len(inputs) or any(map(exact.ratio, values)))):
             frame = frame.add_prefix("x")
     place = {} if frame is None else {str(name): position for position, name in enumerate(frame.columns)}
     by_name = all(each.column in place for each in inputs) and (frame is X or "x0" in place)
@@ -47,9 +61,9 @@ def points_of(X: Any, inputs: Sequence[Input]) -> Points:
         raise InputError(f"X needs the columns {', '.join(map(str, inputs))}")
     columns = []
     for position, each in enumerate(inputs):
-        values = frame.iloc[:, place[each.column] if by_name else position].to_numpy()
+        cells = frame.iloc[:, place[each.column] if by_name else position].to_numpy()
         if by_name and each.value is not None:
-            codes, distinct = pd.factorize(values, use_na_sentinel=False)
-            values = np.array([key(str(value)) == key(each.value) for value in distinct], bool)[codes]
-        columns.append(Numbers.read(str(each), values))
+            codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+            cells = np.array([_is(value, each.value) for value in distinct], bool)[codes]
+        columns.append(Numbers.read(str(each), cells))
     return Points(tuple(columns), len(frame))

@@ -6,7 +6,8 @@ import unicodedata
 _INVISIBLE = "\u00ad\u200b\u200e\u200f\u2060\ufeff"
 _PLAIN = str.maketrans("\u2018\u2019\u2010\u2011", "''--", _INVISIBLE)
 _OTHER_WIDTH = re.compile("[\uff01-\uffee]+")
-_PUNCTUATION = re.compile(r"""[.'"`](?!\d)|[,;]+$|(?<=[^\W\d_])[-_ –]+(?=[^\W\d_])""")
+_STOPS = re.compile(r"""[.'"`](?!\d)|[,;]+$""")
+_JOINERS = re.compile(r"(?<=[^\W\d_])[-_ ]+(?=[^\W\d_])|(?<!\d) | (?!\d)")
 
 
 def plain(text: str) -> str:
@@ -27,4 +28,4 @@ def key(text: str) -> str:
 
 def loose_key(keyed: str) -> str:
     """Keys that share this may be meant as one, like `>50k` and `>50k.`, but only the user can say."""
-    return _PUNCTUATION.sub("", keyed)
+    return _JOINERS.sub("", _STOPS.sub("", keyed.replace("–", "-")))

@@ -69,11 +69,14 @@ def audit(
         for call in [[row] for row in rows] if one_by_one else [rows]:
             deadline.check()
             try:
-                reply = box.label_rows(call, min(query_timeout, deadline.remaining + LATE_SECONDS))
+                reply = box.label_rows(
+                    handed := box.in_order(call), min(query_timeout, deadline.remaining + LATE_SECONDS)
+                )
             except Hung:
                 deadline.check()
                 raise BlackBoxError(f"the black box gave no answer within {query_timeout:g} s") from None
-            record.add(role, dict(zip(call, read(reply, len(call)).astype(int).tolist(), strict=True)))
+            labels = dict(zip(handed, read(reply, len(call)).astype(int).tolist(), strict=True))
+            record.add(role, {row: labels[row] for row in call})
 
     record = AuditLog(instance, log)
     try:

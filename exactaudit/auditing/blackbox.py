@@ -32,6 +32,10 @@ class BlackBox:
         """One label for each row. Raises Hung after so many seconds."""
         raise NotImplementedError
 
+    def in_order(self, rows: Sequence[int]) -> Sequence[int]:
+        """The order in which to hand over the rows of one call."""
+        return rows
+
 
 class Predictions(BlackBox):
     def __init__(self, labels: Any, instance: Instance, pos_label: Any = None) -> None:
@@ -57,6 +61,12 @@ class Function(BlackBox):
         self.predict, self.inputs = predict, model_inputs(instance)
         self.sees_rows = hasattr(self.inputs([0]), "iloc")  # a pandas index names the row
 
+    def in_order(self, rows: Sequence[int]) -> Sequence[int]:
+        """A reply with the index 0, 1, 2 may be new, or may be ours, sorted. If ours is sorted too, both are right."""
+        if self.sees_rows and len(rows) > 1 and (index := self.inputs(rows).index).dtype.kind in "iu":
+            return np.asarray(rows)[index.argsort()].tolist()
+        return rows
+
     def label_rows(self, rows: Sequence[int], seconds: float) -> Any:
         X = self.inputs(rows)
         try:
@@ -64,14 +74,14 @@ class Function(BlackBox):
                 reply = self.predict(X)
         except (Exception, SystemExit) as error:
             raise BlackBoxError(f"the black box raised {type(error).__name__}: {error}") from error
-        return _in_order(reply, X.index) if self.sees_rows else reply
+        return _aligned(reply, X.index) if self.sees_rows else reply
 
 
-def _in_order(reply: Any, asked: pd.Index) -> Any:
+def _aligned(reply: Any, asked: pd.Index) -> Any:
     """A reply whose index is ours in another order, as sorting or grouping leaves it, says which label is whose."""
     if isinstance(reply, pd.Series | pd.DataFrame) and len(reply) == len(asked) and asked.is_unique:
         own = reply.index
-        if own.is_unique and own.isin(asked).all() and not own.equals(pd.RangeIndex(len(own))):
+        if own.is_unique and own.isin(asked).all():
             return reply.loc[asked]
     return reply
 

@@ -99,15 +99,15 @@ class AuditLog:
 
     def read_with(self, pos_label: Any) -> None:
         """Replies of 1 and 2 pass for plain labels until a 2 comes. What was misread until then must not be reused."""
-        positive, before = LabelReader(pos_label).positive, LabelReader(self.positive).positive
-        if positive == before or (positive == 1 and isinstance(before, str)):  # a word leaves plain labels as they are
+        positive, before = str(LabelReader(pos_label).positive), self.positive
+        if positive == before:
             return
-        if self.source_labels and not (before == 1 and isinstance(positive, str)):
+        if self.source_labels:
             raise InputError(
                 f"{self.path}: its labels were read with {before} as the positive one, and not {positive}; "
                 "give that, or if it was wrong, start a new log"
             )
-        self._write(positive=str(positive))
+        self._write(positive=positive)
 
     def add(self, role: Role, labels: Mapping[int, int]) -> None:
         rows = self.source.of_pool_row[list(labels)].tolist()

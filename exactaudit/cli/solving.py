@@ -17,8 +17,8 @@ from exactaudit.io.files import check_outputs
 
 
 def _load_lean(source: Source) -> Any:
-    """Reading a table would leave 55 MiB behind, which --memory counts."""
-    if Path(source.source).suffix.lower() in ("", ".json"):
+    """Reading a text table would leave 55 MiB behind, which --memory counts."""
+    if Path(source.source).suffix.lower() not in (".csv", ".tsv", ".txt", ".data"):
         return source.load()
     if "pandas" not in sys.modules and "pyarrow" not in sys.modules:
         # pandas loads PyArrow if it can, and does not need it here.

@@ -135,14 +135,15 @@ def _frame(X: Any, rows: int) -> pd.DataFrame:
 
 def _column(values: Any) -> Any:
     values = as_pandas(values)
-    return values.iloc[:, 0] if isinstance(values, pd.DataFrame) and values.shape[1] == 1 else values
+    return as_pandas(values.iloc[:, 0]) if isinstance(values, pd.DataFrame) and values.shape[1] == 1 else values
 
 
-def _text_columns(categories: str | Sequence[Any], names: list[Any]) -> set[Any]:
+def _text_columns(categories: Any, names: list[Any]) -> set[Any]:
     """By name, or for a matrix by position."""
-    if isinstance(categories, str):
-        categories = [categories] if categories in names else categories.split(",")
-    wanted = {each if each in names else f"x{each}" if isinstance(each, int) else each for each in categories}
+    if isinstance(categories, str) and categories not in names:
+        categories = categories.split(",")
+    listed = [] if categories is None else list(categories) if np.ndim(categories) else [categories]
+    wanted = {each if each in names or isinstance(each, str) else f"x{each}" for each in listed}
     for each in wanted - set(names):
         raise InputError(f"categories: there is no column {each!r}; {near_matches(str(each), map(str, names))}")
     return wanted
@@ -159,7 +160,8 @@ def _group_rules(cells: Cells, values: Any, group: Any, versus: Any) -> tuple[Ru
         versus, group = _rising(texts, values)
 
     def rule(named: Any) -> Rule:
-        return Rule(cells, "=", "|".join(map(str, named)) if isinstance(named, list | set) else str(named))
+        listed = tuple(map(str, named)) if isinstance(named, set) or np.ndim(named) == 1 else ()
+        return Rule(cells, "=", "|".join(listed) or str(named), listed)
 
     return rule(group), None if versus is None else rule(versus)
 
@@ -181,6 +183,7 @@ class _Column:
     """One column of X. Its text is taken at its word, so `NA` is a value, though a spreadsheet's error is not."""
 
     def __init__(self, name: str, series: pd.Series, is_text: bool, X: Any) -> None:
+        series = as_pandas(series)
         categorical = isinstance(series.dtype, pd.CategoricalDtype)
         values = series.cat.categories if categorical else series
         ordered = categorical and series.cat.ordered and isinstance(X, pd.DataFrame | pd.Series | pd.Categorical)
@@ -189,8 +192,8 @@ class _Column:
                 f"column {name!r} has an order but no numbers. Give the numbers that the model uses, such as days or "
                 f".cat.codes, or give categories=[{name!r}] for one input for each value"
             )
-        self.name, self.series, self.is_text = name, series, is_text or categorical
-        self.numeric = pd.api.types.is_numeric_dtype(series.dtype) and not self.is_text
+        self.name, self.series, self.style = name, series, {"is_text": is_text, "categorical": categorical}
+        self.numeric = pd.api.types.is_numeric_dtype(series.dtype) and not is_text and not categorical
         self.presence = self._notna() if self.numeric else self.cells()
 
     def _notna(self) -> Cells:
@@ -198,7 +201,7 @@ class _Column:
         return Cells(self.name, ["", "present"], self.series.notna().to_numpy(int), np.arange(len(self.series)), "row")
 
     def cells(self) -> Cells:
-        return replace(Cells.of_values(self.name, self.series, is_text=self.is_text), placeholders=frozenset())
+        return replace(Cells.of_values(self.name, self.series, **self.style), placeholders=frozenset())
 
     def feature(self, keep: Array) -> Feature:
         if self.numeric:

@@ -21,8 +21,12 @@ from exactaudit.spelling import key, loose_key
 PLACEHOLDERS = frozenset(("?", "na", "n/a", "<na>", "nan", "null"))
 WORDS = {"true": 1, "false": 0, "yes": 1, "no": 0}
 ENCODING_HINT = "name the file's encoding, as in --encoding cp1252, or save it as UTF-8"
-_SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[^\W\d][\w/ ]*[!?]|#n/?[abdv]|#getting_data|#{3,}|err:\d{3}")  # in any language
-_DATE_LIKE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d{2,4}|\d\d?:\d\d)([T :].*)?")
+_SPREADSHEET_ERROR = re.compile(
+    r"#[¡¿]?[^\W\d][\w/ ]*[!?]|#[^\W\d]/[^\W\d]|#nv|#getting_data|#{3,}|err:\d{3}"
+)  # in any language
+_DATE_LIKE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-\d\d|\d+ days?,? [\d:]+|\d\d?[-/.]\w{1,3}[-/.]\d{2,4}|\d\d?:\d\d)([T :].*)?"
+)
 
 Meaning = Fraction | str
 
@@ -39,6 +43,7 @@ class Cells:
     decimal: str | None = None  # the decimal mark, if the user named it
     semicolons: bool = False
     is_text: bool = False  # the user said so, whatever the cells look like
+    categorical: bool = False  # its type says so, which settles only what it is as a feature
     placeholders: frozenset[str] = PLACEHOLDERS  # the keys that stand for a missing value
 
     @classmethod
@@ -121,7 +126,7 @@ class Cells:
 
     def feature(self) -> Feature:
         """Numbers if at least half of the rows, or of the values, look like numbers, so a stray word is refused."""
-        if self.is_text:
+        if self.is_text or self.categorical:
             return self.categories()
         hint = f"; or, if its values are names or bands, give {self.as_text_hint}"
         if None in self.ratios:

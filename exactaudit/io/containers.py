@@ -8,9 +8,11 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 
 from exactaudit import limits
@@ -46,16 +48,29 @@ def unpacked(data: bytes, suffix: str) -> bytes:
         return read_at_most(file, limits.TABLE_BYTES)
 
 
-def parquet(data: bytes) -> tuple[pd.DataFrame, list[str]]:
-    """The cells under their header, and the columns that the file declares to be categories."""
+def _text(value: Any, decimal: str | None) -> str:
+    """A typed number has no decimal mark of its own, so it gets the one that the text will be read with."""
+    return str(value).replace(".", decimal or ".") if isinstance(value, float | np.floating | Decimal) else str(value)
+
+
+def cells_of(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
+    """A typed table as text under its header."""
+
+    def texts(column: pd.Series) -> list[str]:
+        try:
+            codes, distinct = pd.factorize(column)
+        except TypeError:  # lists in its cells
+            codes, distinct = pd.factorize(column.map(str))
+        values = distinct.to_numpy() if distinct.dtype.kind == "f" else distinct
+        return np.array([*(_text(value, decimal) for value in values), ""], dtype=object)[codes].tolist()
+
+    columns = {place: [str(name), *texts(column)] for place, (name, column) in enumerate(frame.items())}
+    return pd.DataFrame(columns, index=range(1, len(frame) + 2), dtype=object)
+
+
+def parquet(data: bytes) -> pd.DataFrame:
     import pyarrow as pa
     import pyarrow.parquet
-
-    def texts(column: Any) -> list[str]:
-        castable = not (pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType))
-        castable &= "binary" not in str(column.type) and "extension" not in str(column.type)
-        values = (column.cast(pa.large_string()) if castable else column).to_pylist()
-        return ["" if value is None else str(value) for value in values]
 
     with _readable("a Parquet file"):
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
@@ -66,21 +81,22 @@ def parquet(data: bytes) -> tuple[pd.DataFrame, list[str]]:
                 f"{meta.num_columns:,} columns of {meta.num_rows:,} rows, in {size >> 20:,} MiB, are past the limits; "
                 "keep only the rows and columns you need"
             )
-        table = file.read()
-        table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
-        columns = {place: [name, *texts(table.column(place))] for place, name in enumerate(table.column_names)}
-    declared = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
-    return pd.DataFrame(columns, index=range(1, len(table) + 2), dtype=object), declared
+        frame = file.read().to_pandas(integer_object_nulls=True)
+        return frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
 
 
-def workbook(data: bytes, sheet: str | None) -> pd.DataFrame:
+def workbook(data: bytes, sheet: str | None, decimal: str | None) -> pd.DataFrame:
     openpyxl = require("openpyxl", "excel")
     with _readable("an .xlsx workbook"):
         if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()) > limits.TABLE_BYTES:
             raise TooLarge(f"the workbook unpacks to more than {limits.TABLE_BYTES >> 20:,} MiB; save it as CSV")
         with warnings.catch_warnings(action="ignore"):  # about styles and other features that hold no data
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            grids = {page.title: _sheet(page) for page in book.worksheets if not sheet or key(page.title) == key(sheet)}
+            grids = {
+                page.title: _sheet(page, decimal)
+                for page in book.worksheets
+                if not sheet or key(page.title) == key(sheet)
+            }
     if sheet and not grids:
         raise InputError(f"there is no sheet {sheet!r}; {near_matches(sheet, book.sheetnames)}")
     filled = {title: grid for title, grid in grids.items() if len(grid) > 1}
@@ -91,12 +107,12 @@ def workbook(data: bytes, sheet: str | None) -> pd.DataFrame:
     return next(iter(filled.values()))
 
 
-def _sheet(page: Any) -> pd.DataFrame:
+def _sheet(page: Any, decimal: str | None) -> pd.DataFrame:
     page.reset_dimensions()
     rows, width = {}, 0
     for line, row in enumerate(page.iter_rows(values_only=True), 1):
         if any(cell is not None for cell in row):
-            rows[line], width = ["" if cell is None else str(cell) for cell in row], max(width, len(row))
+            rows[line], width = ["" if cell is None else _text(cell, decimal) for cell in row], max(width, len(row))
             if width * len(rows) > limits.CELLS:
                 raise TooLarge(f"the sheet has more than {limits.CELLS:,} cells; keep only the columns you need")
     return pd.DataFrame([row + [""] * (width - len(row)) for row in rows.values()], index=list(rows), dtype=object)

@@ -29,14 +29,11 @@ class LabelReader:
     def __call__(self, cells: Cells, hint: str = POSITIVE_HINT) -> Array:
         pairs = zip(cells.ratios, cells.keys, strict=True)
         values = [Fraction(*ratio) if ratio else WORDS.get(word, word) for ratio, word in pairs]
-        unplain = [value not in (-1, 0, 1) for value in values]
-        # No label is plain if its positive one is a word of its own, so plain ones are then from a source that is.
-        plain = self.pos_label is None or (isinstance(self.positive, str) and not any(unplain))
-        if plain and any(unplain):
+        if self.pos_label is None and any(unplain := [value not in (-1, 0, 1) for value in values]):
             raise InputError(f"{cells.name!r} is not {PLAIN} {cells.where(unplain)}; {hint}")
-        if any(blank := [not each for each in cells.keys]):
-            raise InputError(f"{cells.name!r} is empty {cells.where(blank)}")
-        flags = [value == (1 if plain else self.positive) for value in values]
+        flags = [value == self.positive for value in values]
+        if any(blank := [missing and not flag for missing, flag in zip(cells.missing(), flags, strict=True)]):
+            raise InputError(f"{cells.name!r} has no value {cells.where(blank)}")
         for value, text, flag in zip(values, cells.texts, flags, strict=True):
             if not flag:
                 self.others.setdefault(value, text)
@@ -48,15 +45,21 @@ class LabelReader:
 
 def column_labels(cells: Cells, pos_label: Any = None, hint: str | None = None) -> Array:
     """A whole column. Beside columns that need `pos_label`, one that holds just 0 and 1 keeps its meaning."""
-    if set(cells.keys) == {"0", "1"} and LabelReader(pos_label).positive != 0:
+    if set(cells.keys) in ({"0", "1"}, {"false", "true"}) and LabelReader(pos_label).positive != 0:
         pos_label = None
-    return LabelReader(pos_label)(cells, hint or f"such values need a rule, such as '{_likely_rule(cells)}'")
+    return LabelReader(pos_label)(cells, hint or f"such values need a rule, such as {_likely_rules(cells)}")
 
 
-def _likely_rule(cells: Cells) -> str:
-    """One that splits the values that are there."""
-    if None in cells.ratios:
-        return f"{cells.name}={cells.texts[cells.ratios.index(None)][:40]}"
+def _likely_rules(cells: Cells) -> str:
+    """Rules that split the values that are there. Among words, only the user knows which one is 1."""
+    if None not in cells.ratios:
+        return f"'{_likely_comparison(cells)}'"
+    if ones := [text for text in cells.texts[:10_000] if key(text) in ("1", "true", "yes")]:
+        return f"'{cells.name}={ones[0]}', which makes all others 0"
+    return " or ".join(f"'{cells.name}={text[:40]}'" for text in cells.texts[:2]) + ", to name the value that is 1"
+
+
+def _likely_comparison(cells: Cells) -> str:
     text_of = {Fraction(*ratio): text for ratio, text in zip(cells.ratios[:10_000], cells.texts, strict=False) if ratio}
     values = sorted(text_of)
     if values[0] >= 0 and values[-1] <= 1 and (len(values) == 1 or values[0] < 0.5 <= values[-1]):

@@ -21,12 +21,13 @@ class Rule(NamedTuple):
     cells: Cells
     sign: str = ""
     value: str = ""
+    listed: tuple[str, ...] = ()  # the values, where they came as a list
 
     @property
     def values(self) -> list[str]:
         """The values that it names. A bar parts them, unless the whole is a value of the column."""
-        if not self.sign or self.sign in COMPARISONS:
-            return []
+        if self.listed or not self.sign or self.sign in COMPARISONS:
+            return list(self.listed)
         return [self.value] if key(self.value) in self.cells.keys else self.value.split("|")
 
     def flags(self, keep: Array, pos_label: Any = None, rival: "Rule | None" = None) -> Array:

@@ -26,7 +26,7 @@ class DataTable:
         """The header is the line that holds most of the wanted names or rules."""
         if options.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be . or , and not {options.decimal!r}")
-        grid, separator, declared = read_grid(path, options)
+        grid, separator, self._typed = read_grid(path, options)
         self._style = {"decimal": options.decimal, "semicolons": separator == ";"}
         grid = grid[~_rows_equal_to(grid, [""] * grid.shape[1])]
         if options.no_header or grid.empty:
@@ -54,7 +54,7 @@ class DataTable:
                 f"there are more cells than the header has names at line {first_few(self.lines[long])}; "
                 "a cell that holds the separator needs quotes, and a file with no header needs --no-header"
             )
-        self._texts = {key(name) for name in (*declared, *self.select(options.categories or ()))}
+        self._texts = {key(name) for name in self.select(options.categories or ())}
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -73,12 +73,7 @@ class DataTable:
             hint += f" The header is not UTF-8; {ENCODING_HINT}." if "\ufffd" in "".join(self.names) else ""
             raise InputError(f"there is no column {name.strip()!r}; {near_matches(name, self.names)}{hint}")
         if (found := key(name)) not in self._cells:
-            first, *others = (
-                Cells.of(
-                    self._names[found], self._grid[position], self.lines, is_text=found in self._texts, **self._style
-                )
-                for position in self._positions[found]
-            )
+            first, *others = (self._cells_at(self._names[found], position) for position in self._positions[found])
             for other in others:
                 if (
                     differ := np.array(first.keys, object)[first.codes] != np.array(other.keys, object)[other.codes]
@@ -87,6 +82,18 @@ class DataTable:
                     raise InputError(f"two columns are named {first.name!r} and differ at line {lines}; rename one")
             self._cells[found] = first
         return self._cells[found]
+
+    def _cells_at(self, name: str, position: int) -> Cells:
+        categorical = self._typed is not None and self._typed.dtypes.iloc[position] == "category"
+        kind = {"is_text": key(name) in self._texts, "categorical": categorical}
+        return Cells.of(name, self._grid[position], self.lines, **kind, **self._style)
+
+    def typed(self, names: list[str], keep: Array) -> pd.DataFrame | None:
+        """These columns and rows as a model should get them, if the file has types of its own."""
+        if self._typed is None or not names:
+            return None
+        places = [self._positions[key(name)][0] for name in names]
+        return self._typed.iloc[self.lines[keep] - 2, places].reset_index(drop=True)
 
     def select(self, names: str | Iterable[str]) -> list[str]:
         """Columns by a list of names, in which `*` stands for any text."""

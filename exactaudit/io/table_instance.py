@@ -55,6 +55,7 @@ def read_table_instance(
         left_out=selection.left_out,
         lines=table.lines[keep],
         kept=keep,
+        original=table.typed(feature_names, keep),
         source=() if keep.all() else tuple(columns),
         marks=tuple(rule.cells for rule in (group, versus, *models) if rule),
     )

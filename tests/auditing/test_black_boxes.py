@@ -147,3 +147,15 @@ def test_a_command_may_reply_in_words(cli, table, tmp_path):
     flags = ["audit", *table, "--command", f"{sys.executable} words.py", "--spot-checks", "5"]
     assert "--positive" in cli(*flags).err
     assert all(label == (int(row) >= 23) for row, label in cli(*flags, "--positive", "Good").json["checks"].items())
+
+
+def test_a_reply_that_is_sorted_by_its_index_is_not_taken_for_a_new_one():
+    instance = ea.from_data(pd.DataFrame({"x": range(4)}, [2, 0, 3, 1]), sensitive_features=list("FFMM"), epsilon=0)
+    for seed, box in product(range(5), (lambda X: (X.x >= 2).sort_index(), lambda X: pd.Series((X.x >= 2).to_numpy()))):
+        assert ea.audit(instance, box, random_state=seed).estimate == 1
+
+
+@pytest.mark.parametrize(("replies", "positive"), [(("good", "#N/A"), "good"), (("yes", "no"), "N")])
+def test_a_reply_that_is_no_label_beside_the_positive_one_is_refused(instance, replies, positive):
+    with pytest.raises(ea.BlackBoxError):
+        ea.audit(instance, lambda X: np.where(model(X), *replies), pos_label=positive)

@@ -3,6 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import exactaudit as ea
@@ -168,3 +169,25 @@ def test_rows_given_as_mixed_lists_keep_their_types():
     instance = ea.from_data(rows, sensitive_features=[0, 1, 0, 1], hypotheses="tree:depth=2", epsilon=0)
     result = ea.audit(instance, lambda X: [age > 25 and town == "b" for age, town in X])
     assert result.estimate == Fraction(1, 2) and result.model_high.predict(rows).tolist() == [0, 1, 0, 0]
+
+
+@pytest.mark.parametrize("X", [[[0, 5], [0, 5], [0, 7], [0, 7]], pd.DataFrame({"x0": 0, "x1": [5, 5, 7, 7]})])
+def test_a_witness_predicts_on_categories_that_are_numbers(X):
+    model = ea.diameter(ea.from_data(X, sensitive_features=list("FFMM"), categories=1, hypotheses="stumps")).model_high
+    assert model.predict(X).tolist() == model.predict(np.array(X, float)).tolist() == [0, 0, 1, 1]
+
+
+def test_arrow_dictionaries_are_categoricals():
+    groups, codes = (
+        pa.array(pd.Categorical(["lo", "hi"], ["lo", "hi"], ordered=True)),
+        pa.array(pd.Categorical(["1", "2"])),
+    )
+    for given in (groups, pd.Series(groups, dtype=pd.ArrowDtype(groups.type))):
+        pool = ea.from_data(
+            pd.DataFrame({"z": pd.Series(codes, dtype=pd.ArrowDtype(codes.type))}), sensitive_features=given
+        ).pool
+        assert (pool.group.tolist(), pool.features[0].values) == ([0, 1], ("1", "2"))
+
+
+def test_a_value_in_a_list_of_groups_may_hold_a_bar():
+    assert ea.from_data(sensitive_features=["a|b", "a", "b", "c"], group=("a", "b")).pool.group.tolist() == [0, 1, 1, 0]

@@ -287,3 +287,41 @@ def test_categories_are_text_whatever_they_look_like(load):
     assert [feature.values for feature in features] == [("01", "1", "3+", "?"), ("EU", "NA")]
     named = load(saved, group="region=EU", versus="region=NA", features="region", drop_missing=True)
     assert named.pool.group.tolist() == [1, 0, 0, 1]
+
+
+@pytest.mark.parametrize("saved", ['"age","x","sex"\n1,5,7,F\n2,5,8,M\n', "age;sex\n10;F;1\n20;M;1\n"])
+def test_a_cell_too_many_in_every_row_is_not_taken_for_row_names(load, saved):
+    with pytest.raises(ValueError, match="more cells than the header"):
+        load(saved, features="age")
+
+
+def test_rs_table_may_have_commas_in_its_cells(load):
+    saved = '"age" "sex" "name"\n"2" 1,5 "F" "Roe, J"\n"7" 2,5 "M" "Doe, K"\n'
+    assert load(saved, features="age").pool.features[0][1] == Fraction(5, 2)
+
+
+def test_lines_in_a_quoted_cell_are_rows_only_if_they_look_like_the_others(load):
+    assert load('sex,age,home\nF,1,"12 High St\nLeeds, Yorks, UK"\nM,2,b\nF,3,c\n', features="age").rows == 3
+    with pytest.raises(ValueError, match="quotes"):
+        load('sex,age,n,m\nF,1,"a,b\nM,2,c"\nF,3,e,f\nM,4,e,f\n', features="age")
+
+
+@pytest.mark.parametrize("pair", [("St. Louis", "St Louis"), (">50K", "> 50K"), ("18-25", "18 – 25")])
+def test_other_near_twins_are_refused(load, pair):
+    with pytest.raises(ValueError, match="To take both"):
+        load("age,sex\n1,{}\n2,{}\n3,other\n".format(*pair), group=f"sex={pair[0]}", features="age")
+
+
+def test_a_model_gets_a_parquet_files_own_types(tmp_path):
+    frame = pd.DataFrame({"sex": list("FFMM"), "code": ["10", "20", "30", "40"], "pay": [1.234, 2.0, 3.0, 4.0]})
+    frame.assign(y=pd.Categorical([">50K", ">50K.", "no", "no"])).to_parquet(path := tmp_path / "pool.parquet")
+    instance = ea.load(path, group="sex=M", features="code,pay", decimal=",", epsilon=0)
+    assert instance.pool.features[1][0] == Fraction("1.234")
+    assert ea.audit(instance, lambda X: X.code.isin(["30", "40"])).estimate == 1
+    with pytest.raises(ValueError, match="To take both"):
+        ea.load(path, group="sex=M", label="y=>50K")
+
+
+def test_the_hint_for_a_stray_word_keeps_the_ones(load):
+    with pytest.raises(ValueError, match="such as 'y=1'"):
+        load("age,sex,y\n1,F,0\n2,M,unknown\n3,M,1\n", features="age", label="y")
