@@ -84,22 +84,6 @@ def chunks(count: int, size: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, count, step))
 
 
-def transposed(rows: Array, size: int) -> Array:
-    """[position] the set of rows that hold it."""
-    columns = np.zeros((size, words_for(len(rows))), WORD)
-    for chunk in chunks(len(rows), size):
-        part = pack(unpack(rows[chunk], size).T)
-        columns[:, chunk.start // 64 : chunk.start // 64 + part.shape[1]] = part
-    return columns
-
-
-def weighted_sums(rows: Array, size: int, weights: Array) -> Array:
-    """The bit matrix times a float vector or matrix."""
-    return np.concatenate(
-        [unpack(rows[chunk], size).astype(weights.dtype) @ weights for chunk in chunks(len(rows), size)]
-    )
-
-
 def splits(columns: Array, size: int) -> Array:
     """Each set of positions or its complement, whichever lacks position 0."""
     return columns ^ (columns[:, :1] & np.uint64(1)) * rows_of([(1 << size) - 1], size)

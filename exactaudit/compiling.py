@@ -68,3 +68,11 @@ def compiled(signature: Any, **options: Any) -> Callable[[Callable[..., Any]], A
 @intrinsic
 def popcount(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda _context, builder, _signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], context.get_constant(types.boolean, False))
+
+    return types.int64(types.uint64), emit

@@ -70,6 +70,10 @@ class Deadline:
         return max(0.0, (self._last_tick - _meters.ticks) / TICKS)
 
     @property
+    def overrun(self) -> float:
+        return max(0.0, (_meters.ticks - self._last_tick) / TICKS)
+
+    @property
     def passed(self) -> bool:
         _meters.ticks += GLANCE_TICKS
         return _meters.ticks >= self._last_tick or now() >= self._end

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from exactaudit import bits
 from exactaudit.certificates.schema import LowerHalf
 from exactaudit.deadline import Deadline, OutOfTime
-from exactaudit.milp import Model, Solver, working
+from exactaudit.milp import Solver, working
+from exactaudit.oracle.specifying import least_specifying
 from exactaudit.problem.instance import Problem
 
 OTHER_SOLVER_WORK = 20  # after which the solver that made the claim re-solves it
@@ -71,26 +71,19 @@ def check_lower(problem: Problem, half: LowerHalf, deadline: Deadline) -> str | 
                     holds &= abs(values[one] - values[other]) > reach
                 holds &= separating == 0
             else:
-                centre, *rivals = items
-                demand(all(abs(values[each] - values[centre]) > reach for each in rivals), f"lemma {number} is false")
-                sets = [labelings[each] ^ labelings[centre] for each in rivals]
-                holds, trusted = _cover_exceeds(sets, depth, problem.size, half.solver, deadline)
+                kept = {labelings[item]: values[item] for item in items}
+                holds, trusted = _none_specifies(kept, labelings[items[0]], depth, reach, half.solver, deadline)
         demand(holds, f"lemma {number} does not follow by the rule {rule}")
         proved.append((depth, every, some))
     demand(half.bound <= 1 + max((depth for depth, _, _ in proved), default=-1), "no lemma gives the lower bound")
     return trusted
 
 
-def _cover_exceeds(sets: list[int], most: int, size: int, claimant: str | None, deadline: Deadline) -> tuple[bool, str]:
-    model = Model(deadline)
-    model.objective = dict.fromkeys(model.variables(size), -1)
-    for each in sets:
-        model.add(dict.fromkeys(bits.members(each), 1), low=1)
-    for name, turn in (
-        (other_solver(claimant), OTHER_SOLVER_WORK),
-        (working(claimant or "cbc"), math.inf),
-    ):
-        chosen, bound = Solver(name).solve(model, deadline.within(turn), floor=-most - 1)
-        if bound is None or -bound > most or (chosen is not None and sum(chosen) <= most):
-            return bound is not None and -bound > most, name
+def _none_specifies(
+    values: dict[int, int], centre: int, most: int, reach: int, claimant: str | None, deadline: Deadline
+) -> tuple[bool, str]:
+    for name, work in ((other_solver(claimant), OTHER_SOLVER_WORK), (working(claimant or "cbc"), math.inf)):
+        points, least = least_specifying(values, centre, reach, Solver(name), deadline.within(work), most=most)
+        if least > most or (points is not None and len(points) <= most):
+            return least > most, name
     raise OutOfTime

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Points
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimizer, Optimum
 from exactaudit.problem.protocol import Classifier, Encoding, HypothesisClass, Space, check_parameter
+
+SHALLOWER_TREES = 500_000  # with more, the trees one level deeper are far too many to list
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class TreeSpace(Space):
         self.depth = depth
         self.ranks = points.ranks
         self.split_count = int(self.ranks.max(axis=1).sum())
+        self._shallower: dict[int, Any] = {}  # by depth, the rows of all trees one level less deep, or None
 
     def _split(self, feature: int, point: int, below: Split | int, above: Split | int) -> Split | int:
         """The split at a point's own value."""
@@ -86,26 +89,38 @@ class TreeSpace(Space):
         return min(self.size, leaves + (leaves - 1) * math.log2(self.split_count + 1))
 
     def listing(self, limit: int, deadline: Deadline) -> Array | None:
-        everything = (1 << self.size) - 1
-        if self.depth > 0 and self.size * self.split_count > limits.LISTED_BITS:
+        found = self.labelings_that_fit(Answers(), limit, deadline)
+        return None if found is None else bits.rows_of(sorted(found), self.size)
+
+    def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> set[int] | None:
+        return self._trees(self.depth, answers, limit, deadline)
+
+    def _trees(self, depth: int, answers: Answers, limit: int, deadline: Deadline) -> set[int] | None:
+        """A tree is a split with a shallower tree on each side, and each side need only fit its own answers."""
+        found = set(filter(answers.admit, (0, (1 << self.size) - 1)))
+        if depth == 0:
+            return found
+        if depth not in self._shallower:
+            small = self.size * self.split_count <= limits.LISTED_BITS
+            trees = self._trees(depth - 1, Answers(), self.listing_limit(SHALLOWER_TREES), deadline) if small else None
+            self._shallower[depth] = trees and bits.rows_of(list(trees), self.size)
+        if (shallower := self._shallower[depth]) is None:
             return None
-        sides: set[int] = set()
-        for ranks in self.ranks if self.depth > 0 else ():
+        ones, asked, everything = bits.rows_of([answers.ones, answers.asked, (1 << self.size) - 1], self.size)
+        wrong = (shallower ^ ones) & asked
+        for ranks in self.ranks:
             for rank in range(1, ranks.max() + 1):
                 deadline.check()
-                sides.add(bits.from_flags(ranks >= rank))
-        found = {0, everything}
-        for _ in range(self.depth):
-            shallower, found = found, set(found)
-            for side in sides:
-                above, below = {each & side for each in shallower}, {each & ~side for each in shallower}
+                side = bits.pack(ranks[None] >= rank)[0]
+                halves = (shallower[~(wrong & part).any(axis=1)] & part for part in (side, side ^ everything))
+                above, below = (bits.row_masks(half[bits.first_of_each(half)]) for half in halves)
+                spend(30_000 + 20 * shallower.size + 150 * min(limit, len(above) * len(below)))
                 if len(above) * len(below) > limit:
                     return None
                 found.update(one | other for one in above for other in below)
-                deadline.check()
                 if len(found) > limit:
                     return None
-        return bits.rows_of(sorted(found), self.size)
+        return found
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
         """A complete tree. passes[node][j][k] says that the node splits on feature j at a rank of at most k."""

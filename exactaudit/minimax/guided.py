@@ -18,7 +18,7 @@ from exactaudit.minimax.tree import LEAF, Branch, Node
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.objective import Answers
 
-GREEDY_HYPOTHESES = 4_000
+FEW_WITNESSES, SAMPLES = 50, 200  # a plan that is made for a few extremes is a poor one for the class
 
 
 class GuidedSearch:
@@ -26,10 +26,9 @@ class GuidedSearch:
         self.oracle, self.problem, self.settings = oracle, oracle.problem, settings
         self.answers = answers
         self._solved: dict[Answers, Node] = {}
-        self._favoured: list[int] = []
-
-    def favour(self, points: list[int]) -> None:
-        self._favoured = points
+        self.method = f"witness-guided search, with {oracle.method} as the oracle"
+        self._rng = np.random.default_rng(oracle.solver.seed)
+        self._sampled: set[Answers] = set()
 
     def witnesses(self, answers: Answers) -> tuple[Array, Array]:
         labelings = self.oracle.witnesses_of(answers)
@@ -37,34 +36,19 @@ class GuidedSearch:
         return bits.rows_of(labelings, self.problem.size), values
 
     def decide(self, depth: int, deadline: Deadline) -> Node | Refutation:
-        return self._settle(self.answers, depth, LEAF, deadline)
-
-    def greedy(self, rows: Array, values: Array, deadline: Deadline) -> Node:
-        """A good strategy for a long list with rising values. Its first queries are chosen on an even selection."""
-        deadline.check()
-        if values[-1] - values[0] <= self.problem.reach:
-            return LEAF
-        count = min(len(rows), GREEDY_HYPOTHESES, max(2, self.settings.most_searched(self.problem.size)))
-        kept = np.linspace(0, len(rows) - 1, count).round().astype(int)
-        search = Search(
-            rows[kept], values[kept], self.problem.size, self.problem.reach, Settings(memory=self.settings.memory)
-        )
-        plan = search.decide(search.enough, deadline)
-        assert isinstance(plan, Node)
-        if len(kept) == len(rows):
-            return plan
-        ones = bits.column(rows, plan.point)
-        return Branch(plan.point, *(self.greedy(rows[side], values[side], deadline) for side in (~ones, ones)))
+        return self._settle(self.answers, depth, self._solved.get(self.answers, LEAF), deadline)
 
     def _settle(self, answers: Answers, depth: int, plan: Node, deadline: Deadline) -> Node | Refutation:
         """Check a plan that is right for some witnesses, and mend it until it is right for the whole class."""
         if (known := self._solved.get(answers)) is not None and known.depth <= depth:
             return known
+        if plan is not LEAF and plan.depth > depth + 1:  # too far off to be worth mending
+            plan = LEAF
         while True:
             if plan is LEAF:
                 if self._is_settled(answers, deadline):
                     break
-            elif (branch := self._follow(answers, depth, plan, deadline)) is not None:
+            elif depth > 0 and (branch := self._follow(answers, depth, plan, deadline)) is not None:
                 plan = branch
                 break
             outcome = self._solve_witnesses(answers, depth, deadline)
@@ -97,9 +81,15 @@ class GuidedSearch:
         kept = len(self.oracle.values) + len(self._solved) // 2  # a solved node takes about half as much as a witness
         if kept > settings.most_listed(size) or len(self.oracle.witnesses_of(answers)) > settings.most_searched(size):
             raise OutOfMemory("the witnesses of the search outgrew the cap on memory")
+        if (
+            not self.oracle.listing
+            and answers not in self._sampled
+            and len(self.oracle.witnesses_of(answers)) < FEW_WITNESSES
+        ):
+            self._sampled.add(answers)
+            for labeling in bits.row_masks(bits.pack(self.oracle.sample(answers, SAMPLES, self._rng))):
+                self.oracle.meet(labeling)
         at_root = answers == self.answers
         settings = settings._replace(certify=settings.certify and at_root)
         search = Search(*self.witnesses(answers), self.problem.size, self.problem.reach, settings)
-        if self._favoured:
-            search.favour(self._favoured)
         return search.decide(depth, deadline)

@@ -2,32 +2,38 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from functools import cache
 
-from exactaudit import limits
-from exactaudit.bits import Array
+import numpy as np
+
+from exactaudit import bits, limits
 from exactaudit.deadline import Deadline, OutOfTime, loading
 from exactaudit.errors import Fault
 from exactaudit.hypotheses.dictionary import DictionarySpace
-from exactaudit.minimax.bounds import checklist_for_any_class, specifying_bound, widest_star
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.small import OutOfWork, SmallSearch
 from exactaudit.minimax.tree import LEAF, Node, checklist
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.problem.instance import Problem
 from exactaudit.problem.objective import Answers
-
-if TYPE_CHECKING:
-    from exactaudit.minimax.guided import GuidedSearch
-    from exactaudit.minimax.kernel.search import Search
 
 Progress = Callable[[int, int], None]
 
-# The kernel takes a whole list up to this size. Beyond it, witness-guided search over the list is faster.
-WHOLE_HYPOTHESES, WHOLE_BITS = 150_000, 1 << 25
 SMALL_BITS, SMALL_WORK = 1_600, 50_000  # up to here, and for so many splits, plain Python is tried first
-FIRST_TURN_SECONDS = 0.25
-SOLVER_BYTES, TERM_BYTES = 60 << 20, 300  # to load a MILP solver, and for each coefficient of its model
+# The first round's work. What the kernel closes within it needs no other engine.
+FIRST_WORK = 0.25
+LONGEST_WORK = 4.0  # from here, rounds grow slowly, so that a stopped run has given each engine its share
+
+
+def checklist_for_any_class(problem: Problem, answers: Answers) -> Node:
+    """Ask the largest coefficients until the rest sum to at most 2ε. Where μ is given outright, ask everything."""
+    points = np.flatnonzero(~bits.to_flags(answers.asked, problem.size))
+    if problem.objective.given is not None:
+        return checklist(points.tolist())
+    sizes = abs(problem.objective.coefficients[points])
+    order = np.argsort(sizes, kind="stable")
+    return checklist(points[order[np.cumsum(sizes[order]) > problem.reach]][::-1].tolist())
 
 
 class Minimax:
@@ -40,7 +46,6 @@ class Minimax:
         self.strategy = checklist_for_any_class(self.problem, answers)
         self.refutation = self.certified = Refutation(-1)  # the best one, and the best one that has a proof
         self.strategy_rests_on: str | None = None
-        self._covered: set[tuple[int, int]] = set()  # the stars whose least cover is known
 
     @property
     def lower(self) -> int:
@@ -98,62 +103,24 @@ class Minimax:
         return False
 
     def _search(self, deadline: Deadline) -> None:
+        """Rounds of ever longer turns. An engine that overruns one has that much less of the next."""
         with loading():
-            from exactaudit.minimax.guided import GuidedSearch
-            from exactaudit.minimax.kernel.search import Search
-        problem, listing = self.problem, self.oracle.listing
-        count = None if listing is None else listing.fitting(self.answers).bit_count()
-        engine: Search | GuidedSearch
-        most = min(WHOLE_HYPOTHESES, WHOLE_BITS // problem.size, self.settings.most_searched(problem.size))
-        if listing and count and count <= most:
-            self.method = f"search on all {count:,} hypotheses"
-            whole = listing.select(self.answers)
-            engine = Search(*whole, problem.size, problem.reach, self.settings)
-            self._accept(engine.decide(0, deadline))
-            self._accept(engine.decide(engine.enough, deadline))  # the greedy strategy
-        else:
-            self.method = f"witness-guided search, with {self.oracle.method} as the oracle"
-            engine = GuidedSearch(self.oracle, self.answers, self.settings)
-
-        seconds = FIRST_TURN_SECONDS
+            from exactaudit.minimax.portfolio import portfolio
+        self.method, entries = portfolio(self.oracle, self.answers, self.settings)
+        engines, credits, work = [cache(entry.make) for entry in entries], [0.0] * len(entries), FIRST_WORK
         while self.lower < self.upper:
-            with suppress(OutOfTime):
-                turn = deadline.within(seconds)
-                while self.lower < self.upper:
-                    self._accept(engine.decide(self.lower, turn))
-            if self.lower < self.upper:
+            for place, (engine, entry) in enumerate(zip(engines, entries, strict=True)):
+                if self.lower == self.upper:
+                    return
                 deadline.check()
-                if listing and isinstance(engine, GuidedSearch) and seconds == FIRST_TURN_SECONDS:
+                credits[place] += work * (entry.share if self.lower < self.upper - 1 else entry.last_share)
+                if credits[place] > 0:
+                    turn = deadline.within(credits[place])
                     with suppress(OutOfTime):
-                        turn = deadline.within(deadline.remaining / 2)
-                        self._accept(engine.greedy(*listing.select(self.answers), turn))
-                hypotheses = engine.witnesses(self.answers) if isinstance(engine, GuidedSearch) else whole
-                self._try_cover(engine, *hypotheses, deadline.within(seconds / 2), deadline)
-            with suppress(OutOfTime):  # a run that is stopped should also leave a good strategy
-                turn = deadline.within(seconds / 8)
-                while self.lower < self.upper - 1:
-                    self._accept(engine.decide(min(self.upper - 1, 1 + 3 * self.lower // 2), turn))
-            seconds = min(2 * seconds, max(FIRST_TURN_SECONDS, deadline.remaining / 2))
-
-    def _try_cover(
-        self, engine: "Search | GuidedSearch", rows: Array, values: Array, turn: Deadline, deadline: Deadline
-    ) -> None:
-        """Solve the set-cover bound if it might beat the search. If it might close the gap, it gets all the time."""
-        if (terms := min((self.settings.room - SOLVER_BYTES) // TERM_BYTES, limits.MODEL_TERMS // 2)) <= 0:
-            return
-        star = widest_star(rows, values, self.strategy, self.problem, terms)
-        if len(star.greedy) <= self.lower + 1 or (star.centre, len(star.rivals)) in self._covered:
-            return
-        decisive = len(star.greedy) >= self.upper - 1
-        turn = deadline.within(0.8 * deadline.remaining) if decisive else turn
-        refutation, points = specifying_bound(star, self.oracle.solver, turn)
-        if refutation.depth + 1 == len(points):
-            self._covered.add((star.centre, len(star.rivals)))
-        if refutation.depth >= self.lower:
-            self._accept(refutation)
-            engine.favour(points)
-            with suppress(OutOfTime):
-                self._accept(engine.decide(len(points), deadline.within(FIRST_TURN_SECONDS)))
+                        while self.lower < self.upper and (found := engine().step(self.lower, self.upper, turn)):
+                            self._accept(found)
+                    credits[place] = -turn.overrun
+            work = min(2 * work, max(LONGEST_WORK, 1.1 * work))
 
     def _accept(self, outcome: Node | Refutation) -> None:
         if isinstance(outcome, Node):

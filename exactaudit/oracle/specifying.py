@@ -57,26 +57,37 @@ def specifying_model(values: Mapping[int, int], centre: int, reach: int, deadlin
 
 
 def least_specifying(
-    values: Mapping[int, int], centre: int, reach: int, solver: Solver, deadline: Deadline, back_end: str | None = None
+    values: Mapping[int, int],
+    centre: int,
+    reach: int,
+    solver: Solver,
+    deadline: Deadline,
+    back_end: str | None = None,
+    most: int | None = None,
 ) -> tuple[list[int] | None, int]:
-    """The best set found for these hypotheses, and a lower bound on the size of any."""
+    """The best set found for these hypotheses, and a lower bound on the size of any.
+
+    It may stop once it knows whether `most` points suffice.
+    """
     try:
         model, points = specifying_model(values, centre, reach, deadline)
     except OutOfTime:
         return None, 0
     if not model.constraints:
         return [], 0
-    chosen, bound = solver.solve(model, deadline, back_end=back_end)
+    chosen, bound = solver.solve(
+        model, deadline, back_end=back_end, **({} if most is None else {"floor": -most - 1, "enough": -most})
+    )
     if bound is None:
         raise Fault("the solver found no specifying set, though all points together are one")
     return None if chosen is None else [point for point, taken in zip(points, chosen, strict=False) if taken], -bound
 
 
 def least_cover(
-    sets: Iterable[int], solver: Solver, deadline: Deadline, back_end: str | None = None
+    sets: Iterable[int], solver: Solver, deadline: Deadline, back_end: str | None = None, most: int | None = None
 ) -> tuple[list[int] | None, int]:
     """The same for points that meet each of these non-empty sets: a centre with rivals that do not conflict."""
-    return least_specifying({0: 0} | dict.fromkeys(sets, 1), 0, 0, solver, deadline, back_end)
+    return least_specifying({0: 0} | dict.fromkeys(sets, 1), 0, 0, solver, deadline, back_end, most)
 
 
 def suspects(oracle: Oracle, answers: Answers, centre: int, deadline: Deadline) -> int:

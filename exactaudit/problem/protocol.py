@@ -1,7 +1,7 @@
 """The protocol that every hypothesis class meets, built-in or not. docs/architecture.md has an example."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
@@ -77,6 +77,10 @@ class Space(ABC):
             if len(found) > limit:
                 return None
         return bits.rows_of(list(found), self.size)
+
+    def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
+        """The distinct labelings of one version space, if the class can list just those and they are few enough."""
+        return None
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
         """The class as a MILP; the caller fixes the answers. By default, one selector for each listed labeling."""

@@ -65,7 +65,7 @@ def test_the_method_for_many_features_equals_brute_force(seed, monkeypatch):
     for module in ("space", "presolve"):
         monkeypatch.setattr(f"exactaudit.hypotheses.linear.{module}.FEW_FEATURES", -1)
     monkeypatch.setattr("exactaudit.hypotheses.linear.labels_only.FEW_WISHES", 0)
-    monkeypatch.setattr("exactaudit.hypotheses.linear.labels_only.FIRST_SECONDS", 0.02)
+    monkeypatch.setattr("exactaudit.hypotheses.linear.labels_only.FIRST_WORK", 0.02)
     instance, mus = pool_case("linear", seed, rows=8, answered=seed % 4)
     result = ea.diameter(instance)
     assert (result.status, result.mu_low, result.mu_high) == ("optimal", min(mus.values()), max(mus.values()))

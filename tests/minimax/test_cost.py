@@ -71,7 +71,7 @@ def test_both_solvers_equal_brute_force(seed, epsilon, solver):
 @given(tables, epsilons)
 def test_witness_guided_search_equals_the_plain_recursion(mus, epsilon):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("exactaudit.minimax.solve.WHOLE_HYPOTHESES", 0)
+        patch.setattr("exactaudit.minimax.portfolio.WHOLE_HYPOTHESES", 0)
         result = ea.cost(table_instance(mus, epsilon))
     assert result.cost == ea.plain_cost(mus, epsilon)
     assert_strategy_settles(result, mus, epsilon)
@@ -113,8 +113,8 @@ def test_a_cost_as_high_as_the_number_of_queries(size):
 
 
 def test_a_long_list_gets_a_greedy_strategy_when_time_runs_out(monkeypatch):
-    monkeypatch.setattr("exactaudit.minimax.solve.WHOLE_HYPOTHESES", 0)
-    monkeypatch.setattr("exactaudit.minimax.guided.GREEDY_HYPOTHESES", 300)
+    monkeypatch.setattr("exactaudit.minimax.portfolio.WHOLE_HYPOTHESES", 0)
+    monkeypatch.setattr("exactaudit.minimax.descent.KERNEL_BITS", 30_000)
     result = ea.cost(table_instance(mus := random_table(5, 3000, 90, 2), 0), time_limit=2)
     assert result.status == "limit" and result.upper_bound < 40
     assert_strategy_settles(result, mus, 0)
@@ -138,7 +138,7 @@ def test_published_values(name, published):
 def test_a_hard_cover_closes_by_its_specifying_set():
     """The largest cap in the 3-dimensional affine space has 9 of 27 points."""
     result = ea.cost(ea.load("affine-cover-27"))
-    assert (result.cost, result.rests_on) == (18, ("cbc",))
+    assert (result.cost, result.rests_on) == (18, ())
 
 
 @pytest.mark.parametrize("how", ["limit", "interrupted"])

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from exactaudit.compiling import popcount
+from exactaudit.compiling import lowest_bit, popcount
 from exactaudit.minimax.kernel.state import NONE, TICKS, Bands, Crew, Stack, Table
-from exactaudit.minimax.kernel.words import ONE, ZERO, at, has, inlined, lowest_bit
+from exactaudit.minimax.kernel.words import ONE, ZERO, at, has, inlined
 
 # How much worse the rarer answer must look to be tried first. Paths that keep to the same answers share more lemmas.
 BIAS = np.float32(2)

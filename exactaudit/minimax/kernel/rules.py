@@ -6,6 +6,7 @@ satisfies are kept: they are a lemma, since their hypotheses include the core.
 """
 
 from exactaudit.bits import Array
+from exactaudit.compiling import lowest_bit
 from exactaudit.minimax.kernel.state import DEPTH, NONE, Premises, Stack, Table
 from exactaudit.minimax.kernel.words import (
     FULL,
@@ -19,7 +20,6 @@ from exactaudit.minimax.kernel.words import (
     intersect,
     last,
     leading_zeros,
-    lowest_bit,
 )
 
 

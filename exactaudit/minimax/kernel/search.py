@@ -70,7 +70,7 @@ class Search:
     def __init__(self, rows: Array, values: Array, size: int, reach: int, settings: Settings) -> None:
         self.layout, self.settings = lay_out(rows, values, size, reach), settings
         self.table = self.layout.table
-        spend(300_000 + len(rows) * (200 + 2 * size + 6 * len(self.layout.points)))
+        spend(300_000 + len(rows) * (200 + size / 4 + len(self.layout.points)))
         self.enough = min(len(rows) - 1, len(self.layout.points))  # any queries that split will do at this depth
         self.memo = storage.first_memo(len(self.table.queries), self.enough, settings.threads)
         self.log = storage.new_log(settings.threads, 1 << 14 if settings.certify else 0)

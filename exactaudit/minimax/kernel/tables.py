@@ -6,6 +6,7 @@ import numpy as np
 
 from exactaudit import bits
 from exactaudit.bits import Array
+from exactaudit.minimax.kernel.matrices import moments, transposed
 from exactaudit.minimax.kernel.state import Bands, Table
 
 BANDS = 8
@@ -21,7 +22,7 @@ class Layout(NamedTuple):
 
 def lay_out(rows: Array, values: Array, size: int, reach: int) -> Layout:
     """The rows must be distinct, and their values more than `reach` apart at the ends."""
-    count, columns = len(rows), bits.transposed(rows, size)
+    count, columns = len(rows), transposed(np.ascontiguousarray(rows), size)
     ones = np.bitwise_count(columns).sum(axis=1)
     # Points that split the hypotheses alike, or not at all, are no further choice.
     points = bits.first_of_each(bits.splits(columns, count))
@@ -30,17 +31,17 @@ def lay_out(rows: Array, values: Array, size: int, reach: int) -> Layout:
 
     low = values.min()
     mu = ((values - low) / (values.max() - low)).astype(float)
-    queries = np.argsort(_worse_spread(columns, mu - mu.mean(), ones), kind="stable")
-    answers = bits.transposed(columns[queries], count)
+    queries = np.argsort(spreads(columns, mu).max(axis=0), kind="stable")
+    answers = transposed(columns[queries], count)
     # Cores are taken from both ends. With typical hypotheses there, a core agrees on many queries and strikes them out.
-    oddness = bits.weighted_sums(answers, len(points), (1 - 2 * ones[queries] / count).astype(np.float32))
+    oddness = moments(answers, 1 - 2 * ones[queries] / count)[1]
     order = np.argsort(np.where(mu > 0.5, -oddness, oddness), kind="stable")
     order = order[np.argsort(values[order], kind="stable")]
     answers, values, mu = answers[order], values[order], mu[order]
 
     beyond, packing = spacing(values, reach)
     everything = bits.rows_of([(1 << len(points)) - 1], len(points))[0]
-    columns = bits.transposed(answers, len(points))
+    columns = transposed(answers, len(points))
     commoner = (2 * ones[queries] > count).astype(np.uint8)
     cubes = np.hstack((answers ^ everything, answers))
     table = Table(cubes, columns, beyond, everything, commoner, np.zeros_like(everything), packing)
@@ -56,9 +57,11 @@ def spacing(values: Array, reach: int) -> tuple[Array, int]:
     return beyond, packing
 
 
-def _worse_spread(columns: Array, mu: Array, ones: Array) -> Array:
-    sums, squares = bits.weighted_sums(columns, len(mu), np.array([mu, mu * mu], np.float32).T).T
-    return np.maximum(ones * squares - sums**2, (len(mu) - ones) * (mu @ mu - squares) - sums**2)
+def spreads(columns: Array, mu: Array) -> Array:
+    """[answer, query] the sum of squared differences in μ among the hypotheses that give it."""
+    mu = mu - mu.mean()
+    ones, sums, squares = moments(columns, mu)
+    return np.array([(len(mu) - ones) * (mu @ mu - squares) - sums**2, ones * squares - sums**2])
 
 
 def _bands(mu: Array, columns: Array) -> Bands:

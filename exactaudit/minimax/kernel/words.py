@@ -8,20 +8,13 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 from exactaudit.bits import Array
+from exactaudit.compiling import lowest_bit
 from exactaudit.minimax.kernel.state import NONE
 
 # The search allocates nothing, so its helpers do without reference counts (`_nrt`), which would dominate their cost.
 inlined = njit(_nrt=False, forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 ZERO, ONE, FULL = np.uint64(0), np.uint64(1), np.uint64(2**64 - 1)
-
-
-@intrinsic
-def lowest_bit(_: Any, word: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], context.get_constant(types.boolean, False))
-
-    return types.int64(types.uint64), emit
 
 
 @intrinsic

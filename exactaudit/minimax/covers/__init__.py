@@ -1,0 +1,1 @@
+"""The specifying bound on Cost, as hitting sets over windows of μ."""
