@@ -9,6 +9,7 @@ from exactaudit.minimax.kernel.search import Search
 from exactaudit.minimax.listed import Listed
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
+from exactaudit.minimax.symmetry import SymmetricSearch
 from exactaudit.minimax.tree import Node
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.objective import Answers
@@ -84,4 +85,6 @@ def portfolio(oracle: Oracle, answers: Answers, settings: Settings) -> tuple[str
     search = Search(listed.rows, listed.values, problem.size, problem.reach, settings)
     whole = Rising(search, (0, search.enough))  # the latter is the greedy strategy
     entries = [Entry(lambda: whole, 1, 1), Entry(covers, 0.5, 0.1), Entry(descent, 0.5, 0.15)]
+    if not settings.certify:
+        entries.append(Entry(lambda: SymmetricSearch(listed, settings), 1, 1))
     return f"search on all {len(listed.rows):,} hypotheses", entries

@@ -23,6 +23,7 @@ from exactaudit.minimax.descent import Descent
 from exactaudit.minimax.kernel.matrices import transposed
 from exactaudit.minimax.listed import Listed
 from exactaudit.minimax.settings import Settings
+from exactaudit.minimax.symmetry import SymmetricSearch
 from exactaudit.minimax.tree import LEAF
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.instance import Problem
@@ -149,3 +150,36 @@ def test_a_clock_that_runs_twenty_times_as_fast_changes_nothing(run, monkeypatch
     usual, clock = run(), time.perf_counter
     monkeypatch.setattr(time, "perf_counter", lambda: 20 * clock())
     assert run() == usual
+
+
+def symmetric_table(seed):
+    """Random labelings under all rotations and reflections of eight points, with a μ that these keep."""
+    mus = {}
+    for h, mu in random_table(seed, 4, 8, 6).items():
+        for turn in range(8):
+            mus.setdefault(h[turn:] + h[:turn], mus.get(h, mu))
+            mus.setdefault((h[turn:] + h[:turn])[::-1], mus.get(h, mu))
+    return mus
+
+
+def tables_with_symmetry():
+    for seed in range(12):
+        yield symmetric_table(seed), Fraction(seed % 3, 2)
+    for name in ("sorting-4", "selection-4-2", "affine-cover-9"):
+        table = ea.load(name).hypotheses
+        mus = dict(zip(map(tuple, table.labelings.astype(int).tolist()), table.mu.numerators.tolist(), strict=True))
+        yield from ((mus, epsilon) for epsilon in (0, Fraction(1, 2)))  # at the larger, values may not trade places
+
+
+@pytest.mark.parametrize("kernel_depth", [0, 2])
+def test_the_search_up_to_symmetry_refutes_just_what_is_below_cost(kernel_depth, monkeypatch):
+    monkeypatch.setattr("exactaudit.minimax.symmetry.KERNEL_DEPTH", kernel_depth)
+    reached = 0
+    for mus, epsilon in tables_with_symmetry():
+        search, lower = SymmetricSearch(listed(mus, epsilon)[1], Settings()), 0
+        while search.step(lower, 99, Deadline()):
+            lower += 1
+        if search.verdicts:
+            reached += 1
+            assert lower == ea.plain_cost(mus, epsilon)
+    assert reached >= 10
