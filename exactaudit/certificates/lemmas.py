@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 
+from exactaudit.certificates.covers import can_specify
 from exactaudit.certificates.schema import LowerHalf
 from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.milp import Solver, working
@@ -72,7 +74,8 @@ def check_lower(problem: Problem, half: LowerHalf, deadline: Deadline) -> str | 
                 holds &= separating == 0
             else:
                 kept = {labelings[item]: values[item] for item in items}
-                holds, trusted = _none_specifies(kept, labelings[items[0]], depth, reach, half.solver, deadline)
+                holds, solver = _none_specifies(kept, labelings[items[0]], depth, reach, half.solver, deadline)
+                trusted = trusted or solver
         demand(holds, f"lemma {number} does not follow by the rule {rule}")
         proved.append((depth, every, some))
     demand(half.bound <= 1 + max((depth for depth, _, _ in proved), default=-1), "no lemma gives the lower bound")
@@ -81,7 +84,11 @@ def check_lower(problem: Problem, half: LowerHalf, deadline: Deadline) -> str | 
 
 def _none_specifies(
     values: dict[int, int], centre: int, most: int, reach: int, claimant: str | None, deadline: Deadline
-) -> tuple[bool, str]:
+) -> tuple[bool, str | None]:
+    """Also the solver that this rests on. What needed none to be found is first checked with none."""
+    if claimant is None:
+        with suppress(OutOfTime, RecursionError):
+            return not can_specify(values, centre, most, reach, deadline.within(OTHER_SOLVER_WORK)), None
     for name, work in ((other_solver(claimant), OTHER_SOLVER_WORK), (working(claimant or "cbc"), math.inf)):
         points, least = least_specifying(values, centre, reach, Solver(name), deadline.within(work), most=most)
         if least > most or (points is not None and len(points) <= most):

@@ -42,7 +42,7 @@ def _literals(listed: Listed, most_edges: int) -> Array | None:
 
 
 def _generators(listed: Listed, literals: Array) -> list[list[int]]:
-    """Each hypothesis is joined to its literals and to its value of μ. If all values conflict, they may trade places."""
+    """A hypothesis is joined to its literals and to its μ. If all values of μ conflict, they may trade places."""
     with loading():
         import igraph
     count, hypotheses = len(literals), len(listed.rows)

@@ -11,6 +11,7 @@ from cases import CLASSES, epsilons, pool_case, random_table, table_instance, ta
 from hypothesis import given
 
 import exactaudit as ea
+from exactaudit.problem.instance import Problem
 
 OUTRIGHT = "proved outright"
 
@@ -160,3 +161,16 @@ def test_the_checker_imports_nothing_of_the_search(path):
         "import sys, exactaudit; print(exactaudit.verify(sys.argv[1]).valid, any('minimax' in m for m in sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True).split() == ["True", "False"]
+
+
+@given(mus=tables, epsilon=epsilons)
+@pytest.mark.parametrize("solver", [None, "cbc"])
+def test_a_cover_lemma_holds_just_below_the_least_specifying_set(mus, epsilon, solver, path):
+    data = certificate(ea.cost(table_instance(mus, epsilon), certify=True), path)
+    rows = Problem(table_instance(mus, epsilon)).row_of_point
+    hypotheses = ["".join(str(h[row]) for row in rows) for h in mus]
+    least = referee.specifying(mus, epsilon, next(iter(mus)))
+    for depth in range(max(0, least - 1), least + 1):
+        lemmas = [["cover", depth, list(range(len(mus)))]]
+        data["lower"] = {"bound": 0, "solver": solver, "hypotheses": hypotheses, "lemmas": lemmas}
+        assert verdict(data, path).valid == (depth < least)

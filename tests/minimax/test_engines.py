@@ -119,7 +119,8 @@ def test_every_engine_takes_its_turn_and_the_certificate_holds(spec, lists, monk
 
 def test_boxes_on_40_points_close_by_their_specifying_set(tmp_path):
     ea.write_certificate(ea.cost(ea.load("boxes-40"), certify=True), tmp_path / "proof.json")
-    assert ea.verify(tmp_path / "proof.json").claim == "Cost = 16"
+    checked = ea.verify(tmp_path / "proof.json")
+    assert (checked.claim, checked.lower) == ("Cost = 16", "proved outright")
 
 
 def halfspace_audit():
