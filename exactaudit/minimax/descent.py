@@ -24,6 +24,8 @@ from exactaudit.problem.objective import Answers
 
 KERNEL_BITS = 1 << 24  # of a larger node, the kernel gets a sample, which can refute it and not solve it
 SAMPLE = 2_000
+SAMPLE_BYTES = 64  # of room for each label in a sample: every open node keeps it unpacked, and scoring makes it a float
+KERNEL_SHARE = 4  # the kernel gets one part in so many of the room, which the list and the other engines also use
 # At the first effort: the work of the kernel or of a centre at one node, and the queries tried there. With more of
 # either, fewer nodes are seen.
 NODE_WORK, QUERIES = 0.02, 2
@@ -42,7 +44,10 @@ class Guide(NamedTuple):
 class Descent:
     def __init__(self, listed: Listed, settings: Settings) -> None:
         self.listed, self.settings, self.effort = listed, Settings(memory=settings.memory), 0
-        self.most_searched = max(2, min(KERNEL_BITS // listed.size, settings.most_searched(listed.size)))
+        self.most_searched = max(
+            2, min(KERNEL_BITS // listed.size, settings.most_searched(listed.size) // KERNEL_SHARE)
+        )
+        self.most_scored = max(2, min(SAMPLE, settings.room // (SAMPLE_BYTES * listed.size)))
         self._solved: dict[Answers, Node] = {}
         self._failed: dict[tuple[Answers, int], float] = {}
         self._started = False
@@ -109,7 +114,7 @@ class Descent:
             if len(kept) == len(members):
                 return found
         del search
-        queries = Queries(listed, thinned(members, SAMPLE), tight if self.effort % 2 == 0 else [])
+        queries = Queries(listed, thinned(members, self.most_scored), tight if self.effort % 2 == 0 else [])
         for point, worse in queries.best(QUERIES + self.effort):
             sides, children = listed.split(members, point), [LEAF, LEAF]
             for label in (worse, 1 - worse):

@@ -2,6 +2,7 @@
 
 import random
 import time
+import tracemalloc
 from fractions import Fraction
 from itertools import combinations
 
@@ -184,3 +185,19 @@ def test_the_search_up_to_symmetry_refutes_just_what_is_below_cost(kernel_depth,
             reached += 1
             assert lower == ea.plain_cost(mus, epsilon)
     assert reached >= 10
+
+
+def test_the_descent_keeps_within_its_room(monkeypatch):
+    monkeypatch.setattr(Settings, "room", 4 << 20)
+    size = 2_000
+    thresholds = bits.rows_of([(1 << count) - 1 for count in range(size + 1)], size)
+    listed = Listed(thresholds, np.arange(size + 1), size, 20)
+
+    def descend():
+        return Descent(listed, Settings()).step(1, size, Deadline(None))
+
+    descend()  # compiling is not under the cap
+    tracemalloc.start()
+    strategy, (_, peak) = descend(), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert strategy.depth < 20 and peak < 2 * Settings.room
