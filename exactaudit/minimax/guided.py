@@ -79,13 +79,10 @@ class GuidedSearch:
         deadline.check()
         size, settings = self.problem.size, self.settings
         kept = len(self.oracle.values) + len(self._solved) // 2  # a solved node takes about half as much as a witness
-        if kept > settings.most_listed(size) or len(self.oracle.witnesses_of(answers)) > settings.most_searched(size):
+        fitting = len(self.oracle.witnesses_of(answers))
+        if kept > settings.most_listed(size) or fitting > settings.most_searched(size):
             raise OutOfMemory("the witnesses of the search outgrew the cap on memory")
-        if (
-            not self.oracle.listing
-            and answers not in self._sampled
-            and len(self.oracle.witnesses_of(answers)) < FEW_WITNESSES
-        ):
+        if not self.oracle.listing and answers not in self._sampled and fitting < FEW_WITNESSES:
             self._sampled.add(answers)
             for labeling in bits.row_masks(bits.pack(self.oracle.sample(answers, SAMPLES, self._rng))):
                 self.oracle.meet(labeling)

@@ -65,9 +65,7 @@ class WitnessCovers:
     def __init__(self, oracle: Oracle, answers: Answers, settings: Settings) -> None:
         self.oracle, self.problem, self.answers, self.settings = oracle, oracle.problem, answers, settings
         self._waiting = [0, self.problem.everything]  # the centres are the hypotheses nearest to these
-        self._near: dict[
-            int, int
-        ] = {}  # the hypotheses met round the first of them, which comes first, and their values
+        self._near: dict[int, int] = {}  # the centre, then the hypotheses met near it, with their values
 
     def step(self, lower: int, upper: int, turn: Deadline) -> Refutation | None:
         while self._waiting and len(self._near) <= self.settings.most_listed(self.problem.size):
