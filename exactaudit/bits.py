@@ -89,8 +89,17 @@ def splits(columns: Array, size: int) -> Array:
     return columns ^ (columns[:, :1] & np.uint64(1)) * rows_of([(1 << size) - 1], size)
 
 
+def _keys(rows: Array) -> Array:
+    rows = np.ascontiguousarray(rows)
+    return rows[:, 0] if rows.shape[1] == 1 else rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
+
+
 def first_of_each(rows: Array) -> Array:
     """The positions of the distinct rows' first occurrences, in rising order."""
-    rows = np.ascontiguousarray(rows)
-    keys = rows[:, 0] if rows.shape[1] == 1 else rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
-    return np.sort(np.unique(keys, return_index=True)[1])
+    return np.sort(np.unique(_keys(rows), return_index=True)[1])
+
+
+def first_alike(rows: Array) -> Array:
+    """For each row, the position of the first one that equals it."""
+    _, firsts, kinds = np.unique(_keys(rows), return_index=True, return_inverse=True)
+    return firsts[kinds]

@@ -1,10 +1,16 @@
-"""Checking a `cover` lemma by plain branch and bound, with no solver."""
+"""Checking a `cover` lemma by plain branch and bound. A linear program proposes weights, which need no trust."""
 
+import math
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 
 from exactaudit import bits
-from exactaudit.deadline import Deadline, spend
+from exactaudit.deadline import Deadline, OutOfTime, loading, spend
+
+WEIGHED_SETS = 30  # fewer need no weights
+NARROW, SHORT_WORK = 32, 0.05
 
 
 def can_specify(values: Mapping[int, int], centre: int, most: int, reach: int, deadline: Deadline) -> bool:
@@ -22,26 +28,44 @@ def can_specify(values: Mapping[int, int], centre: int, most: int, reach: int, d
             spend(40 * len(least))
             if all(smaller & ~each for smaller in least):
                 least.append(each)
-        if not _can_meet(least, most, deadline):
-            return False
-        return len(starts) == 1 or serves(starts[: len(starts) // 2]) or serves(starts[len(starts) // 2 :])
+        weighed, heaviest = _weighed(least, deadline)
+        if len(starts) == 1:
+            return _can_meet(weighed, heaviest, most, deadline)
+        with suppress(OutOfTime):  # a wide range is split sooner than decided at length
+            work = math.inf if NARROW * (starts[-1] - starts[0]) <= reach else SHORT_WORK
+            if not _can_meet(weighed, heaviest, most, deadline.within(work)):
+                return False
+        cut = bisect_right(starts, (starts[0] + starts[-1]) // 2)
+        return serves(starts[:cut]) or serves(starts[cut:])
 
     levels = sorted({value for value in values.values() if value >= values[centre] - reach})
     return serves(levels[: bisect_right(levels, values[centre])])
 
 
-def _can_meet(sets: list[int], most: int, deadline: Deadline) -> bool:
+def _weighed(sets: list[int], deadline: Deadline) -> tuple[list[tuple[int, int]], int]:
+    """Each set with a weight, and the most that those through one point sum to."""
+    weights, loads = [0] * len(sets), Counter[int]()
+    if len(sets) >= WEIGHED_SETS:
+        with loading():
+            from exactaudit.oracle.packing import packing
+        weights = packing(bits.rows_of(sets, max(sets).bit_length()), deadline).clip(min=0).tolist()
+    for each, weight in zip(sets, weights, strict=True):
+        loads.update(dict.fromkeys(bits.members(each if weight else 0), weight))
+    return list(zip(sets, weights, strict=True)), max(loads.values(), default=0)
+
+
+def _can_meet(sets: list[tuple[int, int]], heaviest: int, most: int, deadline: Deadline) -> bool:
     """Whether so many points meet every set. Some point of the smallest set must be among them."""
     deadline.check()
-    spend(200 * len(sets))
-    sets, used, disjoint = sorted(sets, key=int.bit_count), 0, 0
-    for each in sets:
+    spend(300 * len(sets))
+    sets, used, disjoint = sorted(sets, key=lambda each: each[0].bit_count()), 0, 0
+    for each, _ in sets:
         if not each & used:
             used, disjoint = used | each, disjoint + 1
-    if not sets or disjoint > most or sets[0] == 0:
+    if not sets or disjoint > most or sets[0][0] == 0 or sum(weight for _, weight in sets) > most * heaviest:
         return not sets
-    for point in bits.members(sets[0]):
-        if _can_meet([each for each in sets if not each >> point & 1], most - 1, deadline):
+    for point in bits.members(sets[0][0]):
+        if _can_meet([each for each in sets if not each[0] >> point & 1], heaviest, most - 1, deadline):
             return True
-        sets = [each & ~(1 << point) for each in sets]  # no solution has this point
+        sets = [(each & ~(1 << point), weight) for each, weight in sets]  # no solution has this point
     return False

@@ -3,35 +3,48 @@
 from exactaudit import bits
 from exactaudit.deadline import Deadline
 from exactaudit.errors import Fault
-from exactaudit.milp import Solver
+from exactaudit.milp import Model, Solver
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimum
 from exactaudit.problem.protocol import Encoding, Space
 
 
-def pose(space: Space, objective: Objective, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
-    """The class's MILP with the answers fixed and the objective set."""
-    encoding = space.encode(answers, solver, deadline)
+def pose(encoding: Encoding, objective: Objective, answers: Answers) -> Model:
+    """A copy of a class's MILP, with the answers fixed and the objective set."""
+    model = encoding.model.copy(Deadline())
     for point, label in answers.items():
-        encoding.model.fix(encoding.labels[point], label)
+        model.fix(encoding.labels[point], label)
     if objective.given is None:
         terms = zip(encoding.labels, objective.coefficients.tolist(), strict=True)
-        encoding.model.objective = {label: coefficient for label, coefficient in terms if coefficient}
+        model.objective = {label: coefficient for label, coefficient in terms if coefficient}
     else:
         selectors = encoding.selectors or {}
-        encoding.model.objective = {variable: objective.given[labeling] for labeling, variable in selectors.items()}
-    return encoding
+        model.objective = {variable: objective.given[labeling] for labeling, variable in selectors.items()}
+    return model
 
 
 class EncodedOptimizer:
+    """An encoding for some answers also serves more of them, so it is kept, with its cuts."""
+
     def __init__(self, space: Space, solver: Solver) -> None:
         self.space, self.solver, self.method = space, solver, solver.name
+        self._kept: tuple[Answers, Encoding, int] | None = None
+
+    def _encoding(self, answers: Answers, deadline: Deadline) -> Encoding:
+        """A list is encoded afresh, since each answer takes rows out of it. So is a model that cuts have swollen."""
+        if self._kept is not None:
+            earlier, encoding, size = self._kept
+            if earlier.within(answers) and encoding.selectors is None and encoding.model.size <= 2 * size:
+                return encoding
+        encoding = self.space.encode(answers, self.solver, deadline)
+        encoding.model.deadline = Deadline()  # cuts are small, and a bound in hand must not be lost
+        self._kept = answers, encoding, encoding.model.size
+        return encoding
 
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
-        encoding = pose(self.space, objective, answers, self.solver, goal.deadline)
-        encoding.model.deadline = Deadline()  # cuts are small, and a bound in hand must not be lost
-        ceiling = objective.ceiling(answers)
+        encoding, ceiling = self._encoding(answers, goal.deadline), objective.ceiling(answers)
         while True:
-            values, bound = self.solver.solve(encoding.model, goal.deadline, floor=goal.floor, enough=goal.enough)
+            posed = pose(encoding, objective, answers)
+            values, bound = self.solver.solve(posed, goal.deadline, floor=goal.floor, enough=goal.enough)
             if bound is None:
                 return NOTHING_FITS
             ceiling = min(ceiling, bound)

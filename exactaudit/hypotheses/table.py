@@ -9,9 +9,10 @@ import numpy as np
 
 from exactaudit import bits, limits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline
+from exactaudit.deadline import Deadline, spend
 from exactaudit.errors import InputError, TooLarge
 from exactaudit.problem.features import Numbers, Points, frozen
+from exactaudit.problem.objective import Answers, Objective
 from exactaudit.problem.pool import Pool
 from exactaudit.problem.protocol import Classifier, HypothesisClass, Space
 
@@ -145,6 +146,14 @@ class TableSpace(Space):
     def listing(self, limit: int, deadline: Deadline) -> Array:
         """The list is in hand, so no limit applies."""
         return self.rows[list(self._position.values())]
+
+    def contenders(
+        self, objective: Objective, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline
+    ) -> Array:
+        ones, asked = bits.rows_of([answers.ones, answers.asked], self.size)
+        spend(3 * self.rows.size)
+        fitting = np.flatnonzero((self.rows & asked == ones).all(axis=1))
+        return bits.unpack(self.rows[rng.permutation(fitting)[:count]], self.size)
 
     def fit(self, labeling: int) -> Classifier | None:
         if (index := self._position.get(labeling)) is None:

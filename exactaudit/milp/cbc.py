@@ -63,7 +63,7 @@ def solve(model: Model, request: Request, name: str) -> Solution:
         command = [program, "model.mps", *EXACT, "-randomCbcSeed", str(request.seed or 1)]
         if request.threads > 1:
             command += ["-threads", str(request.threads)]
-        node_ticks = 30_000 + 60 * model.size
+        node_ticks = 30_000 + 60 * model.size + model.size**2 // 30  # the last is for strong branching
         if math.isfinite(work := request.deadline.work_left):
             command += ["-maxNodes", str(min(2**31 - 1, 1 + int(work * TICKS / node_ticks)))]
         if math.isfinite(seconds):  # later than ours, so that no early stop can pass for a finished solve

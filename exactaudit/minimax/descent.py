@@ -1,179 +1,218 @@
-"""Strategies for a listed class, from the top down.
+"""Strategies from the top down, for any class.
 
-The kernel gets each node for a short while. Where that decides nothing, only a few good queries are tried. A failure
-then proves nothing, but a success is a strategy. When the root fails, everything is tried again with more effort.
+A node is planned on a sample of its hypotheses, and then each child is solved in turn. A child that fails hands up its
+own sample, and the node is planned again. Where all of a node's hypotheses are in hand, it is first tried whole. A
+strategy that is too deep is followed like any plan, so its deepest branches are mended and the others stay. When the
+root fails, everything is tried again with more effort.
+
+Samples only steer. A leaf is settled by the oracle, or on a whole list.
 """
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from exactaudit import bits
+from exactaudit import bits, exact
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime, spend
-from exactaudit.minimax.covers.windows import Centre, Core
-from exactaudit.minimax.kernel.matrices import transposed
-from exactaudit.minimax.kernel.search import Search
-from exactaudit.minimax.listed import Listed, thinned
+from exactaudit.minimax.kernel.tables import Layout, lay_out
+from exactaudit.minimax.planner import Advice, Planner
+from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Branch, Node
+from exactaudit.oracle.listing import values_of
+from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.objective import Answers
 
-KERNEL_BITS = 1 << 24  # of a larger node, the kernel gets a sample, which can refute it and not solve it
-SAMPLE = 2_000
-SAMPLE_BYTES = 64  # of room for each label in a sample: every open node keeps it unpacked, and scoring makes it a float
-KERNEL_SHARE = 4  # the kernel gets one part in so many of the room, which the list and the other engines also use
-# At the first effort: the work of the kernel or of a centre at one node, and the queries tried there. With more of
-# either, fewer nodes are seen.
-NODE_WORK, QUERIES = 0.02, 2
-WORK_GROWTH = 3
-BLAME = 3  # how much more a child that failed weighs in the choice of the next query
-IMPOSSIBLE = math.inf  # as the effort at which a node has failed
+# A node's sample and work grow with the depth that it seems to need, up to DEEP. More of either makes a smaller tree,
+# and each node slower.
+SAMPLE, SAMPLE_GROWTH, MOST_SAMPLED = 200, 1.2, 8_000
+SKETCH_WORK, SKETCH_GROWTH, DEEP = 0.0005, 1.5, 12
+WHOLE_WORK, LABEL_WORK = 0.003, 7e-10  # for a node that is tried whole, and more for each of its labels
+TRIES, EFFORT_GROWTH, MOST_EFFORT = 2, 1.3, 40  # with each effort, a node gets one more plan and so much more work
+SHALLOW = 4  # a list is solved afresh at this depth, which is quicker than mending or advice
+SKETCHED_DEPTH = 10  # a deeper list is only tried whole, since plans that are nested so deep seldom end
+SKETCHED_LABELS = 5_000_000  # and so is a shorter one, which is about as quick as its sample
+LISTED_DEPTH, LISTED_PER_LEAF, LEAF_WORK = 6, 50, 0.0002  # when a list is cheaper than an oracle call at each leaf
+AFRESH = 0.35
+NODE_BYTES = 150
 
 
-class Guide(NamedTuple):
-    """A labeling that tends to be hard to specify, and points that do so for the nearest hypothesis, if known."""
+@dataclass
+class Frame:
+    """A node on the way down from the root."""
 
-    row: Array
-    points: list[int] | None = None
+    answers: Answers
+    depth: int  # that is left
+    rows: Array  # its sample
+    values: Array
+    whole: Planner | None  # holds all its hypotheses
+    guess: int = DEEP  # at the depth that it needs
+    plan: Node = LEAF  # none, until it is made
+    proved: bool = False  # whether the plan is a strategy, if too deep a one
+    inherited: bool = False  # whether the plan was made for the parent
+    tries: int = 0
+    advice: Advice = field(default_factory=Advice)
 
 
 class Descent:
-    def __init__(self, listed: Listed, settings: Settings) -> None:
-        self.listed, self.settings, self.effort = listed, Settings(memory=settings.memory), 0
-        self.most_searched = max(
-            2, min(KERNEL_BITS // listed.size, settings.most_searched(listed.size) // KERNEL_SHARE)
-        )
-        self.most_scored = max(2, min(SAMPLE, settings.room // (SAMPLE_BYTES * listed.size)))
-        self._solved: dict[Answers, Node] = {}
-        self._failed: dict[tuple[Answers, int], float] = {}
-        self._started = False
-        self._out_of_reach = -1  # the greatest depth that has failed at this effort
+    def __init__(self, oracle: Oracle, answers: Answers, settings: Settings, layout: Layout | None) -> None:
+        """`layout` is the whole version space, if the kernel has room for it."""
+        self.oracle, self.problem, self.settings = oracle, oracle.problem, settings
+        self.rng, self.effort = np.random.default_rng(oracle.solver.seed), 0
+        self.most_sampled = max(2, min(MOST_SAMPLED, settings.most_searched(self.problem.size) // 8))
+        rows, whole = bits.rows_of([], self.problem.size), layout and self._planner(layout)
+        self._root = Frame(answers, 0, rows, np.zeros(0, np.int64), whole)
+        self._stack: list[Frame] = []
+        self._turn: Deadline | None = None
+        self._best: dict[Answers, Node] = {}
+        self._refuted: dict[Answers, int] = {}  # the greatest depth that is too little
+        self._bytes = 0  # that all strategies so far have taken
 
     def step(self, lower: int, upper: int, turn: Deadline) -> Node | None:
-        """A greedy strategy first. Then aim halfway down while the gap is wide, and else one query at a time."""
-        listed = self.listed
-        if not self._started and upper > 3 * lower:
-            found = self._solve(Answers(), listed.everyone, upper - 1, [], turn)
-            self._started = True
-            if found:
+        root = self._root
+        if root.whole and (found := self._afresh(root.whole, upper - 1, turn)):
+            self._best[root.answers], self._stack = found, []
+            if found.depth < upper:
                 return found
-        guides = list(map(Guide, bits.rows_of([0, (1 << listed.size) - 1], listed.size)))
-        while self._failed.get((Answers(), upper - 1)) != IMPOSSIBLE:
-            floor = max(lower, self._out_of_reach + 1)
-            if floor >= upper:
-                self.effort, self._out_of_reach, floor = self.effort + 1, -1, upper - 1
-            depth = upper - 1 - max(0, upper - floor - 4) // 2
-            self._out_of_reach = min(depth, upper - 2)  # if this turn does not get there, the next aims higher
-            if found := self._solve(Answers(), listed.everyone, depth, guides, turn):
-                self._out_of_reach = min(floor - 1, found.depth - 2)
-                return found
-            self._out_of_reach = depth
-            turn.check()
-        return None
-
-    def _solve(self, answers: Answers, members: Array, depth: int, guides: list[Guide], turn: Deadline) -> Node | None:
-        if len(members) == 0 or self.listed.settled(members):
-            return LEAF
-        if (known := self._solved.get(answers)) is not None and known.depth <= depth:
-            return known
-        if depth == 0 or self._failed.get((answers, depth), -1) >= self.effort:
-            return None
-        turn.check()
-        found = self._attempt(answers, members, depth, guides, turn)
-        if isinstance(found, Node):
-            self._solved[answers] = found
-            return found
-        self._failed[answers, depth] = found
-        return None
-
-    def _node_turn(self, turn: Deadline) -> Deadline:
-        """It is not cut short by the turn's work, or what a node gives would depend on when it is reached."""
-        return Deadline(turn.remaining).within(NODE_WORK * WORK_GROWTH ** min(self.effort, 20))
-
-    def _attempt(
-        self, answers: Answers, members: Array, depth: int, guides: list[Guide], turn: Deadline
-    ) -> Node | float:
-        """A strategy, or the effort up to which there is none to be found."""
-        listed = self.listed
-        if (consulted := self._consult(answers, members, depth, guides, turn)) is None:
-            return IMPOSSIBLE
-        guides, tight, close = consulted
-        kept = members
-        if len(members) > self.most_searched:
-            kept = np.union1d(thinned(members, min(SAMPLE, self.most_searched)), np.array(close, np.int64))
-        search = Search(listed.rows[kept], listed.values[kept], listed.size, listed.reach, self.settings)
-        if tight:
-            search.favour(tight)
-        with suppress(OutOfTime):
-            if not isinstance(found := search.decide(depth, self._node_turn(turn)), Node):
-                return IMPOSSIBLE
-            if len(kept) == len(members):
-                return found
-        del search
-        queries = Queries(listed, thinned(members, self.most_scored), tight if self.effort % 2 == 0 else [])
-        for point, worse in queries.best(QUERIES + self.effort):
-            sides, children = listed.split(members, point), [LEAF, LEAF]
-            for label in (worse, 1 - worse):
-                if (child := self._solve(answers.plus(point, label), sides[label], depth - 1, guides, turn)) is None:
-                    queries.blame(point, label)
+        while self._bytes < self.settings.room // 4:
+            if not self._stack:
+                best = self._best.get(root.answers)
+                if best is not None and best.depth < upper:
+                    return best
+                if self._refuted.get(root.answers, 0) >= upper - 1:
                     break
-                children[label] = child
-            else:
-                return Branch(point, *children)
-        return self.effort
+                root.depth, root.plan, root.proved, root.tries = upper - 1, best or LEAF, best is not None, 0
+                self._stack.append(root)
+            turn.check()
+            self._advance(self._stack[-1], turn)
+        return None
 
-    def _consult(
-        self, answers: Answers, members: Array, depth: int, guides: list[Guide], turn: Deadline
-    ) -> tuple[list[Guide], list[int], list[int]] | None:
-        """None if some centre has no specifying set within the depth. Otherwise the guides for the children, the points
-        of a set that takes the whole depth, if one does, and the hypotheses that make it so large.
-        """
-        passed_on, tight, close = [], list[int](), list[int]()
-        for row, earlier in guides:
-            points = earlier and [point for point in earlier if not answers.asked >> point & 1]
-            if points is not None and not answers.admit(bits.row_mask(row)):
-                if len(points) < depth - 1:  # it was far from tight, and its successor is unlikely to be
-                    continue
-                points = None
-            if points is None or len(points) >= depth:
-                centre, node_turn, points = Centre(self.listed, members, row), self._node_turn(turn), None
-                with suppress(OutOfTime):
-                    if isinstance(found := centre.specify(depth - 1, node_turn), Core):
-                        close += found.members
-                        if isinstance(found := centre.specify(depth, node_turn), Core):
-                            return None
-                        tight = found
-                    row, points = centre.row, found
-            passed_on.append(Guide(row, points))
-        return passed_on, tight, close
+    def _afresh(self, whole: Planner, depth: int, turn: Deadline) -> Node | None:
+        """A first strategy. Later, a share of each turn goes to a new one, as mending may cling to a bad start."""
+        if self._root.answers not in self._best:
+            return whole.greedy(Advice(), turn)
+        if turn is self._turn or depth <= self._refuted.get(self._root.answers, 0):
+            return None
+        self._turn, members = turn, whole.layout.members(Answers())
+        budget = turn.within(min(turn.work_left, 10) * AFRESH)
+        self._root.advice = whole.advise(members, depth, self._root.advice, budget.within(math.inf, 1 / 2))
+        found = whole.solve(members, depth, self._root.advice, budget)
+        return found if isinstance(found, Node) else None
 
+    def _advance(self, frame: Frame, turn: Deadline) -> None:
+        """One step at the lowest open node. Planning is not cut short by the turn, as it cannot be resumed."""
+        if self._is_settled(frame, turn):
+            self._close(LEAF)
+        elif frame.depth <= self._refuted.get(frame.answers, 0):
+            self._close(None)
+        elif frame.plan is not LEAF and not (frame.whole and frame.depth <= SHALLOW):
+            self._follow(frame)
+        elif frame.tries >= TRIES + self.effort:
+            self._close(None)
+        else:
+            frame.tries, patient = frame.tries + 1, Deadline(turn.remaining)
+            if frame.tries == 1 and (whole := frame.whole or self._list(frame, patient)):
+                frame.whole = whole
+                if (found := self._try_whole(frame, whole, patient)) or not self._is_worth_a_sketch(frame, whole):
+                    return self._close(found)
+            self._sketch(frame, patient)
 
-class Queries:
-    """The queries of a node by their worse child's spread of μ in a sample. Only the tight ones count, if any are."""
+    def _close(self, outcome: Node | Refutation | None) -> None:
+        frame = self._stack.pop()
+        if isinstance(outcome, Node):
+            self._best[frame.answers] = outcome
+            self._bytes += 2 * NODE_BYTES + self.problem.size // 4
+        elif outcome:
+            self._refuted[frame.answers] = frame.depth
+        if not self._stack:
+            self.effort = self.effort // 2 if isinstance(outcome, Node) else min(self.effort + 1, MOST_EFFORT)
+        elif not isinstance(outcome, Node):
+            self._add(self._stack[-1], frame.rows, frame.values)
+            self._stack[-1].plan = LEAF
 
-    def __init__(self, listed: Listed, sample: Array, tight: list[int]) -> None:
-        spend(200_000 + 2 * len(sample) * listed.size)
-        values, columns = listed.values[sample], transposed(listed.rows[sample], listed.size)
-        mu = ((values - values[0]) / (values[-1] - values[0])).astype(np.float32)
-        self.points = tight or bits.first_of_each(bits.splits(columns, len(sample))).tolist()
-        self.ones = bits.unpack(columns[self.points], len(sample))
-        self.moments = (mu - mu.mean()) ** np.arange(3, dtype=np.float32)[:, None]
+    def _add(self, frame: Frame, rows: Array, values: Array) -> None:
+        rows, values = np.vstack((rows, frame.rows)), np.concatenate((values, frame.values))
+        spend(30_000 + 300 * len(rows))
+        kept = bits.first_of_each(rows)
+        if len(kept) > self.most_sampled:  # the newest stay, and the ends
+            kept = np.union1d(kept[: self.most_sampled], kept[[values[kept].argmin(), values[kept].argmax()]])
+        frame.rows, frame.values = rows[kept], values[kept]
 
-    def best(self, count: int) -> Iterator[tuple[int, int]]:
-        """Each point with its worse answer."""
-        untried = np.ones(len(self.points), bool)
-        for _ in range(min(count, len(self.points))):
-            yes = self.moments @ self.ones.T
-            sizes, sums, squares = np.stack((self.moments.sum(axis=1)[:, None] - yes, yes), axis=1)
-            spreads = (sizes * squares - sums**2) / np.sqrt(abs(sizes) + 1e-6)
-            place = int(np.argmin(np.where(untried, spreads.max(axis=0), np.inf)))
-            untried[place] = False
-            yield self.points[place], int(spreads[1, place] > spreads[0, place])
+    def _is_settled(self, frame: Frame, turn: Deadline) -> bool:
+        problem = self.problem
+        if len(frame.values) and frame.values.max() - frame.values.min() > problem.reach:
+            return False
+        if (pair := self.oracle.conflict(frame.answers, turn)) is not None:
+            values = exact.integers([self.oracle.values[each] for each in pair], growth=4)
+            self._add(frame, bits.rows_of(pair, problem.size), values)
+        return pair is None
 
-    def blame(self, point: int, label: int) -> None:
-        """Neighbouring points score alike and fail alike. This makes the next query split the child that failed."""
-        self.moments[:, self.ones[self.points.index(point)] == label] *= BLAME
+    def _follow(self, frame: Frame) -> None:
+        """Open the first child that has no strategy within the depth. The larger one fails sooner."""
+        plan, children = frame.plan, [LEAF, LEAF]
+        for label in sorted((0, 1), key=lambda label: -plan.child(label).size):
+            answers, planned = frame.answers.plus(plan.point, label), plan.child(label)
+            best = self._best.get(answers)
+            if frame.proved and (best is None or best.depth > planned.depth):
+                best = planned
+            if best is None or best.depth >= frame.depth:
+                side = bits.column(frame.rows, plan.point) == label
+                spend(50_000 + 20 * len(side))
+                child = Frame(answers, frame.depth - 1, frame.rows[side], frame.values[side], frame.whole)
+                child.guess, child.advice = min(planned.depth + 1, child.depth, DEEP), frame.advice._replace(core=())
+                if best is not None:
+                    child.plan, child.proved = best, True
+                elif not (frame.inherited or frame.whole):  # further down, the parent's sample is too thin
+                    child.plan, child.inherited = planned, True
+                return self._stack.append(child)
+            children[label] = best
+        self._close(Branch(plan.point, *children))
+
+    def _planner(self, layout: Layout) -> Planner:
+        return Planner(layout, self.problem.size, self.problem.reach, self.settings, self.rng)
+
+    def _list(self, frame: Frame, patient: Deadline) -> Planner | None:
+        problem, leaves = self.problem, 1 << frame.guess
+        most = min(LISTED_PER_LEAF * leaves, self.settings.most_searched(problem.size) // 8)
+        with suppress(OutOfTime):
+            if frame.guess >= LISTED_DEPTH and (
+                found := self.oracle.version_space(frame.answers, most, patient.within(LEAF_WORK * leaves))
+            ):
+                return self._planner(lay_out(*found, problem.size, problem.reach))
+        return None
+
+    def _try_whole(self, frame: Frame, whole: Planner, patient: Deadline) -> Node | Refutation | None:
+        layout, members = whole.layout, whole.layout.members(frame.answers)
+        count = int(np.bitwise_count(members).sum())
+        work = (WHOLE_WORK + LABEL_WORK * count * len(layout.points)) * EFFORT_GROWTH**self.effort
+        if self._root.answers not in self._best:  # the first strategy is worth any wait, and advice would be idle
+            found = whole.solve(members, frame.depth, Advice(), patient.within(100 * work))
+        else:
+            if frame.depth > SHALLOW:
+                frame.advice = whole.advise(members, frame.depth, frame.advice, patient.within(work))
+            self._add(frame, layout.rows[list(frame.advice.core)], layout.values[list(frame.advice.core)])
+            if frame.advice.refuted:
+                return Refutation(frame.depth)
+            found = whole.solve(members, frame.depth, frame.advice, patient.within(work))
+        self._bytes += NODE_BYTES * found.size // 2 if isinstance(found, Node) else 0
+        return found
+
+    def _is_worth_a_sketch(self, frame: Frame, whole: Planner) -> bool:
+        count = np.bitwise_count(whole.layout.members(frame.answers)).sum()
+        return bool(frame.depth <= SKETCHED_DEPTH and count * len(whole.layout.points) > SKETCHED_LABELS)
+
+    def _sketch(self, frame: Frame, patient: Deadline) -> None:
+        problem = self.problem
+        count = min(int(SAMPLE * SAMPLE_GROWTH**frame.guess), self.most_sampled // 2)
+        if len(rows := self.oracle.contenders(frame.answers, count, self.rng, patient)):
+            self._add(frame, rows, values_of(rows, problem.objective, patient))
+        planner = self._planner(lay_out(frame.rows, frame.values, problem.size, problem.reach))
+        work = SKETCH_WORK * SKETCH_GROWTH**frame.guess * EFFORT_GROWTH**self.effort
+        plan = planner.sketch(frame.depth, frame.advice, patient.within(work))
+        if isinstance(plan, Refutation):
+            self._close(plan)
+        elif plan.depth <= frame.depth + 1:  # its children may yet be done better
+            frame.plan, frame.proved, frame.inherited = plan, False, False

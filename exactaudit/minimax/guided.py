@@ -8,17 +8,18 @@ and its node is solved again.
 import numpy as np
 
 from exactaudit import bits, exact
-from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, spend
 from exactaudit.errors import OutOfMemory
 from exactaudit.minimax.kernel.search import Search
+from exactaudit.minimax.kernel.tables import lay_out
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Branch, Node
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.objective import Answers
 
-FEW_WITNESSES, SAMPLES = 50, 200  # a plan that is made for a few extremes is a poor one for the class
+FEW_WITNESSES, SAMPLE, ROOT_SAMPLE = 50, 25, 500  # a plan that is made for a few extremes is a poor one for the class
+STALE = 3
 
 
 class GuidedSearch:
@@ -29,32 +30,32 @@ class GuidedSearch:
         self.method = f"witness-guided search, with {oracle.method} as the oracle"
         self._rng = np.random.default_rng(oracle.solver.seed)
         self._sampled: set[Answers] = set()
-
-    def witnesses(self, answers: Answers) -> tuple[Array, Array]:
-        labelings = self.oracle.witnesses_of(answers)
-        values = exact.integers([self.oracle.values[each] for each in labelings], growth=4)
-        return bits.rows_of(labelings, self.problem.size), values
+        self._unfinished: dict[tuple[Answers, int], Search] = {}  # at most one
+        self._plans: dict[tuple[Answers, int], Node] = {}  # of the nodes that are open
 
     def decide(self, depth: int, deadline: Deadline) -> Node | Refutation:
-        return self._settle(self.answers, depth, self._solved.get(self.answers, LEAF), deadline)
+        return self._settle(self.answers, depth, LEAF, deadline)
 
     def _settle(self, answers: Answers, depth: int, plan: Node, deadline: Deadline) -> Node | Refutation:
         """Check a plan that is right for some witnesses, and mend it until it is right for the whole class."""
         if (known := self._solved.get(answers)) is not None and known.depth <= depth:
             return known
-        if plan is not LEAF and plan.depth > depth + 1:  # too far off to be worth mending
-            plan = LEAF
+        plan = self._plans.get((answers, depth), plan)
         while True:
+            self._plans[answers, depth] = plan
             if plan is LEAF:
-                if self._is_settled(answers, deadline):
+                if self.oracle.conflict(answers, deadline) is None:
                     break
             elif depth > 0 and (branch := self._follow(answers, depth, plan, deadline)) is not None:
                 plan = branch
                 break
+            self._plans[answers, depth] = LEAF
             outcome = self._solve_witnesses(answers, depth, deadline)
             if isinstance(outcome, Refutation):
+                del self._plans[answers, depth]
                 return outcome
             plan = outcome
+        del self._plans[answers, depth]
         self._solved[answers] = plan
         return plan
 
@@ -67,26 +68,30 @@ class GuidedSearch:
             children[label] = outcome
         return Branch(plan.point, *children)
 
-    def _is_settled(self, answers: Answers, deadline: Deadline) -> bool:
-        bracket = self.oracle.decide(answers, deadline, sharp=True)
-        if bracket is None or bracket.settled(self.problem.reach):
-            return True
-        if not bracket.unsettled(self.problem.reach):
-            raise OutOfTime
-        return False
-
     def _solve_witnesses(self, answers: Answers, depth: int, deadline: Deadline) -> Node | Refutation:
+        """A search that a turn cuts short goes on in the next, unless other engines have met far more witnesses."""
         deadline.check()
-        size, settings = self.problem.size, self.settings
-        kept = len(self.oracle.values) + len(self._solved) // 2  # a solved node takes about half as much as a witness
-        fitting = len(self.oracle.witnesses_of(answers))
-        if kept > settings.most_listed(size) or fitting > settings.most_searched(size):
-            raise OutOfMemory("the witnesses of the search outgrew the cap on memory")
-        if not self.oracle.listing and answers not in self._sampled and fitting < FEW_WITNESSES:
+        oracle, size, settings, at_root = self.oracle, self.problem.size, self.settings, answers == self.answers
+        labelings = oracle.witnesses_of(answers)
+        if answers not in self._sampled and (len(labelings) < FEW_WITNESSES or at_root):
+            sample = oracle.contenders(
+                answers, ROOT_SAMPLE if at_root else SAMPLE, self._rng, Deadline(deadline.remaining)
+            )
+            for labeling in bits.row_masks(sample[: settings.most_searched(size) // 4]):
+                oracle.meet(labeling)
             self._sampled.add(answers)
-            for labeling in bits.row_masks(bits.pack(self.oracle.sample(answers, SAMPLES, self._rng))):
-                self.oracle.meet(labeling)
-        at_root = answers == self.answers
-        settings = settings._replace(certify=settings.certify and at_root)
-        search = Search(*self.witnesses(answers), self.problem.size, self.problem.reach, settings)
-        return search.decide(depth, deadline)
+            labelings = oracle.witnesses_of(answers)
+        kept = len(oracle.values) + len(self._solved) // 2  # a solved node takes about half as much as a witness
+        if kept > settings.most_listed(size) or len(labelings) > settings.most_searched(size):
+            raise OutOfMemory("the witnesses of the search outgrew the cap on memory")
+        search = self._unfinished.pop((answers, depth), None)
+        self._unfinished.clear()
+        if search is None or len(labelings) > STALE * len(search.layout.rows):
+            values = exact.integers([oracle.values[each] for each in labelings], growth=4)
+            spend(400 * len(labelings))
+            layout = lay_out(bits.rows_of(labelings, size), values, size, self.problem.reach)
+            search = Search(layout, settings._replace(certify=settings.certify and at_root))
+        self._unfinished[answers, depth] = search
+        found = search.decide(depth, deadline)
+        self._unfinished.clear()
+        return found

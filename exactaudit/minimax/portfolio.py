@@ -1,11 +1,13 @@
 """The engines that close the gap between the bounds on Cost, and their shares of the work."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from exactaudit.deadline import Deadline, loading
 from exactaudit.minimax.guided import GuidedSearch
 from exactaudit.minimax.kernel.search import Search
+from exactaudit.minimax.kernel.tables import Layout, lay_out
 from exactaudit.minimax.listed import Listed
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
@@ -14,7 +16,7 @@ from exactaudit.minimax.tree import Node
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.objective import Answers
 
-# The kernel takes a whole list up to this size. Beyond it, witness-guided search over the list is faster.
+# The exact search takes a whole list up to this size. Beyond it, a sample and some witnesses are refuted sooner.
 WHOLE_HYPOTHESES, WHOLE_BITS = 150_000, 1 << 25
 
 
@@ -29,7 +31,7 @@ class Engine(Protocol):
 class Rising:
     """Is Cost at most the lower bound? Either answer is progress, and each depth leaves lemmas for the next."""
 
-    def __init__(self, search: Search | GuidedSearch, first_depths: Sequence[int] = ()) -> None:
+    def __init__(self, search: Search | GuidedSearch, *first_depths: int) -> None:
         self.search, self.depths = search, list(first_depths)
 
     def step(self, lower: int, upper: int, turn: Deadline) -> Node | Refutation:
@@ -38,53 +40,58 @@ class Rising:
         return found
 
 
-class Falling(NamedTuple):
-    """A better strategy for a class with no list. The branches that are shallow enough stay as they are."""
-
-    search: GuidedSearch
-
-    def step(self, lower: int, upper: int, turn: Deadline) -> Node | Refutation | None:
-        return self.search.decide(upper - 1, turn) if lower < upper - 1 else None
-
-
 class Entry(NamedTuple):
-    """An engine is made on its first turn, so an easy instance pays for none but the first."""
+    """An engine, and its share of a round. It is made on its first turn, so an easy instance pays for just one."""
 
     make: Callable[[], Engine]
-    share: float  # of the work in a round, while the gap is wide
-    last_share: float  # when it is 1, where only an exact search is sure to close it
+    far: float  # while the upper bound is over three times the lower, so that no real strategy is likely to be known
+    near: float
+    last: float  # when the gap is 1, where only an exact search is sure to close it
+
+    def share(self, lower: int, upper: int) -> float:
+        return self.last if upper == lower + 1 else self.far if upper > 3 * lower else self.near
 
 
 def portfolio(oracle: Oracle, answers: Answers, settings: Settings) -> tuple[str, list[Entry]]:
     """The method in words, and the engines in the order of their turns."""
     problem, guided = oracle.problem, GuidedSearch(oracle, answers, settings)
-    if oracle.listing is None:
 
-        def witness_covers() -> Engine:
-            with loading():
-                from exactaudit.minimax.covers.bound import WitnessCovers
-            return WitnessCovers(oracle, answers, settings)
-
-        entries = [Entry(lambda: Rising(guided), 1, 1), Entry(witness_covers, 0.4, 0.1)]
-        return guided.method, [*entries, Entry(lambda: Falling(guided), 1, 0)]
-
-    listed = Listed(*oracle.listing.select(answers), problem.size, problem.reach)
-
-    def covers() -> Engine:
-        with loading():
-            from exactaudit.minimax.covers.bound import ListedCovers
-        return ListedCovers(listed, oracle.solver, settings)
-
-    def descent() -> Engine:
+    def descent(layout: Layout | None) -> Engine:
         with loading():
             from exactaudit.minimax.descent import Descent
-        return Descent(listed, settings)
+        return Descent(oracle, answers, settings, layout)
 
-    if len(listed.rows) > min(WHOLE_HYPOTHESES, WHOLE_BITS // problem.size, settings.most_searched(problem.size)):
-        return guided.method, [Entry(lambda: Rising(guided), 1, 1), Entry(covers, 0.7, 0.2), Entry(descent, 1.5, 0.5)]
-    search = Search(listed.rows, listed.values, problem.size, problem.reach, settings)
-    whole = Rising(search, (0, search.enough))  # the latter is the greedy strategy
-    entries = [Entry(lambda: whole, 1, 1), Entry(covers, 0.5, 0.1), Entry(descent, 0.5, 0.15)]
+    def covers(listed: Listed | None) -> Engine:
+        with loading():
+            from exactaudit.minimax.covers.bound import ListedCovers, WitnessCovers
+        if listed is None:
+            return WitnessCovers(oracle, answers, settings)
+        return ListedCovers(listed, oracle.solver, settings)
+
+    if oracle.listing is None:
+        # With a solver at every leaf, a strategy that is not optimal costs about as much to prove as one that is.
+        shares = (3, 2, 0.5) if oracle.solver.automatic else (0.2, 0.2, 0)
+        return guided.method, [
+            Entry(lambda: Rising(guided), 0.6, 1, 1),
+            Entry(lambda: covers(None), 0.4, 0.5, 0.2),
+            Entry(lambda: descent(None), *shares),
+        ]
+
+    listed = Listed(*oracle.listing.select(answers), problem.size, problem.reach)
+    layout = partial(lay_out, listed.rows, listed.values, problem.size, problem.reach)
+    fits = len(listed.rows) <= settings.most_searched(problem.size)
+    if not fits or len(listed.rows) > min(WHOLE_HYPOTHESES, WHOLE_BITS // problem.size):
+        return guided.method, [
+            Entry(lambda: Rising(guided), 1, 1, 1),
+            Entry(lambda: covers(listed), 1, 0.7, 0.3),
+            Entry(lambda: descent(layout() if fits else None), 4, 2, 1),
+        ]
+    search = Search(layout(), settings)
+    entries = [
+        Entry(lambda: Rising(search, 0, search.enough), 1, 1, 1),  # the latter is the greedy strategy
+        Entry(lambda: covers(listed), 0.5, 0.5, 0.05),
+        Entry(lambda: descent(search.layout), 0.7, 0.7, 0.15),
+    ]
     if not settings.certify:
-        entries.append(Entry(lambda: SymmetricSearch(listed, settings), 1, 1))
+        entries.append(Entry(lambda: SymmetricSearch(listed, settings), 1, 1, 1))
     return f"search on all {len(listed.rows):,} hypotheses", entries

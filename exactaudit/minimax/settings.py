@@ -7,6 +7,7 @@ from exactaudit import limits
 from exactaudit.errors import InputError
 
 LIBRARY_BYTES, LEAST_ROOM = 215 << 20, 8 << 20
+SOLVER_BYTES, TERM_BYTES = 60 << 20, 300  # to load one, and for each coefficient of its model
 
 
 class Settings(NamedTuple):
@@ -18,6 +19,11 @@ class Settings(NamedTuple):
     def room(self) -> int:
         """The bytes for lists of hypotheses and for witnesses. However low the cap is, a small instance fits."""
         return max(self.memory - LIBRARY_BYTES, LEAST_ROOM)
+
+    @property
+    def most_terms(self) -> int:
+        """The coefficients of one model."""
+        return (self.room - SOLVER_BYTES) // TERM_BYTES
 
     def most_listed(self, points: int) -> int:
         """At the peak of listing, a hypothesis takes its bookkeeping and five copies of its bits."""

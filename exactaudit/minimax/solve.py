@@ -113,7 +113,7 @@ class Minimax:
                 if self.lower == self.upper:
                     return
                 deadline.check()
-                credits[place] += work * (entry.share if self.lower < self.upper - 1 else entry.last_share)
+                credits[place] += work * entry.share(self.lower, self.upper)
                 if credits[place] > 0:
                     turn = deadline.within(credits[place])
                     with suppress(OutOfTime):

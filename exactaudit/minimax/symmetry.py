@@ -14,6 +14,7 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime, loading, spend
 from exactaudit.minimax.kernel.matrices import transposed
 from exactaudit.minimax.kernel.search import Search
+from exactaudit.minimax.kernel.tables import lay_out
 from exactaudit.minimax.listed import Listed
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
@@ -130,5 +131,5 @@ class SymmetricSearch:
 
     def _by_kernel(self, alive: int, depth: int, turn: Deadline) -> bool:
         listed, members = self.listed, bits.to_flags(alive, len(self.listed.rows))
-        search = Search(listed.rows[members], listed.values[members], listed.size, listed.reach, self.settings)
+        search = Search(lay_out(listed.rows[members], listed.values[members], listed.size, listed.reach), self.settings)
         return isinstance(search.decide(depth, Deadline(turn.remaining).within(KERNEL_WORK)), Node)

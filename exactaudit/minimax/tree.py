@@ -22,6 +22,8 @@ LEAF = Node()
 
 
 class Branch(Node):
+    __slots__ = ("_children", "depth", "point", "size")
+
     def __init__(self, point: int, zero: Node, one: Node) -> None:
         self.point, self._children = point, (zero, one)
         self.depth, self.size = 1 + max(zero.depth, one.depth), 1 + zero.size + one.size

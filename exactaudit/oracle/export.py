@@ -70,16 +70,16 @@ def _extreme(problem: Problem, high: bool, deadline: Deadline) -> tuple[Model, b
     objective = problem.objective if high else problem.objective.negated
     cautious = Solver("cpsat")
     cautious.name = "cbc"  # never run: it only sets the coefficients that a floating-point solver can take
-    encoding = pose(problem.space, objective, problem.answers, cautious, Deadline())
+    encoding = problem.space.encode(problem.answers, cautious, Deadline())
     if encoding.cut is not None:
         Oracle(problem, Solver("cpsat")).maximize(objective, problem.answers, Goal(deadline))
-        encoding = pose(problem.space, objective, problem.answers, cautious, Deadline())
+        encoding = problem.space.encode(problem.answers, cautious, Deadline())
     end, sign = ("highest", "-") if high else ("lowest", "+")
     notes = [
         f"Minimise. The {end} mu is ({problem.constant} {sign} minimum) / {problem.scale}.",
         f"x{encoding.labels[0]} to x{encoding.labels[-1]} are the labels of the points, in order of their first rows.",
     ]
-    return encoding.model, encoding.cut is not None, notes
+    return pose(encoding, objective, problem.answers), encoding.cut is not None, notes
 
 
 def _specifying(problem: Problem, centre: int, deadline: Deadline) -> tuple[Model, bool, list[str]]:

@@ -53,6 +53,17 @@ class Listing:
             return self.rows, self.values
         return self.rows[chosen], self.values[chosen]
 
+    def contenders(self, answers: Answers, count: int, rng: np.random.Generator) -> Array:
+        """Half are typical. The others are spread evenly over the range of μ, whose ends few hypotheses reach."""
+        members = np.flatnonzero(bits.to_flags(self.fitting(answers), len(self.rows)))
+        spend(len(self.rows) + 2 * len(members))
+        if len(members) > 2 * count:
+            ends = self.values[members[[0, -1]]].tolist()
+            levels = [ends[0] + (ends[1] - ends[0]) * step // 1024 for step in rng.integers(0, 1025, count).tolist()]
+            even = np.searchsorted(members, np.searchsorted(self.values, levels))
+            members = members[np.append(even, rng.integers(0, len(members), count))]
+        return self.rows[members]
+
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
         if not (fitting := self.fitting(answers)):
             return NOTHING_FITS

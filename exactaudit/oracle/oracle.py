@@ -13,7 +13,7 @@ from exactaudit.deadline import Deadline, OutOfTime, spend
 from exactaudit.errors import Fault
 from exactaudit.hypotheses.encoded import EncodedOptimizer
 from exactaudit.milp import Solver
-from exactaudit.oracle.listing import Listing
+from exactaudit.oracle.listing import Listing, values_of
 from exactaudit.problem.instance import Problem
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimizer, Optimum
 
@@ -117,6 +117,29 @@ class Oracle:
             self.meet(bits.from_flags(labels[values.argmax()]))
         return labels
 
+    def contenders(self, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline) -> Array:
+        """Rows of about twice so many varied hypotheses that fit, with the stress on both ends of the range."""
+        objective = self.problem.objective
+        if self.listing:
+            return self.listing.contenders(answers, count, rng)
+        labels = [
+            self.problem.space.contenders(each, answers, count, rng, deadline)
+            for each in (objective, objective.negated)
+        ]
+        spend(sum(5 * each.size for each in labels))
+        return bits.pack(np.vstack(labels))
+
+    def version_space(self, answers: Answers, most: int, deadline: Deadline) -> tuple[Array, Array] | None:
+        """The rows and values of all hypotheses that fit, if they are at most so many and can be listed."""
+        if self.listing:
+            return self.listing.select(answers) if self.listing.fitting(answers).bit_count() <= most else None
+        if not self.solver.automatic or not (
+            labelings := self.problem.space.labelings_that_fit(answers, most, deadline)
+        ):
+            return None
+        rows = bits.rows_of(sorted(labelings), self.problem.size)
+        return rows, values_of(rows, self.problem.objective, Deadline(deadline.remaining))
+
     def refresh(self, answers: Answers, rng: np.random.Generator, deadline: Deadline) -> None:
         """After a new answer, look cheaply for witnesses that V is still unsettled: samples, then the old extremes."""
         problem = self.problem
@@ -190,6 +213,15 @@ class Oracle:
                     report(bracket)
             work *= 5
         return bracket
+
+    def conflict(self, answers: Answers, deadline: Deadline, *, sharp: bool = True) -> tuple[int, int] | None:
+        """Two witnesses that are more than 2ε apart, or None if V is settled or empty. Or it raises OutOfTime."""
+        bracket, reach = self.decide(answers, deadline, sharp=sharp), self.problem.reach
+        if bracket is None or bracket.settled(reach):
+            return None
+        if bracket.lowest is None or bracket.highest is None or not bracket.unsettled(reach):
+            raise OutOfTime
+        return bracket.lowest, bracket.highest
 
     def decide(self, answers: Answers, deadline: Deadline, *, sharp: bool = False) -> Bracket | None:
         """Find out just whether V is settled: two witnesses say no, and two bounds say yes. Time may run out first.

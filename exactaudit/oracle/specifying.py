@@ -92,12 +92,8 @@ def least_cover(
 
 def suspects(oracle: Oracle, answers: Answers, centre: int, deadline: Deadline) -> int:
     """The points where two hypotheses that fit, and are too far apart, differ from the centre. 0 if there are none."""
-    bracket, reach = oracle.decide(answers, deadline), oracle.problem.reach
-    if bracket is None or bracket.settled(reach):
-        return 0
-    if bracket.lowest is None or bracket.highest is None or not bracket.unsettled(reach):
-        raise OutOfTime
-    return (bracket.lowest ^ centre) | (bracket.highest ^ centre)
+    pair = oracle.conflict(answers, deadline, sharp=False)
+    return 0 if pair is None else (pair[0] ^ centre) | (pair[1] ^ centre)
 
 
 def greedy_points(oracle: Oracle, answers: Answers, centre: int, deadline: Deadline) -> Iterator[int]:

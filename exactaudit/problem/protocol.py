@@ -103,6 +103,12 @@ class Space(ABC):
         """[sample, point] labels of up to `count` typical hypotheses that fit the answers, to guide auditors."""
         return np.zeros((0, self.size), bool)
 
+    def contenders(
+        self, objective: Objective, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline
+    ) -> Array:
+        """The same for about `count` varied hypotheses that do well on an objective, to plan strategies on."""
+        return self.sample(answers, count, rng)
+
     def mend(self, labeling: int, objective: Objective, answers: Answers, deadline: Deadline) -> int | None:
         """Quickly turn a good labeling that no longer fits the answers into a good one of the class that does."""
         return None

@@ -71,7 +71,8 @@ def profile(
             return
         with loading():
             from exactaudit.minimax.kernel.search import Search
-        search = Search(*listing.select(problem.answers), problem.size, width - 1, Settings(threads))
+            from exactaudit.minimax.kernel.tables import lay_out
+        search = Search(lay_out(*listing.select(problem.answers), problem.size, width - 1), Settings(threads))
         while width > 0:
             depth, before = depth + 1, width
             while width > 0 and isinstance(strategy := search.decide(depth, deadline), Node):

@@ -5,12 +5,16 @@ import subprocess
 import sys
 from fractions import Fraction
 
+import numpy as np
 import pytest
 import referee
 from cases import CLASSES, epsilons, pool_case, random_table, table_instance, tables
 from hypothesis import given
 
 import exactaudit as ea
+from exactaudit import bits
+from exactaudit.certificates import covers
+from exactaudit.deadline import Deadline
 from exactaudit.problem.instance import Problem
 
 OUTRIGHT = "proved outright"
@@ -174,3 +178,19 @@ def test_a_cover_lemma_holds_just_below_the_least_specifying_set(mus, epsilon, s
         lemmas = [["cover", depth, list(range(len(mus)))]]
         data["lower"] = {"bound": 0, "solver": solver, "hypotheses": hypotheses, "lemmas": lemmas}
         assert verdict(data, path).valid == (depth < least)
+
+
+@given(mus=tables, epsilon=epsilons)
+@pytest.mark.parametrize("weights", ["proposed", "false"])
+def test_no_weights_can_make_a_false_cover_pass(mus, epsilon, weights):
+    """Wide ranges of windows also get no work here, and must be split."""
+    values, centre = {bits.from_flags(h): mu for h, mu in mus.items()}, next(iter(mus))
+    least, rng = referee.specifying(mus, epsilon, centre), np.random.default_rng(len(mus))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(covers, "WEIGHED_SETS", 1)
+        patch.setattr(covers, "SHORT_WORK", 0)
+        if weights == "false":
+            patch.setattr("exactaudit.oracle.packing.packing", lambda sets, _: rng.integers(-9, 10**6, len(sets)))
+        for most in range(max(0, least - 1), least + 1):
+            found = covers.can_specify(values, bits.from_flags(centre), most, int(2 * epsilon), Deadline())
+            assert found == (most == least)

@@ -64,7 +64,7 @@ def test_bad_input_gets_one_message_and_exit_code_2(cli, arguments, message):
 
 
 def test_a_fault_gets_exit_code_70(cli, monkeypatch):
-    monkeypatch.setattr("exactaudit.hypotheses.tree.TreeSpace.maximize", lambda *_: (0b101, 10**9))
+    monkeypatch.setattr("exactaudit.hypotheses.direct.DirectOptimizer.maximize", lambda *_: (0b101, 10**9))
     assert cli("diameter", *POOL, "--time-limit", "0.1").code == 70
 
 

@@ -3,6 +3,7 @@
 import random
 from itertools import product
 
+import numpy as np
 import pytest
 import referee
 from cases import CLASSES, SHAPES, assert_strategy_settles, pool_case
@@ -41,7 +42,7 @@ def test_diameter_and_its_witnesses(spec, solver):
         assert result.mu_low == result.witness_low == mus[tuple(result.model_low.predict(rows_of(instance)))]
         assert result.mu_high == result.witness_high == mus[tuple(result.model_high.predict(rows_of(instance)))]
         assert (result.mu_low, result.mu_high) == (min(mus.values()), max(mus.values()))
-        assert result.rests_on == ((solver,) if result.solver_calls else ())
+        assert result.rests_on == ((solver.replace("auto", "cpsat"),) if result.solver_calls else ())
 
 
 def test_constrained_classification(spec, solver):
@@ -55,6 +56,15 @@ def test_constrained_classification(spec, solver):
             assert result.errors == result.lower_bound == errors[result.labels] == min(errors.values())
         else:
             assert result.status == "outside-class"
+
+
+def test_contenders_are_in_the_class_and_fit_the_answers(spec):
+    for seed in range(12):
+        instance, mus = pool_case(spec, seed, answered=seed % 3)
+        problem, rng = Problem(instance), np.random.default_rng(seed)
+        labels = problem.space.contenders(problem.objective, problem.answers, 60, rng, Deadline())
+        assert {tuple(problem.row_labels(bits.from_flags(each))) for each in labels} <= mus.keys()
+        assert seed or len(labels) or spec.startswith(("scorecard", "dictionary"))
 
 
 def test_cost_and_its_strategy(spec, solver):

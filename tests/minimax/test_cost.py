@@ -114,7 +114,6 @@ def test_a_cost_as_high_as_the_number_of_queries(size):
 
 def test_a_long_list_gets_a_greedy_strategy_when_time_runs_out(monkeypatch):
     monkeypatch.setattr("exactaudit.minimax.portfolio.WHOLE_HYPOTHESES", 0)
-    monkeypatch.setattr("exactaudit.minimax.descent.KERNEL_BITS", 30_000)
     result = ea.cost(table_instance(mus := random_table(5, 3000, 90, 2), 0), time_limit=2)
     assert result.status == "limit" and result.upper_bound < 40
     assert_strategy_settles(result, mus, 0)

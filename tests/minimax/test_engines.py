@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 import referee
-from cases import CLASSES, assert_strategy_settles, epsilons, pool_case, random_table, tables
+from cases import CLASSES, assert_strategy_settles, epsilons, pool_case, random_table, table_instance, tables
 from hypothesis import given, settings
 
 import exactaudit as ea
@@ -17,17 +17,23 @@ from exactaudit import bits
 from exactaudit.deadline import Deadline
 from exactaudit.milp import Solver
 from exactaudit.minimax import portfolio
+from exactaudit.minimax.covers import hitting
 from exactaudit.minimax.covers.bound import WitnessCovers
-from exactaudit.minimax.covers.hitting import hitting_set
+from exactaudit.minimax.covers.hitting import Aid, hitting_set
 from exactaudit.minimax.covers.windows import Centre, Core
 from exactaudit.minimax.descent import Descent
+from exactaudit.minimax.kernel import storage
 from exactaudit.minimax.kernel.matrices import transposed
+from exactaudit.minimax.kernel.search import Search, seek
+from exactaudit.minimax.kernel.state import NONE, Style
+from exactaudit.minimax.kernel.tables import lay_out
 from exactaudit.minimax.listed import Listed
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.symmetry import SymmetricSearch
-from exactaudit.minimax.tree import LEAF
+from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.instance import Problem
+from exactaudit.problem.objective import Answers
 
 
 def listed(mus, epsilon):
@@ -44,15 +50,81 @@ def test_the_compiled_transpose(shape):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_hitting_sets_equal_brute_force(seed):
+@pytest.mark.parametrize("way", ["glance", "swaps", "weights"])
+def test_hitting_sets_equal_brute_force(seed, way, monkeypatch):
     """The points lie in three words, and the sets fill up to three."""
     rng = random.Random(seed)
     points = rng.sample(range(190), 12)
     sets = [set(rng.sample(points, rng.randint(2, 5))) for _ in range(rng.choice([5, 40, 150]))]
     least = next(k for k in range(13) if any(all(each & set(S) for each in sets) for S in combinations(points, k)))
-    rows = bits.rows_of([bits.mask_of(each) for each in sets], 190)
-    found = hitting_set(rows, least, Deadline())
-    assert hitting_set(rows, least - 1, Deadline()) is None and all(each & set(found) for each in sets)
+    rows, aid = bits.rows_of([bits.mask_of(each) for each in sets], 190), Aid(terms=10**6)
+    if way != "glance":
+        monkeypatch.setattr(hitting, "GLANCE_WORK", 0)
+    if way == "weights":  # branch and bound must then find the points, under the bound by weight
+        monkeypatch.setattr(hitting, "_by_swaps", lambda *_: None)
+    found = hitting_set(rows, least, Deadline(), aid, patient=way != "swaps").points
+    assert len(found) == least and all(each & set(found) for each in sets)
+    assert hitting_set(rows, least - 1, Deadline(), aid) == (None, least, None)
+    assert 0 < hitting_set(rows, 0, Deadline(), aid).least <= least
+
+
+def leaves_of(node, hypotheses):
+    leaves = {}
+    for h in hypotheses:
+        at, path = node, ()
+        while at is not LEAF:
+            at, path = at.child(h[at.point]), (*path, h[at.point])
+        leaves.setdefault(path, []).append(h)
+    return leaves.values()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_kernel_on_part_of_a_long_list_equals_the_plain_recursion_on_that_part(seed):
+    """The part is scattered over 30 words or so. Two columns are another's twin and complement."""
+    rng, epsilon = random.Random(seed), Fraction(seed % 4 * 2, 1)
+    mus = {(*h, h[0], 1 - h[1]): rng.randrange(25) for h in random_table(seed, 6000, 12, 2)}
+    order, hypotheses = listed(mus, epsilon)
+    layout, target = lay_out(hypotheses.rows, hypotheses.values, 14, hypotheses.reach), rng.choice(order)
+    asked = [12, 13, *rng.sample(range(2, 12), 3)]
+    part = {h: mu for h, mu in mus.items() if all(h[point] == target[point] for point in asked)}
+    members, cost = (
+        layout.members(Answers.on(bits.from_flags(target), bits.mask_of(asked))),
+        ea.plain_cost(part, epsilon),
+    )
+    search = Search(layout, Settings(), members)
+    assert not isinstance(search.decide(cost - 1, Deadline()), Node)
+    strategies = [search.decide(cost, Deadline())]
+    for gap in (0.0, layout.reach + 1e-6):
+        style = Style(1, gap, seed % 3, rng.choice([NONE, 5]), layout.queries_of([3, 4, 12]))
+        assert seek(layout, members, cost - 1, style, Settings(), Deadline()) is None
+        strategies.append(seek(layout, members, 14, style, Settings(), Deadline()))
+    assert strategies[0].depth == cost
+    assert all(referee.settled(part, leaf, epsilon) for each in strategies for leaf in leaves_of(each, part))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("entries", [4, 1 << 12])
+def test_archived_lemmas_give_a_valid_proof_even_when_most_share_an_entry(seed, entries, monkeypatch, tmp_path):
+    """With no window at depth 2, only the archive keeps those lemmas. The independent checker is the referee."""
+    instance = ea.generate("random-table:hypotheses=150,points=20,values=2", random_state=seed)
+    usual, first_memo, memos = ea.cost(instance).cost, storage.first_memo, []
+
+    def with_archive(words, depths, threads):
+        memos.append(first_memo(words, depths, threads)._replace(archive=np.zeros((threads, entries, 3), np.uint64)))
+        memos[-1].window[2] = 0
+        return memos[-1]
+
+    monkeypatch.setattr(storage, "first_memo", with_archive)
+    ea.write_certificate(ea.cost(instance, certify=True, threads=1 + seed % 2), tmp_path / "proof.json")
+    assert ea.verify(tmp_path / "proof.json").claim == f"Cost = {usual}" and memos[0].archive.any()
+
+
+def test_the_archive_grows_with_what_is_filed_and_within_the_cap():
+    memo = storage.first_memo(1, 5, 1)
+    assert storage.roomier_archive(memo, 1 << 40).archive.size == 0
+    memo.filed[0, 0] = storage.FIRST_ENTRIES // 4
+    assert storage.roomier_archive(memo, 1 << 20).archive.size == 0
+    assert storage.roomier_archive(memo, 1 << 40).archive.shape == (1, storage.FIRST_ENTRIES, 3)
 
 
 @given(tables, epsilons)
@@ -62,31 +134,52 @@ def test_the_bound_over_windows_is_the_least_specifying_set_and_its_core_suffice
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("exactaudit.minimax.covers.windows.FIRST_SETS", 2)
         patch.setattr("exactaudit.minimax.covers.windows.MORE_SETS", 1)
+        if len(order) % 2:  # then a wide range of windows is never refuted, and must be split
+            patch.setattr(hitting, "GLANCE_WORK", 0)
+            patch.setattr(hitting, "SHORT_WORK", 0)
         for index in {0, len(order) // 2, len(order) - 1}:
             centre, least = Centre(hypotheses, hypotheses.everyone, hypotheses.rows[index]), 0
-            while isinstance(found := centre.specify(least, Deadline()), Core):
+            while isinstance(found := centre.specify(least, Deadline(), Aid()), Core):
                 least, core = least + 1, {order[each]: mus[order[each]] for each in found.members}
                 assert referee.specifying(core, epsilon, order[index]) >= least
             assert len(found) == least and referee.specifies(mus, epsilon, order[index], found)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_the_descent_alone_comes_down_to_cost(seed, monkeypatch):
-    """The kernel gets at most four hypotheses, so nearly every node is the descent's own."""
-    monkeypatch.setattr("exactaudit.minimax.descent.KERNEL_BITS", 4 * 8)
-    mus, epsilon = random_table(seed, 60, 8, 9), Fraction(seed % 3, 2)
-    order, hypotheses = listed(mus, epsilon)
-    descent, upper, cost = Descent(hypotheses, Settings()), 9, referee.cost(mus, epsilon)
+def descend_to_cost(descent, mus, epsilon):
+    upper, cost = 99, referee.cost(mus, epsilon)
     while upper > cost:
-        strategy, leaves = descent.step(0, upper, Deadline()), {}
-        for h in order:
-            node, path = strategy, ()
-            while node is not LEAF:
-                node, path = node.child(h[node.point]), (*path, h[node.point])
-            leaves.setdefault(path, []).append(h)
-        assert all(referee.settled(mus, leaf, epsilon) for leaf in leaves.values()) and strategy.depth < upper
+        strategy = descent.step(0, upper, Deadline())
+        assert all(referee.settled(mus, leaf, epsilon) for leaf in leaves_of(strategy, mus)) and strategy.depth < upper
         upper = strategy.depth
-    assert upper == cost
+    assert upper == cost and descent.step(0, upper, Deadline()) is None
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("way", ["whole", "samples", "small lists"])
+def test_the_descent_alone_comes_down_to_cost_on_a_list(seed, way, monkeypatch):
+    """A sample has about four hypotheses, so most plans fail and are made again."""
+    for name, value in {"SAMPLE": 1, "SHALLOW": 1, "SKETCHED_LABELS": 0, "AFRESH": 0}.items():
+        monkeypatch.setattr(f"exactaudit.minimax.descent.{name}", value)
+    monkeypatch.setattr("exactaudit.minimax.descent.DEEP", 4)
+    monkeypatch.setattr("exactaudit.minimax.descent.LISTED_PER_LEAF", 1)
+    monkeypatch.setattr("exactaudit.minimax.descent.LISTED_DEPTH", 2 if way == "small lists" else 99)
+    mus, epsilon = random_table(seed, 60, 8, 9), Fraction(seed % 3, 2)
+    oracle = Oracle(problem := Problem(table_instance(mus, epsilon)), Solver())
+    listing = oracle.list_class(100, Deadline())
+    layout = lay_out(listing.rows, listing.values, problem.size, problem.reach) if way == "whole" else None
+    descend_to_cost(Descent(oracle, Answers(), Settings(), layout), mus, epsilon)
+
+
+@pytest.mark.parametrize("spec", CLASSES[:6])
+@pytest.mark.parametrize("seed", [4, 10, 28])
+def test_the_descent_alone_comes_down_to_cost_with_no_list(spec, seed, monkeypatch):
+    """These pools have no two rows alike, so a row is a point. The last has weights past 64 bits."""
+    monkeypatch.setattr("exactaudit.minimax.descent.SAMPLE", 1)
+    monkeypatch.setattr("exactaudit.minimax.descent.LISTED_DEPTH", 3)
+    monkeypatch.setattr("exactaudit.minimax.descent.LISTED_PER_LEAF", 1 / 16)
+    instance, mus = pool_case(spec, seed, rows=8, answered=seed % 4 // 2, epsilon="0.1")
+    problem = Problem(instance)
+    descend_to_cost(Descent(Oracle(problem, Solver()), problem.answers, Settings(), None), mus, instance.epsilon)
 
 
 @pytest.mark.parametrize("spec", CLASSES[:6])
@@ -138,15 +231,23 @@ def strategy_of(name, **options):
     return steps, [(path, node.query) for path, node in result.strategy.walk()]
 
 
+def unlisted_strategy():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Oracle, "list_class", lambda *_: None)
+        patch.setattr("exactaudit.minimax.solve.FIRST_WORK", 0.002)
+        return strategy_of("boxes-12")
+
+
 @pytest.mark.parametrize(
     "run",
     [
         halfspace_audit,
         lambda: strategy_of("tree-2-20"),
+        unlisted_strategy,
         lambda: strategy_of("selection-5-3", solver="cpsat"),
         lambda: strategy_of("affine-cover-9", solver="cbc"),
     ],
-    ids=["audit", "auto", "cpsat", "cbc"],
+    ids=["audit", "auto", "unlisted", "cpsat", "cbc"],
 )
 def test_a_clock_that_runs_twenty_times_as_fast_changes_nothing(run, monkeypatch):
     usual, clock = run(), time.perf_counter
@@ -189,12 +290,10 @@ def test_the_search_up_to_symmetry_refutes_just_what_is_below_cost(kernel_depth,
 
 def test_the_descent_keeps_within_its_room(monkeypatch):
     monkeypatch.setattr(Settings, "room", 4 << 20)
-    size = 2_000
-    thresholds = bits.rows_of([(1 << count) - 1 for count in range(size + 1)], size)
-    listed = Listed(thresholds, np.arange(size + 1), size, 20)
+    instance = ea.from_data(range(2_000), sensitive_features=np.arange(2_000) < 900, hypotheses="stumps", epsilon=0.05)
 
     def descend():
-        return Descent(listed, Settings()).step(1, size, Deadline(None))
+        return Descent(Oracle(Problem(instance), Solver()), Answers(), Settings(), None).step(1, 2_000, Deadline())
 
     descend()  # compiling is not under the cap
     tracemalloc.start()

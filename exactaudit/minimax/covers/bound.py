@@ -6,6 +6,7 @@ from exactaudit import bits, exact
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime, spend
 from exactaudit.milp import Solver
+from exactaudit.minimax.covers.hitting import Aid
 from exactaudit.minimax.covers.windows import Centre, Core
 from exactaudit.minimax.listed import Listed
 from exactaudit.minimax.proof import Lemma, Proof, Refutation
@@ -15,15 +16,14 @@ from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.objective import Answers, Goal, Objective
 
 MILP_WORK = 0.5  # a shorter turn would go to loading a solver
-SOLVER_BYTES, TERM_BYTES = 60 << 20, 300  # to load one, and for each coefficient of its model
 NEARBY = 100_000  # hypotheses of one small version space
 NEAREST = 3_000  # of which so many are kept
 PRICES = (0.9, 0.5, 0.2)  # of differing from the centre at a point, over the mean size of a coefficient
 
 
 def _decide(centre: Centre, most: int, solver: Solver, settings: Settings, turn: Deadline) -> Refutation | list[int]:
-    terms = (settings.room - SOLVER_BYTES) // TERM_BYTES if turn.work_left >= MILP_WORK else 0
-    if not isinstance(found := centre.specify(most, turn, solver, terms), Core):
+    aid = Aid(solver if turn.work_left >= MILP_WORK else None, settings.most_terms)
+    if not isinstance(found := centre.specify(most, turn, aid), Core):
         return found
     rows = centre.listed.rows[found.members]
     lemma = Lemma("cover", most, list(range(len(rows))))
@@ -124,10 +124,6 @@ class WitnessCovers:
         spend(100 * len(self._near))
         if max(values) - min(values) > problem.reach:
             return True
-        bracket = oracle.decide(answers, turn)
-        if bracket is None or bracket.settled(problem.reach):
-            return False
-        if bracket.lowest is None or bracket.highest is None or not bracket.unsettled(problem.reach):
-            raise OutOfTime
-        self._near |= {each: oracle.values[each] for each in (bracket.lowest, bracket.highest)}
-        return True
+        pair = oracle.conflict(answers, turn, sharp=False)
+        self._near |= {each: oracle.values[each] for each in pair or ()}
+        return pair is not None

@@ -1,127 +1,83 @@
-"""Compiled hitting sets: are there at most k points that meet every one of some sets? A set is a row of words."""
+"""Are there at most k points that meet every one of some sets? A set is a row of words, and none is empty.
+
+The cheap ways to say yes and to say no go first.
+"""
+
+import math
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from exactaudit import bits
+from exactaudit import bits, limits
 from exactaudit.bits import Array
-from exactaudit.compiling import compiled, lowest_bit, popcount
-from exactaudit.deadline import Deadline, spend
+from exactaudit.deadline import TICKS, Deadline, OutOfTime, loading, spend
+from exactaudit.milp import Solver
+from exactaudit.minimax.covers.branching import branch
+from exactaudit.minimax.covers.swaps import swap
 from exactaudit.minimax.kernel.matrices import transposed
+from exactaudit.oracle.specifying import least_cover
 
-ENTER, RETURN, FOUND = range(3)
-SLICE_TICKS = 1_000_000
-ZERO, ONE = np.uint64(0), np.uint64(1)
-
-inlined = njit(_nrt=False, forceinline=True)
+GLANCE_WORK, SWAP_WORK = 0.0003, 0.004  # of each method before the linear program
+SHORT_WORK, LONG_SWAP_WORK = 0.01, 0.1  # and after it
 
 
-@inlined
-def _tightest(sets: Array, missed: Array, allowed: Array, used: Array, room: int) -> int:
-    """The missed set with the fewest allowed points. −1 if none is missed, and −2 if `room` points cannot meet all.
-
-    Sound because sets that share no allowed point need one point each.
-    """
-    best, fewest, disjoint = -1, 1 << 30, 0
-    for word in range(len(used)):
-        used[word] = ZERO
-    for block in range(len(missed)):
-        left = missed[block]
-        while left != ZERO:
-            index, left = 64 * block + lowest_bit(left), left & (left - ONE)
-            size, shared = 0, ZERO
-            for word in range(len(allowed)):
-                points = sets[index, word] & allowed[word]
-                size, shared = size + popcount(points), shared | (points & used[word])
-            if shared == ZERO:
-                disjoint += 1
-                if size == 0 or disjoint > room:
-                    return -2
-                for word in range(len(allowed)):
-                    used[word] |= sets[index, word] & allowed[word]
-            if size < fewest:
-                best, fewest = index, size
-    return best
+class Cover(NamedTuple):
+    points: list[int] | None
+    least: int = 0  # if there are none, a bound on how many it takes
+    solver: str | None = None  # that the bound rests on
 
 
-@inlined
-def _most_useful(columns: Array, candidates: Array, missed: Array) -> int:
-    """The candidate that meets most of the missed sets, or −1."""
-    best, most = -1, -1
-    for block in range(len(candidates)):
-        left = candidates[block]
-        while left != ZERO:
-            point, left = 64 * block + lowest_bit(left), left & (left - ONE)
-            met = 0
-            for word in range(len(missed)):
-                met += popcount(columns[point, word] & missed[word])
-            if met > most:
-                best, most = point, met
-    return best
+class Aid(NamedTuple):
+    """Libraries that may help, and the most terms that there is room to give them."""
+
+    solver: Solver | None = None
+    terms: int = 0
 
 
-@inlined
-def _drop_dominated(columns: Array, candidates: Array, allowed: Array, missed: Array, failed: int) -> None:
-    """Forbid a point that has failed, and each candidate that meets no missed set beyond those that it meets.
-
-    Sound because a solution with such a candidate would still be one with the failed point in its place.
-    """
-    for block in range(len(candidates)):
-        left = candidates[block]
-        while left != ZERO:
-            place, left = lowest_bit(left), left & (left - ONE)
-            word = 0
-            while word < len(missed) and columns[64 * block + place, word] & missed[word] & ~columns[failed, word] == 0:
-                word += 1
-            if word == len(missed):
-                candidates[block] &= ~(ONE << np.uint64(place))
-                allowed[block] &= ~(ONE << np.uint64(place))
-
-
-@compiled("i8(u8[:, ::1], u8[:, ::1], u8[:, ::1], u8[:, :, ::1], i8[::1], i8[::1])")
-def _advance(sets: Array, columns: Array, missed: Array, points: Array, chosen: Array, place: Array) -> int:
-    """Search on for one slice, and return its work. Some point of the tightest missed set must be taken, so try each.
-
-    By level, `missed` has the sets not yet met, and `points` those allowed, the candidates, and room for scratch.
-    """
-    level, step, ticks, words = place[0], place[1], 0, sets.shape[1]
-    while level >= 0 and ticks < SLICE_TICKS:
-        allowed, candidates = points[level, 0], points[level, 1]
-        if step == ENTER:
-            for word in range(missed.shape[1]):
-                ticks += 1 + popcount(missed[level, word]) * (1 + words) // 2
-            tightest = _tightest(sets, missed[level], allowed, points[level, 2], len(chosen) - level)
-            if tightest == -1:
-                step = FOUND
-                break
-            for word in range(words):
-                candidates[word] = ZERO if tightest < 0 else sets[tightest, word] & allowed[word]
-        else:
-            _drop_dominated(columns, candidates, allowed, missed[level], chosen[level])
-        for word in range(words):
-            ticks += 10 + popcount(candidates[word]) * (4 + missed.shape[1])
-        point = _most_useful(columns, candidates, missed[level])
-        if point < 0:
-            level, step = level - 1, RETURN
-            continue
-        chosen[level] = point
-        for word in range(missed.shape[1]):
-            missed[level + 1, word] = missed[level, word] & ~columns[point, word]
-        for word in range(words):
-            points[level + 1, 0, word] = allowed[word]
-        level, step = level + 1, ENTER
-    place[0], place[1] = level, step
-    return ticks
-
-
-def hitting_set(sets: Array, most: int, deadline: Deadline) -> list[int] | None:
-    """At most so many points that meet every set, or None if there are none."""
-    columns = transposed(sets, 64 * sets.shape[1])
-    missed = bits.rows_of([(1 << len(sets)) - 1] * (most + 1), len(sets))
-    points, chosen = np.full((most + 1, 3, sets.shape[1]), ~ZERO), np.zeros(most, np.int64)
-    place = np.array([0, ENTER])
+def hitting_set(sets: Array, most: int, deadline: Deadline, aid: Aid, patient: bool = True) -> Cover:
+    """Unless it is patient, it may give neither points nor a bound above `most`."""
+    if len(sets) == 0:
+        return Cover([])
+    columns, weights = transposed(sets, 64 * sets.shape[1]), np.zeros(len(sets), np.int64)
     spend(50_000 + 10 * sets.size)
-    while place[0] >= 0 and place[1] != FOUND:
+    with suppress(OutOfTime):
+        return Cover(branch(sets, columns, weights, 0, most, deadline.within(GLANCE_WORK)), most + 1)
+    deadline.check()
+    if (points := _by_swaps(sets, columns, most, SWAP_WORK)) is not None:
+        return Cover(points)
+    deadline.check()
+    fits, heaviest = np.bitwise_count(sets).sum() <= min(aid.terms, limits.MODEL_TERMS // 2), 0
+    if fits:
+        with loading():
+            from exactaudit.oracle.packing import packing
+        weights = packing(sets, deadline)
+        used = np.flatnonzero(weights)
+        heaviest = int((weights[used] @ bits.unpack(sets[used], len(columns))).max())
+        if weights.sum() > most * heaviest:  # sound because no point meets more weight than the heaviest
+            return Cover(None, -(-int(weights.sum()) // heaviest))
+    if not patient:
+        with suppress(OutOfTime):
+            return Cover(branch(sets, columns, weights, heaviest, most, deadline.within(SHORT_WORK)), most + 1)
         deadline.check()
-        spend(_advance(sets, columns, missed, points, chosen, place))
-    return chosen[: place[0]].tolist() if place[0] >= 0 else None
+        return Cover(None)
+    if (points := _by_swaps(sets, columns, most, min(LONG_SWAP_WORK, deadline.work_left / 4))) is not None:
+        return Cover(points)
+    if aid.solver is None or not fits:
+        return Cover(branch(sets, columns, weights, heaviest, most, deadline), most + 1)
+    with suppress(OutOfTime):
+        return Cover(branch(sets, columns, weights, heaviest, most, deadline.within(math.inf, 1 / 2)), most + 1)
+    back_end = aid.solver.preferring("cbc")  # far ahead of CP-SAT on hard covers
+    points, least = least_cover(bits.row_masks(sets), aid.solver, deadline, back_end, most)
+    if least > most:
+        return Cover(None, least, back_end)
+    if points is None or len(points) > most:
+        raise OutOfTime
+    return Cover(points)
+
+
+def _by_swaps(sets: Array, columns: Array, most: int, work: float) -> list[int] | None:
+    chosen = np.full(most + 1, -1)
+    found, ticks = swap(sets, columns, chosen, int(work * TICKS)) if most else (False, 0)
+    spend(ticks)
+    return chosen[chosen >= 0].tolist() if found else None

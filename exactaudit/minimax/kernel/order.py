@@ -3,41 +3,106 @@
 import numpy as np
 
 from exactaudit.compiling import lowest_bit, popcount
-from exactaudit.minimax.kernel.state import NONE, TICKS, Bands, Crew, Stack, Table
+from exactaudit.minimax.kernel.state import DEPTH, NONE, TICKS, Bands, Crew, Stack, Style, Table
 from exactaudit.minimax.kernel.words import ONE, ZERO, at, has, inlined
 
 # How much worse the rarer answer must look to be tried first. Paths that keep to the same answers share more lemmas.
-BIAS = np.float32(2)
+BIAS = np.float32(4)
+SAMPLED_WORDS = 4  # times 2^depth. A shallow node is not worth the reading of a long list
+SHALLOW_BREADTH = 6  # how many times as many more queries a node of depth 3 tries. It halves with each depth
+TIE = np.float32(1e-4)  # the worth of a hypothesis, where no conflicts are seen
 
 
 @inlined
-def score_queries(table: Table, bands: Bands, stack: Stack, level: int) -> None:
-    """Score each query by its worse child's sum of squared differences in μ."""
-    members, queries = stack.members[at(level)], len(table.columns)
-    counts, sums, squares = stack.moments[0], stack.moments[1], stack.moments[2]
-    for query in range(queries):
-        counts[query] = sums[query] = squares[query] = 0
+def ones_in(word: int) -> np.float32:
+    return np.float32(np.int32(popcount(word)))
+
+
+@inlined
+def sample_bands(bands: Bands, stack: Stack, level: int) -> int:
+    """Fill `stack.sample` from evenly spaced words of the node, both ends among them. Return its length."""
+    masks, places, slots = stack.masks[at(level + 1)], stack.places[at(level + 1)], stack.slots[at(level + 1)]
+    words, length = min(slots, SAMPLED_WORDS << min(stack.registers[DEPTH] - level, 30)), 0
+    for step in range(words):
+        slot = at(step if words == slots else step * (slots - 1) // (words - 1))
+        for band in range(bands.start[at(places[slot])], bands.start[at(places[slot] + 1)]):
+            stack.sample[at(length), 0], stack.sample[at(length), 1] = band, masks[slot] & bands.mask[at(band)]
+            length += stack.sample[at(length), 1] != ZERO
+    return length
+
+
+@inlined
+def spreads(bands: Bands, stack: Stack, length: int) -> np.float32:
+    """For each answer to each query, the sum of squared differences in μ. Return the size of the sample."""
+    counts, no, yes = stack.moments[0], stack.moments[1], stack.moments[2]
     count = total = square = np.float32(0)
-    for band in range(len(bands.word)):
-        inside, mu = members[at(bands.word[band])] & bands.mask[band], bands.mu[band]
-        if inside == ZERO:
-            continue
-        stack.registers[TICKS] += 4 + queries // 3
-        size = np.float32(popcount(inside))
+    for place in range(length):
+        band, inside = stack.sample[place, 0], stack.sample[place, 1]
+        size, mu, columns = ones_in(inside), bands.mu[band], bands.columns[at(bands.word[band])]
         count, total, square = count + size, total + size * mu, square + size * mu * mu
-        columns = bands.columns[at(bands.word[band])]
-        for query in range(queries):
-            ones = np.float32(np.int32(popcount(columns[query] & inside)))
+        for query in range(len(counts)):
+            ones = ones_in(columns[query] & inside)
             counts[query] += ones
-            sums[query] += ones * mu
-            squares[query] += ones * (mu * mu)
+            no[query] += ones * mu
+            yes[query] += ones * (mu * mu)
+    for query in range(len(counts)):
+        sums, squares = no[query], yes[query]
+        yes[query] = counts[query] * squares - sums * sums
+        no[query] = (count - counts[query]) * (square - squares) - (total - sums) * (total - sums)
+    return count
+
+
+@inlined
+def conflicts(bands: Bands, stack: Stack, length: int, gap: np.float32) -> np.float32:
+    """The same for the pairs that are more than `gap` apart, which sees a few outliers in a large node."""
+    counts, no, yes, far_counts = stack.moments[0], stack.moments[1], stack.moments[2], stack.moments[3]
+    count = far_count = np.float32(0)
+    far_counts[:], behind = 0, 0
+    for place in range(length):
+        band, inside = stack.sample[place, 0], stack.sample[place, 1]
+        while behind < place and bands.mu[stack.sample[at(behind), 0]] + gap < bands.mu[band]:
+            columns, far = bands.columns[at(bands.word[stack.sample[at(behind), 0]])], stack.sample[at(behind), 1]
+            far_count, behind = far_count + ones_in(far), behind + 1
+            for query in range(len(counts)):
+                far_counts[query] += ones_in(columns[query] & far)
+        size, columns = ones_in(inside), bands.columns[at(bands.word[band])]
+        count += size
+        for query in range(len(counts)):
+            ones = ones_in(columns[query] & inside)
+            counts[query] += ones
+            yes[query] += ones * (far_counts[query] + TIE)
+            no[query] += (size - ones) * (far_count - far_counts[query] + TIE)
+    return count
+
+
+@inlined
+def score_queries(table: Table, bands: Bands, style: Style, stack: Stack, level: int) -> None:
+    """Score each query by its worse child."""
+    counts, no, yes, length = stack.moments[0], stack.moments[1], stack.moments[2], sample_bands(bands, stack, level)
+    for query in range(len(counts)):
+        counts[query] = no[query] = yes[query] = 0
+    stack.registers[TICKS] += length * (6 + len(counts) // 4) * (2 if style.gap > 0 else 1)
+    count = conflicts(bands, stack, length, np.float32(style.gap)) if style.gap > 0 else spreads(bands, stack, length)
+    for _ in range(style.damping):
+        for query in range(len(counts)):
+            yes[query] /= np.sqrt(counts[query] + TIE)
+            no[query] /= np.sqrt(count - counts[query] + TIE)
     score, worse = stack.score[at(level)], stack.worse[at(level)]
-    for query in range(queries):
-        yes = counts[query] * squares[query] - sums[query] * sums[query]
-        no = (count - counts[query]) * (square - squares[query]) - (total - sums[query]) * (total - sums[query])
+    for query in range(len(counts)):
         splits = (counts[query] > 0) & (counts[query] < count)
-        score[query] = max(yes, no) if splits else np.float32(np.inf)
-        worse[query] = yes * BIAS > no if table.commoner[query] else yes > no * BIAS
+        score[query] = max(yes[query], no[query]) if splits else np.float32(np.inf)
+        worse[query] = yes[query] * BIAS > no[query] if table.commoner[query] else yes[query] > no[query] * BIAS
+
+
+@inlined
+def commoner_literal(table: Table, query: int) -> int:
+    return 64 * len(table.queries) * table.commoner[at(query)] + query
+
+
+@inlined
+def gives_up(style: Style, tried: int, depth: int) -> bool:
+    """Near the leaves a query is cheap to try, so more are."""
+    return depth > 2 and tried >= style.breadth + (SHALLOW_BREADTH * style.breadth >> min(depth - 3, 60))
 
 
 @inlined
@@ -53,17 +118,20 @@ def is_taken(crew: Crew, stack: Stack, level: int, literal: int) -> bool:
 
 
 @inlined
-def best_literal(table: Table, stack: Stack, crew: Crew, level: int, apart: bool) -> int:
+def best_literal(table: Table, style: Style, stack: Stack, crew: Crew, level: int, apart: bool) -> int:
     """The worse child of the open query with the least score. Favoured queries go first, and taken ones last."""
     candidates, score = stack.open[at(level)], stack.score[at(level)]
     best, best_rank, best_score = NONE, 0, np.float32(0)
+    favours = style.centre != NONE
+    for ancestor in range(1, level + 1):
+        favours = favours and has(table.cubes[at(style.centre)], stack.path[ancestor])
     for word in range(len(candidates)):
         left = candidates[word]
         while left != ZERO:
             query = 64 * word + lowest_bit(left)
             left &= left - ONE
             literal = 64 * len(candidates) * stack.worse[at(level), at(query)] + query
-            rank = 0 if has(table.favoured, query) else 1
+            rank = 0 if favours and has(style.favoured, query) else 1
             if score[at(query)] == np.inf:
                 rank = 3
             elif apart and is_taken(crew, stack, level, literal):

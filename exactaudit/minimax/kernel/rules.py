@@ -7,43 +7,30 @@ satisfies are kept: they are a lemma, since their hypotheses include the core.
 
 from exactaudit.bits import Array
 from exactaudit.compiling import lowest_bit
-from exactaudit.minimax.kernel.state import DEPTH, NONE, Premises, Stack, Table
-from exactaudit.minimax.kernel.words import (
-    FULL,
-    ZERO,
-    at,
-    copy,
-    first,
-    first_from,
-    has,
-    inlined,
-    intersect,
-    last,
-    leading_zeros,
-)
+from exactaudit.minimax.kernel.members import Members, first_from, highest, lowest, mask_at
+from exactaudit.minimax.kernel.state import DEPTH, NONE, TICKS, Premises, Stack, Table
+from exactaudit.minimax.kernel.words import FULL, ZERO, at, copy, first, has, highest_bit, inlined, intersect
 
 
 @inlined
-def is_settled(table: Table, members: Array) -> bool:
-    low = first(members)
-    return low == NONE or last(members) < table.beyond[at(low)]
+def is_settled(table: Table, members: Members) -> bool:
+    return members.first > members.last or highest(members) < table.beyond[at(lowest(members))]
 
 
 @inlined
-def packing_refutes(table: Table, stack: Stack, level: int, depth: int) -> bool:
+def packing_refutes(table: Table, members: Members, stack: Stack, level: int, depth: int) -> bool:
     """Look for more than 2^depth hypotheses that are pairwise more than 2ε apart.
 
     Sound because each needs a leaf of its own, and a tree of this depth has at most 2^depth.
     """
     if depth > 30 or table.packing <= 1 << depth:
         return False
-    members, items = stack.members[at(level)], stack.items
-    hypothesis = first(members)
-    for count in range((1 << depth) + 1):
-        if hypothesis == NONE:
+    items, high = stack.items, highest(members)
+    items[0] = lowest(members)
+    for count in range(1 << depth):
+        if table.beyond[at(items[count])] > high:
             return False
-        items[count] = hypothesis
-        hypothesis = first_from(members, table.beyond[at(hypothesis)])
+        items[count + 1] = first_from(members, table.beyond[at(items[count])])
     copy(stack.cube[at(level)], table.cubes[at(items[0])])
     for count in range(1, (1 << depth) + 1):
         intersect(stack.cube[at(level)], table.cubes[at(items[count])])
@@ -51,35 +38,42 @@ def packing_refutes(table: Table, stack: Stack, level: int, depth: int) -> bool:
 
 
 @inlined
-def far_companion(table: Table, members: Array, query: int, low: int, high: int) -> int:
-    """A hypothesis that answers like `low` or `high` and is more than 2ε from it, or NONE."""
+def far_companion(table: Table, members: Members, stack: Stack, query: int, low: int, high: int) -> int:
+    """A hypothesis that answers like `low` or `high` and is more than 2ε from it, or NONE.
+
+    It reads from both ends at once, since one side often has none and the other has one at hand.
+    """
     column = table.columns[at(query)]
-    with_low = ZERO if has(column, low) else FULL
-    limit = table.beyond[at(low)]
-    for word in range(high >> 6, (limit >> 6) - 1, -1):
-        side = members[at(word)] & (column[at(word)] ^ with_low)
-        if side != ZERO:
-            top = 64 * word + 63 - leading_zeros(side)
-            if top >= limit:
-                return top
+    with_low, limit = ZERO if has(column, low) else FULL, table.beyond[at(low)]
+    downward = upward = True
+    for step in range(members.last - members.first + 1):
+        stack.registers[TICKS] += 3
+        if downward:
+            word = members.places[at(members.last - step)]
+            side = mask_at(members, members.last - step) & (column[at(word)] ^ with_low)
+            if side != ZERO and 64 * word + highest_bit(side) >= limit:
+                return 64 * word + highest_bit(side)
+            downward = 64 * word > limit
+        if upward:
+            word = members.places[at(members.first + step)]
+            side = mask_at(members, members.first + step) & ~(column[at(word)] ^ with_low)
+            if side != ZERO and table.beyond[at(64 * word + lowest_bit(side))] <= high:
+                return 64 * word + lowest_bit(side)
+            upward = side == ZERO and table.beyond[at(64 * word)] <= high
+        if not (downward or upward):
             break
-    for word in range(low >> 6, (high >> 6) + 1):
-        side = members[at(word)] & ~(column[at(word)] ^ with_low)
-        if side != ZERO:
-            bottom = 64 * word + lowest_bit(side)
-            return bottom if table.beyond[at(bottom)] <= high else NONE
     return NONE
 
 
 @inlined
-def single_query(table: Table, stack: Stack, level: int) -> int:
+def single_query(table: Table, members: Members, stack: Stack, level: int) -> int:
     """A query that settles an unsettled node, or minus the length of a list of pairs that shows there is none.
 
     Sound because such a query separates every two hypotheses that are more than 2ε apart. It is enough to look at
     pairs with the lowest or the highest, as these two are extremes of their own sides.
     """
-    members, candidates, cube = stack.members[at(level)], stack.open[at(level)], stack.cube[at(level)]
-    low, high, pairs = first(members), last(members), stack.items
+    candidates, cube = stack.open[at(level)], stack.cube[at(level)]
+    low, high, pairs = lowest(members), highest(members), stack.items
     one, other, count = low, high, 0
     copy(candidates, table.queries)
     copy(cube, table.cubes[at(low)])
@@ -92,7 +86,7 @@ def single_query(table: Table, stack: Stack, level: int) -> int:
         query = first(candidates)
         if query == NONE:
             return -count
-        other = far_companion(table, members, query, low, high)
+        other = far_companion(table, members, stack, query, low, high)
         if other == NONE:
             return query
         one = low if has(table.columns[at(query)], low) == has(table.columns[at(query)], other) else high

@@ -10,11 +10,12 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
 from exactaudit.minimax.kernel import state, storage
 from exactaudit.minimax.kernel.engine import advance
-from exactaudit.minimax.kernel.state import Crew, Log, Premises, Stack
-from exactaudit.minimax.kernel.tables import lay_out, spacing
+from exactaudit.minimax.kernel.state import Crew, Log, Premises, Stack, Style
+from exactaudit.minimax.kernel.tables import Layout, spacing
 from exactaudit.minimax.proof import Lemma, Proof, Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Branch, Node
+from exactaudit.problem.objective import Answers
 
 FIRST_TICKS, SLICE_TICKS = 100_000, 12_800_000  # between looks at the deadline, at Ctrl-C and at the other threads
 LINE = 128  # bytes
@@ -24,9 +25,11 @@ RULES = {state.APART: "apart", state.PAIRS: "pairs", state.SPLIT: "split"}
 class Attempt:
     """The threads' places in the search at one depth. It starts alone, and is kept while it is undecided."""
 
-    def __init__(self, table: state.Table, depth: int, fallible: int, threads: int) -> None:
+    def __init__(self, table: state.Table, members: Array, depth: int, fallible: int, threads: int) -> None:
         self.paths = np.full((threads, depth + 2 + LINE // 8), state.NONE, np.int64)
-        self.workers = [(state.new_stack(table, depth, self.paths[0]), state.new_premises(table, depth, fallible))]
+        self.workers = [
+            (state.new_stack(table, members, depth, self.paths[0]), state.new_premises(table, depth, fallible))
+        ]
         self.ticks = FIRST_TICKS
 
     def regroup(self) -> None:
@@ -65,25 +68,23 @@ def _is_ahead(one: Stack, other: Stack) -> bool:
 
 
 class Search:
-    """Decides Cost ≤ depth for a list of hypotheses that is not settled. Lemmas carry over between depths."""
+    """Decides Cost ≤ depth for hypotheses that are not settled. Lemmas carry over between depths.
 
-    def __init__(self, rows: Array, values: Array, size: int, reach: int, settings: Settings) -> None:
-        self.layout, self.settings = lay_out(rows, values, size, reach), settings
-        self.table = self.layout.table
-        spend(300_000 + len(rows) * (200 + size / 4 + len(self.layout.points)))
-        self.enough = min(len(rows) - 1, len(self.layout.points))  # any queries that split will do at this depth
+    `members` is a bit set of the layout's hypotheses, all by default. Only `seek` may give a `style`.
+    """
+
+    def __init__(
+        self, layout: Layout, settings: Settings, members: Array | None = None, style: Style | None = None
+    ) -> None:
+        self.layout, self.table, self.settings = layout, layout.table, settings
+        self.members = layout.members(Answers()) if members is None else members
+        self.style = style or Style(len(layout.points), 0.0, 2, state.NONE, self.table.queries)
+        spend(100_000 + 10 * len(self.members))
+        # Any queries that split will do at this depth.
+        self.enough = min(int(np.bitwise_count(self.members).sum()) - 1, len(layout.points))
         self.memo = storage.first_memo(len(self.table.queries), self.enough, settings.threads)
         self.log = storage.new_log(settings.threads, 1 << 14 if settings.certify else 0)
         self._attempts: dict[int, Attempt] = {}
-
-    def favour(self, points: list[int]) -> None:
-        """Try these points before all others from now on."""
-        rows = self.layout.rows
-        wanted = bits.pack(np.array([bits.column(rows, point) for point in points]))
-        twins = set(bits.row_masks(bits.splits(wanted, len(rows))))
-        favoured = [mask in twins for mask in bits.row_masks(bits.splits(self.table.columns, len(rows)))]
-        self.table.favoured[:] = bits.pack(np.array([favoured]))[0]
-        self._attempts.clear()
 
     def narrow(self, reach: int) -> None:
         """Go on with a smaller ε. That makes nothing easier, so every lemma still holds."""
@@ -98,7 +99,7 @@ class Search:
             fallible = depth if depth < self.enough else min(depth, 2)
             # At `enough` no child is refuted: the run is greedy, and threads have nothing to divide.
             threads = self.settings.threads if depth < self.enough else 1
-            self._attempts[depth] = Attempt(self.table, depth, fallible, threads)
+            self._attempts[depth] = Attempt(self.table, self.members, depth, fallible, threads)
         attempt = self._attempts[depth]
         outcomes = [self._advance(attempt, np.zeros(1, bool), 0)]
         if outcomes[0] not in (state.SOLVED, state.REFUTED):
@@ -116,7 +117,9 @@ class Search:
     def _advance(self, attempt: Attempt, pause: Array, thread: int) -> int:
         stack, premises = attempt.workers[thread]
         crew = Crew(thread, attempt.paths[: len(attempt.workers)], pause)
-        outcome = advance(self.table, self.layout.bands, stack, premises, self.memo, self.log, crew, attempt.ticks)
+        outcome = advance(
+            self.table, self.layout.bands, self.style, stack, premises, self.memo, self.log, crew, attempt.ticks
+        )
         spend(20_000 + stack.registers[state.TICKS])
         return int(outcome)
 
@@ -129,11 +132,14 @@ class Search:
 
     def _make_room(self, outcomes: list[int]) -> None:
         if state.MEMO_FULL in outcomes:
-            self.memo = storage.roomier_memo(self.memo, self.settings.memory)
+            self.memo = storage.roomier_archive(
+                storage.roomier_memo(self.memo, self.settings.memory), self.settings.memory
+            )
         if state.LOG_FULL in outcomes:  # with no room, the search goes on and later refutations have no proof
             self.log = storage.roomier_log(self.log, self.settings.memory) or storage.new_log(len(self.log.size), 0)
 
     def _strategy(self, stack: Stack) -> Node:
+        spend(500 * stack.registers[state.PLAN_SIZE])
         width, done = 64 * len(self.table.queries), list[Node]()
         for entry in stack.plan[stack.registers[state.PLAN_SIZE] - 1 :: -1].tolist():
             if entry == state.LEAF:
@@ -143,6 +149,14 @@ class Search:
                 children = (second, first) if entry >= width else (first, second)
                 done.append(Branch(self.layout.points[entry % width], *children))
         return done[0]
+
+
+def seek(
+    layout: Layout, members: Array, depth: int, style: Style, settings: Settings, deadline: Deadline
+) -> Node | None:
+    """A strategy of at most this depth, if a search in this style finds one. Its lemmas may be false, and die here."""
+    found = Search(layout, Settings(memory=settings.memory), members, style).decide(depth, deadline)
+    return found if isinstance(found, Node) else None
 
 
 def _proof(log: Log, rows: Array, root: int) -> Proof:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactaudit.bits import Array, rows_of
+from exactaudit.bits import Array
 
 # What `advance` does next, and what it reports.
 ENTER, CHOOSE, SOLVED, REFUTED, PAUSED, MEMO_FULL, LOG_FULL = range(7)
@@ -22,6 +22,7 @@ APART, PAIRS, SPLIT = range(3)
 LEAF = NONE = -1
 BLOCK_WORDS = 8  # one cache line of index for each literal
 BLOCK = 64 * BLOCK_WORDS
+BANDS = 8
 KEPT_PREMISES = 256
 SHARED_LEMMAS = 3  # threads read each other's lemmas from this depth; shallower ones change too fast to be worth it
 
@@ -34,13 +35,23 @@ class Table(NamedTuple):
     beyond: Array  # [hypothesis] the first one whose μ is more than 2ε above
     queries: Array  # the bit set of all queries
     commoner: Array  # [query] the answer that most hypotheses give
-    favoured: Array  # the bit set of queries to try before all others
     packing: int  # the most hypotheses that are pairwise more than 2ε apart
+
+
+class Style(NamedTuple):
+    """How queries are chosen."""
+
+    breadth: int  # the most that a deep node tries. If that leaves any out, a refutation proves nothing
+    gap: float  # score by the pairs that are so far apart in `Bands.mu`, or with 0, by the spread of μ
+    damping: int  # how often a score is divided by the root of the child's size, so that outliers count and not crowds
+    centre: int  # a hypothesis, or NONE
+    favoured: Array  # the bit set of queries to try first at the nodes that hold the centre
 
 
 class Bands(NamedTuple):
     """The version space cut into runs of similar μ, each within one word, for scoring queries."""
 
+    start: Array  # [word] its first band
     word: Array
     mask: Array
     mu: Array
@@ -51,11 +62,13 @@ class Stack(NamedTuple):
     """One thread's place in the search. Most arrays have a row for each level, from the root down."""
 
     registers: Array
-    members: Array  # the node's hypotheses
+    masks: Array  # the parent's hypotheses: those of its words that are not empty
+    places: Array  # which word each of these is
+    slots: Array  # how many there are
     path: Array  # the literal that led to the node
     second: Array  # whether the node's first child is solved
     open: Array  # the queries that no lemma has struck out
-    scored: Array
+    tried: Array  # how many queries
     score: Array
     worse: Array  # the answer to try first, for each query
     cube: Array  # the lemma that refutes the node
@@ -63,6 +76,7 @@ class Stack(NamedTuple):
     plan: Array  # the strategy so far in preorder: the first child's literal, or LEAF
     items: Array  # scratch: the hypotheses behind a lemma
     moments: Array  # scratch for scoring
+    sample: Array  # the same: bands, each with the hypotheses that the node has of it
 
 
 class Premises(NamedTuple):
@@ -85,6 +99,8 @@ class Memo(NamedTuple):
     newest: Array  # [thread, depth]
     free: Array  # [thread] the number of its unused blocks, and then those blocks
     window: Array  # [depth] how many of a thread's newest blocks are worth reading
+    archive: Array  # [thread, entry] a lemma's cube and then its id. It has no entries until the window overflows
+    filed: Array  # [thread, 0] how many lemmas were meant for it, padded so that threads share no cache line
 
 
 class Log(NamedTuple):
@@ -102,24 +118,27 @@ class Crew(NamedTuple):
     pause: Array  # set by the first thread to stop
 
 
-def new_stack(table: Table, depth: int, path: Array) -> Stack:
+def new_stack(table: Table, members: Array, depth: int, path: Array) -> Stack:
     levels, words, queries = depth + 1, len(table.queries), len(table.columns)
     stack = Stack(
         registers=np.array([depth, 0, ENTER, 0, 0, 0], np.int64),
-        members=np.empty((levels, table.columns.shape[1]), np.uint64),
+        masks=np.empty((levels, table.columns.shape[1]), np.uint64),
+        places=np.empty((levels, table.columns.shape[1]), np.int32),
+        slots=np.full(levels, table.columns.shape[1], np.int64),
         path=path,
         second=np.zeros(levels, np.bool_),
         open=np.empty((levels, words), np.uint64),
-        scored=np.zeros(levels, np.bool_),
+        tried=np.zeros(levels, np.int64),
         score=np.empty((levels, queries), np.float32),
         worse=np.empty((levels, queries), np.uint8),
         cube=np.empty((levels, 2 * words), np.uint64),
         plan_start=np.zeros(levels, np.int64),
         plan=np.empty(2 * len(table.cubes) + levels, np.int64),  # no two leaves share a hypothesis
         items=np.empty(table.packing + 2 * queries + 2, np.int64),
-        moments=np.empty((3, queries), np.float32),
+        moments=np.empty((4, queries), np.float32),
+        sample=np.empty((len(members) + BANDS + 2, 2), np.uint64),
     )
-    stack.members[0] = rows_of([(1 << len(table.cubes)) - 1], len(table.cubes))
+    stack.masks[0], stack.places[0] = members, np.arange(len(members))
     return stack
 
 

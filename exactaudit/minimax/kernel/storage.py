@@ -9,7 +9,9 @@ FIRST_BLOCKS = 6  # for each thread
 SMALL_BYTES = 1 << 20  # too little to be worth asking the system
 HEADROOM_BYTES = 16 << 20  # for what the rest of the program takes later
 WIDE_WORDS = 8  # with more queries than this many words hold, a lemma of depth 1 is quicker found than stored
-WINDOWS = (0, 4, 48, 512, 4096)  # blocks worth reading at each depth: deeper lemmas take longer to find again
+ARCHIVED_WORDS = 2  # with more queries, a path seldom recurs in another order
+FIRST_ENTRIES, MOST_ENTRIES = 1 << 20, 1 << 24
+WINDOWS = (0, 32, 48, 512, 4096)  # blocks worth reading at each depth: deeper lemmas take longer to find again
 
 
 def spare_bytes(cap: int) -> int:
@@ -38,7 +40,22 @@ def first_memo(words: int, depths: int, threads: int) -> Memo:
     window[SHARED_LEMMAS:] = -(-window[SHARED_LEMMAS:] // threads)
     window[1] *= words <= WIDE_WORDS
     count, newest = FIRST_BLOCKS * threads, np.full((threads, len(window)), NONE, np.int64)
-    return Memo(**_blocks(count, words), newest=newest, free=_dealt(np.arange(count), threads), window=window)
+    archive, filed = np.zeros((threads, 0, 2 * words + 1), np.uint64), np.zeros((threads, BLOCK_WORDS), np.int64)
+    free = _dealt(np.arange(count), threads)
+    return Memo(**_blocks(count, words), newest=newest, free=free, window=window, archive=archive, filed=filed)
+
+
+def roomier_archive(memo: Memo, cap: int) -> Memo:
+    """Keep it larger than the number of lemmas filed, while the cap allows."""
+    (threads, entries, words), filed = memo.archive.shape, int(memo.filed.max())
+    wanted = max(4 * entries, FIRST_ENTRIES)
+    if words > 2 * ARCHIVED_WORDS + 1 or 8 * filed < wanted or wanted > MOST_ENTRIES:
+        return memo
+    if 2 * threads * wanted * words * 8 > spare_bytes(cap):
+        return memo
+    return memo._replace(
+        archive=memo.archive.repeat(4, axis=1) if entries else np.zeros((threads, wanted, words), np.uint64)
+    )
 
 
 def roomier_memo(memo: Memo, cap: int) -> Memo:

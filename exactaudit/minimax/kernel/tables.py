@@ -1,15 +1,16 @@
 """Laying a list of hypotheses out for the kernel."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from exactaudit import bits
 from exactaudit.bits import Array
+from exactaudit.deadline import spend
 from exactaudit.minimax.kernel.matrices import moments, transposed
-from exactaudit.minimax.kernel.state import Bands, Table
-
-BANDS = 8
+from exactaudit.minimax.kernel.state import BANDS, NONE, Bands, Table
+from exactaudit.problem.objective import Answers
 
 
 class Layout(NamedTuple):
@@ -18,6 +19,24 @@ class Layout(NamedTuple):
     rows: Array  # [hypothesis] its labeling, in the kernel's order
     values: Array
     points: list[int]  # [query] the point that it asks
+    literals: Array  # [point] the literal of its answer 1, or NONE if all hypotheses agree there
+    reach: float  # in terms of `Bands.mu`
+
+    def queries_of(self, points: Sequence[int]) -> Array:
+        """The bit set of the queries that split like these points."""
+        literals = self.literals[list(points)]
+        queries = bits.mask_of(literals[literals != NONE] % (64 * len(self.table.queries)))
+        return bits.rows_of([queries], len(self.points))[0]
+
+    def members(self, answers: Answers) -> Array:
+        """The bit set of the hypotheses that fit. Those answers on which they all agree must be theirs."""
+        members, width = bits.rows_of([(1 << len(self.rows)) - 1], len(self.rows))[0], 64 * len(self.table.queries)
+        for point, label in answers.items():
+            if (literal := self.literals[point]) != NONE:
+                column = self.table.columns[literal % width]
+                members &= column if label == (literal >= width) else ~column
+        spend((1 + answers.asked.bit_count()) * (2_000 + len(members)))
+        return members
 
 
 def lay_out(rows: Array, values: Array, size: int, reach: int) -> Layout:
@@ -25,8 +44,10 @@ def lay_out(rows: Array, values: Array, size: int, reach: int) -> Layout:
     count, columns = len(rows), transposed(np.ascontiguousarray(rows), size)
     ones = np.bitwise_count(columns).sum(axis=1)
     # Points that split the hypotheses alike, or not at all, are no further choice.
-    points = bits.first_of_each(bits.splits(columns, count))
-    points = points[(ones[points] > 0) & (ones[points] < count)]
+    twins = bits.first_alike(bits.splits(columns, count))
+    points = np.flatnonzero((twins == np.arange(size)) & (ones > 0) & (ones < count))
+    agrees = (columns[:, 0] ^ columns[twins, 0]) & np.uint64(1) == 0
+    spend(200_000 + count * (200 + size / 4 + len(points)))
     columns, ones = columns[points], ones[points].astype(float)
 
     low = values.min()
@@ -44,8 +65,19 @@ def lay_out(rows: Array, values: Array, size: int, reach: int) -> Layout:
     columns = transposed(answers, len(points))
     commoner = (2 * ones[queries] > count).astype(np.uint8)
     cubes = np.hstack((answers ^ everything, answers))
-    table = Table(cubes, columns, beyond, everything, commoner, np.zeros_like(everything), packing)
-    return Layout(table, _bands(mu, columns), rows[order], values, points[queries].tolist())
+    table = Table(cubes, columns, beyond, everything, commoner, packing)
+    query_of = np.full(size, NONE)
+    query_of[points[queries]] = np.arange(len(points))
+    literals = np.where(query_of[twins] == NONE, NONE, query_of[twins] + 64 * len(everything) * agrees)
+    return Layout(
+        table,
+        _bands(mu, columns),
+        rows[order],
+        values,
+        points[queries].tolist(),
+        literals,
+        reach / int(values[-1] - low),
+    )
 
 
 def spacing(values: Array, reach: int) -> tuple[Array, int]:
@@ -71,4 +103,10 @@ def _bands(mu: Array, columns: Array) -> Bands:
     _, starts, sizes = np.unique(band, return_index=True, return_counts=True)
     masks = np.bitwise_or.reduceat(np.uint64(1) << (position & 63).astype(np.uint64), starts)
     means = np.add.reduceat(mu, starts) / sizes - mu.mean()
-    return Bands(starts >> 6, masks, means.astype(np.float32), np.ascontiguousarray(columns.T))
+    return Bands(
+        np.append(np.flatnonzero(starts & 63 == 0), len(starts)),
+        starts >> 6,
+        masks,
+        means.astype(np.float32),
+        np.ascontiguousarray(columns.T),
+    )

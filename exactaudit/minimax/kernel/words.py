@@ -18,9 +18,10 @@ ZERO, ONE, FULL = np.uint64(0), np.uint64(1), np.uint64(2**64 - 1)
 
 
 @intrinsic
-def leading_zeros(_: Any, word: Any) -> Any:
+def highest_bit(_: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.ctlz(args[0], context.get_constant(types.boolean, False))
+        zeros = builder.ctlz(args[0], context.get_constant(types.boolean, False))
+        return builder.sub(context.get_constant(types.int64, 63), zeros)
 
     return types.int64(types.uint64), emit
 
@@ -77,24 +78,6 @@ def first(bits: Array) -> int:
     for word in range(len(bits)):
         if bits[word] != ZERO:
             return 64 * word + lowest_bit(bits[word])
-    return NONE
-
-
-@inlined
-def last(bits: Array) -> int:
-    for word in range(len(bits) - 1, -1, -1):
-        if bits[at(word)] != ZERO:
-            return 64 * word + 63 - leading_zeros(bits[at(word)])
-    return NONE
-
-
-@inlined
-def first_from(bits: Array, start: int) -> int:
-    keep = FULL << np.uint64(start & 63)
-    for word in range(start >> 6, len(bits)):
-        if bits[at(word)] & keep != ZERO:
-            return 64 * word + lowest_bit(bits[at(word)] & keep)
-        keep = FULL
     return NONE
 
 

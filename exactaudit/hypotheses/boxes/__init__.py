@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from itertools import accumulate
 from operator import or_
 from typing import ClassVar
@@ -13,10 +14,13 @@ from exactaudit import bits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
 from exactaudit.exact import decimal_text
+from exactaudit.hypotheses.boxes.optimizer import BoxOptimizer
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Points
-from exactaudit.problem.objective import Answers
+from exactaudit.problem.objective import Answers, Objective, Optimizer
 from exactaudit.problem.protocol import Classifier, Encoding, HypothesisClass, Space
+
+MOST_TICKS = 3 * 10**9  # an enumeration that takes longer is left to the solver
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,21 @@ class BoxSpace(Space):
         )
         box = Box(self.points.inputs, sides)
         return box if bits.from_flags(box.labels(self.points)) == labeling else None
+
+    @cached_property
+    def _direct(self) -> BoxOptimizer | None:
+        optimizer = BoxOptimizer(self.points)
+        return optimizer if optimizer.ticks <= MOST_TICKS else None
+
+    def optimizer(self, solver: Solver) -> Optimizer | None:
+        return self._direct if solver.automatic else None
+
+    def contenders(
+        self, objective: Objective, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline
+    ) -> Array:
+        if self._direct is None:
+            return super().contenders(objective, answers, count, rng, deadline)
+        return self._direct.fitting_contenders(objective, answers, count, rng, deadline)
 
     def log_size(self) -> float:
         return min(self.size, sum(2 * math.log2(ranks.max() + 2) for ranks in self.points.ranks))
