@@ -5,6 +5,8 @@ it. A strategy is only believed once the oracle has proved each leaf settled. A 
 and its node is solved again.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from exactaudit import bits, exact
@@ -19,13 +21,15 @@ from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.objective import Answers
 
 FEW_WITNESSES, SAMPLE, ROOT_SAMPLE = 50, 25, 500  # a plan that is made for a few extremes is a poor one for the class
-STALE = 3
+STALE = 2  # a search starts again once there are so many times its witnesses
+LEARNT_NODES = 5_000
 
 
 class GuidedSearch:
-    def __init__(self, oracle: Oracle, answers: Answers, settings: Settings) -> None:
+    def __init__(self, oracle: Oracle, answers: Answers, settings: Settings, best: Callable[[], Node]) -> None:
+        """`best` gives the best strategy that any engine has found."""
         self.oracle, self.problem, self.settings = oracle, oracle.problem, settings
-        self.answers = answers
+        self.answers, self._best, self._learnt = answers, best, LEAF
         self._solved: dict[Answers, Node] = {}
         self.method = f"witness-guided search, with {oracle.method} as the oracle"
         self._rng = np.random.default_rng(oracle.solver.seed)
@@ -34,7 +38,17 @@ class GuidedSearch:
         self._plans: dict[tuple[Answers, int], Node] = {}  # of the nodes that are open
 
     def decide(self, depth: int, deadline: Deadline) -> Node | Refutation:
+        if self.oracle.listing and (best := self._best()) is not self._learnt and best.size <= LEARNT_NODES:
+            self._learnt = best
+            self._meet_leaves(self.answers, best, Deadline(deadline.remaining))
         return self._settle(self.answers, depth, LEAF, deadline)
+
+    def _meet_leaves(self, answers: Answers, node: Node, deadline: Deadline) -> None:
+        """The ends of a good strategy's leaves are refuted many times sooner than a random sample of their number."""
+        if node is LEAF:
+            self.oracle.extremes(answers, deadline)
+        for label in () if node is LEAF else (0, 1):
+            self._meet_leaves(answers.plus(node.point, label), node.child(label), deadline)
 
     def _settle(self, answers: Answers, depth: int, plan: Node, deadline: Deadline) -> Node | Refutation:
         """Check a plan that is right for some witnesses, and mend it until it is right for the whole class."""
@@ -74,9 +88,8 @@ class GuidedSearch:
         oracle, size, settings, at_root = self.oracle, self.problem.size, self.settings, answers == self.answers
         labelings = oracle.witnesses_of(answers)
         if answers not in self._sampled and (len(labelings) < FEW_WITNESSES or at_root):
-            sample = oracle.contenders(
-                answers, ROOT_SAMPLE if at_root else SAMPLE, self._rng, Deadline(deadline.remaining)
-            )
+            count = ROOT_SAMPLE if at_root and not oracle.listing else SAMPLE
+            sample = oracle.contenders(answers, count, self._rng, Deadline(deadline.remaining))
             for labeling in bits.row_masks(sample[: settings.most_searched(size) // 4]):
                 oracle.meet(labeling)
             self._sampled.add(answers)

@@ -52,9 +52,11 @@ class Entry(NamedTuple):
         return self.last if upper == lower + 1 else self.far if upper > 3 * lower else self.near
 
 
-def portfolio(oracle: Oracle, answers: Answers, settings: Settings) -> tuple[str, list[Entry]]:
+def portfolio(
+    oracle: Oracle, answers: Answers, settings: Settings, best: Callable[[], Node]
+) -> tuple[str, list[Entry]]:
     """The method in words, and the engines in the order of their turns."""
-    problem, guided = oracle.problem, GuidedSearch(oracle, answers, settings)
+    problem, guided = oracle.problem, GuidedSearch(oracle, answers, settings, best)
 
     def descent(layout: Layout | None) -> Engine:
         with loading():

@@ -106,7 +106,7 @@ class Minimax:
         """Rounds of ever longer turns. An engine that overruns one has that much less of the next."""
         with loading():
             from exactaudit.minimax.portfolio import portfolio
-        self.method, entries = portfolio(self.oracle, self.answers, self.settings)
+        self.method, entries = portfolio(self.oracle, self.answers, self.settings, lambda: self.strategy)
         engines, credits, work = [cache(entry.make) for entry in entries], [0.0] * len(entries), FIRST_WORK
         while self.lower < self.upper:
             for place, (engine, entry) in enumerate(zip(engines, entries, strict=True)):
