@@ -18,6 +18,7 @@ from exactaudit.problem.objective import Answers
 
 # The exact search takes a whole list up to this size. Beyond it, a sample and some witnesses are refuted sooner.
 WHOLE_HYPOTHESES, WHOLE_BITS = 150_000, 1 << 25
+LABEL_WORK = 2e-9  # to lay a list out for the kernel
 
 
 class Engine(Protocol):
@@ -47,6 +48,8 @@ class Entry(NamedTuple):
     far: float  # while the upper bound is over three times the lower, so that no real strategy is likely to be known
     near: float
     last: float  # when the gap is 1, where only an exact search is sure to close it
+
+    setup: float = 0  # the work of making it, which it must first have saved up
 
     def share(self, lower: int, upper: int) -> float:
         return self.last if upper == lower + 1 else self.far if upper > 3 * lower else self.near
@@ -86,7 +89,7 @@ def portfolio(
         return guided.method, [
             Entry(lambda: Rising(guided), 1, 1, 1),
             Entry(lambda: covers(listed), 1, 0.7, 0.3),
-            Entry(lambda: descent(layout() if fits else None), 4, 2, 1),
+            Entry(lambda: descent(layout() if fits else None), 4, 2, 1, fits * LABEL_WORK * listed.rows.size * 64),
         ]
     search = Search(layout(), settings)
     entries = [

@@ -30,8 +30,8 @@ class Settings(NamedTuple):
         return self.room // (300 + 5 * points // 8)
 
     def most_searched(self, points: int) -> int:
-        """The kernel takes twelve copies, and for each point a share of its first memo."""
-        return max(self.room - 1_600 * points, self.room // 8) // (300 + 12 * points // 8)
+        """The kernel takes twelve copies, and for each point a share of two searches' first memos."""
+        return max(self.room - 3_200 * points, self.room // 8) // (300 + 12 * points // 8)
 
 
 def memory_bytes(size: int | str) -> int:

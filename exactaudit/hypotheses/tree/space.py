@@ -57,8 +57,8 @@ class TreeSpace(Space):
                 deadline.check()
                 side = bits.pack(ranks[None] >= rank)[0]
                 halves = (shallower[~(wrong & part).any(axis=1)] & part for part in (side, side ^ everything))
-                above, below = (bits.row_masks(half[bits.first_of_each(half)]) for half in halves)
-                spend(30_000 + 20 * shallower.size + 150 * min(limit, len(above) * len(below)))
+                above, below = (set(bits.row_masks(half)) for half in halves)
+                spend(20_000 + 150 * len(shallower) + 20 * shallower.size + 150 * min(limit, len(above) * len(below)))
                 if len(above) * len(below) > limit:
                     return None
                 found.update(one | other for one in above for other in below)
