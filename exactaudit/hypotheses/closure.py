@@ -5,10 +5,11 @@ from ortools.graph.python.max_flow import SimpleMaxFlow
 
 from exactaudit.bits import Array
 from exactaudit.deadline import spend
+from exactaudit.errors import Fault
 
 
 def best_closure(gains: Array, lows: Array, highs: Array) -> tuple[Array, int]:
-    """Its points, and a bound on the gain of any closure. Each of `lows` implies that of `highs`.
+    """A flag for each point, and a bound on the gain of any closure. Each of `lows` implies that of `highs`.
 
     The bound does not rest on the library. Moving gain from a point to a successor makes no closure worse, and once
     the flow has moved it, no set at all beats the sum of the positive gains.
@@ -23,5 +24,8 @@ def best_closure(gains: Array, lows: Array, highs: Array) -> tuple[Array, int]:
     moved, flows = gains.copy(), network.flows(steps).clip(min=0)
     np.subtract.at(moved, lows, flows)
     np.add.at(moved, highs, flows)
-    side = np.array(network.get_source_side_min_cut(), np.int64)
-    return side[side != source], int(moved.clip(min=0).sum())
+    inside = np.zeros(len(gains) + 2, bool)
+    inside[network.get_source_side_min_cut()] = True
+    if (inside[lows] & ~inside[highs]).any():
+        raise Fault("a minimum cut is not closed under the implications")
+    return inside[: len(gains)], int(moved.clip(min=0).sum())

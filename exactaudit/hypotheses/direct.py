@@ -54,6 +54,6 @@ class DirectOptimizer(ABC):
     def fitting_contenders(
         self, objective: Objective, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline
     ) -> Array:
-        gains, least = rewarded(objective, answers)
+        gains, least = rewarded(objective.shortened, answers)
         labels, asked = self.contenders(gains, answers, least, count, rng, deadline), list(bits.members(answers.asked))
         return labels[(labels[:, asked] == bits.to_flags(answers.ones, len(gains))[asked]).all(axis=1)]

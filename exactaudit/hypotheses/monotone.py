@@ -135,13 +135,14 @@ class MonotoneSpace(Space):
         free, steps = ~bits.to_flags(forced.asked, self.size), self.steps(deadline)
         if (gains := exact.integers(objective.coefficients * free, 2 * self.size)).dtype == object:
             return None
-        points, bound = best_closure(gains, *steps[free[steps].all(axis=1)].T)
-        return Optimum(forced.ones | bits.mask_of(points), objective.value(forced.ones) + bound)
+        inside, bound = best_closure(gains, *steps[free[steps].all(axis=1)].T)
+        return Optimum(forced.ones | bits.from_flags(inside), objective.value(forced.ones) + bound)
 
     def contenders(
         self, objective: Objective, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline
     ) -> Array:
         """The best labeling, and what some further answers would make of it."""
+        objective = objective.shortened
         best, free = self.best(objective, answers, deadline), ~bits.to_flags(self.forced(answers).asked, self.size)
         if best is None or best.witness is None or not free.any():
             return super().contenders(objective, answers, count, rng, deadline)

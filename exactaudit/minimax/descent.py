@@ -99,7 +99,11 @@ class Descent:
         self._turn, members = turn, whole.layout.members(Answers())
         budget = turn.within(min(turn.work_left, 10) * AFRESH)
         self._root.advice = whole.advise(members, depth, self._root.advice, budget.within(math.inf, 1 / 2))
-        found = whole.solve(members, depth, self._root.advice, budget)
+        found = (
+            Refutation(depth) if self._root.advice.refuted else whole.solve(members, depth, self._root.advice, budget)
+        )
+        if isinstance(found, Refutation):
+            self._refuted[self._root.answers], self._stack = depth, []
         return found if isinstance(found, Node) else None
 
     def _advance(self, frame: Frame, turn: Deadline) -> None:
@@ -162,7 +166,10 @@ class Descent:
                 side = bits.column(frame.rows, plan.point) == label
                 spend(50_000 + 20 * len(side))
                 child = Frame(answers, frame.depth - 1, frame.rows[side], frame.values[side], frame.whole)
-                child.guess, child.advice = min(planned.depth + 1, child.depth, DEEP), frame.advice._replace(core=())
+                child.guess, child.advice = (
+                    min(planned.depth + 1, child.depth, DEEP),
+                    frame.advice._replace(refuted=False, core=()),
+                )
                 if best is not None:
                     child.plan, child.proved = best, True
                 elif not (frame.inherited or frame.whole):  # further down, the parent's sample is too thin

@@ -38,13 +38,15 @@ class GuidedSearch:
         self._plans: dict[tuple[Answers, int], Node] = {}  # of the nodes that are open
 
     def decide(self, depth: int, deadline: Deadline) -> Node | Refutation:
-        if self.oracle.listing and (best := self._best()) is not self._learnt and best.size <= LEARNT_NODES:
+        most = min(LEARNT_NODES, self.settings.most_searched(self.problem.size) // 4 - len(self.oracle.values))
+        if self.oracle.listing and (best := self._best()) is not self._learnt and best.size <= most:
             self._learnt = best
             self._meet_leaves(self.answers, best, Deadline(deadline.remaining))
         return self._settle(self.answers, depth, LEAF, deadline)
 
     def _meet_leaves(self, answers: Answers, node: Node, deadline: Deadline) -> None:
         """The ends of a good strategy's leaves are refuted many times sooner than a random sample of their number."""
+        deadline.check()
         if node is LEAF:
             self.oracle.extremes(answers, deadline)
         for label in () if node is LEAF else (0, 1):

@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 
-from exactaudit import bits
 from exactaudit.bits import Array
 
 
@@ -19,16 +18,3 @@ class Listed:
     def beyond(self) -> Array:
         """For each hypothesis, the first whose μ is more than 2ε above."""
         return np.searchsorted(self.values, self.values + min(self.reach, self.values[-1] - self.values[0]), "right")
-
-    def settled(self, members: Array) -> bool:
-        return bool(members[-1] < self.beyond[members[0]])
-
-    def split(self, members: Array, point: int) -> tuple[Array, Array]:
-        """Those that answer 0, and those that answer 1."""
-        ones = bits.column(self.rows[:, point >> 6][members, None], point & 63)
-        return members[~ones], members[ones]
-
-
-def thinned(members: Array, count: int) -> Array:
-    """An even selection that keeps both ends."""
-    return members if len(members) <= count else members[np.linspace(0, len(members) - 1, count).round().astype(int)]

@@ -14,6 +14,8 @@ from exactaudit import bits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
 
+SHORT_BITS = 58  # of the sum of all sizes, times the number of points
+
 
 class Answers(NamedTuple):
     """The points known to be 1, and those known to be 0."""
@@ -71,8 +73,19 @@ class Objective:
     def ceiling(self, answers: Answers) -> int:
         """A bound that holds in every class."""
         if self.given is not None:
-            return max(self.given.values())
+            return self._greatest_given
         return self.value((bits.from_flags(self.coefficients > 0) | answers.ones) & ~answers.zeros)
+
+    @cached_property
+    def _greatest_given(self) -> int:
+        return max((self.given or {}).values())
+
+    @cached_property
+    def shortened(self) -> "Objective":
+        """The coefficients over a power of 2, rounded down, and so short that no optimiser needs long integers."""
+        room = SHORT_BITS - len(self.coefficients).bit_length()
+        shift = max(0, int(abs(self.coefficients).sum()).bit_length() - room)
+        return Objective((self.coefficients >> shift).astype(np.int64))
 
     @cached_property
     def negated(self) -> "Objective":

@@ -79,7 +79,7 @@ class Space(ABC):
         return bits.rows_of(list(found), self.size)
 
     def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
-        """The distinct labelings of one version space, if the class can list just those and they are few enough."""
+        """All the labelings of one version space, each once, or None if that is too many. Both bounds rest on it."""
         return None
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:

@@ -35,7 +35,10 @@ def test_the_optimum_is_the_best_of_the_list(spec, rows, features, monkeypatch):
     everyone, optimizer = bits.unpack(space.listing(10**6, Deadline()), space.size), space.optimizer(Solver())
     for trial in range(40):
         scale = 10**20 if trial % 8 == 7 else 2**55 if trial % 8 == 3 else 1
-        coefficients = exact.integers(rng.integers(-5, 6, space.size).astype(object) * scale + 1, space.size)
+        coefficients = exact.integers(
+            rng.integers(-5, 6, space.size).astype(object) * scale + rng.integers(-9, 9, space.size) * (scale > 1),
+            space.size,
+        )
         asked = rng.permutation(space.size)[: trial % 9 if trial < 36 else space.size]
         labels = np.arange(space.size) % 2 == 0 if trial >= 36 else rng.random(space.size) < 0.4
         answers = Answers.on(bits.from_flags(labels), bits.mask_of(asked))

@@ -11,10 +11,9 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, loading, spend
 from exactaudit.hypotheses.direct import SCAN_TICKS, DirectOptimizer
 from exactaudit.problem.features import Points
-from exactaudit.problem.objective import Answers
+from exactaudit.problem.objective import Answers, Objective
 
 PLANE_TICKS = 30_000
-UNCOMPILED = 300  # how much slower the scan is on integers past 64 bits
 MOVED = 0.2  # of the sides in a sample. Without them, a plan does not see how a box can dodge a query
 
 
@@ -34,7 +33,7 @@ class BoxOptimizer(DirectOptimizer):
     def improvements(self, gains: Array, answers: Answers, least: int, deadline: Deadline) -> Iterator[int]:
         if least < 0:
             yield (least := 0)  # the empty box
-        for plane, found in self._boxes(gains, answers, deadline):
+        for plane, found in (self._long_boxes if gains.dtype == object else self._boxes)(gains, answers, deadline):
             if len(found) and (best := found[found[:, 0].argmax()])[0] > least:
                 least = best[0]
                 yield bits.from_flags(self._labels(plane, best[None, 1:])[0])
@@ -43,8 +42,14 @@ class BoxOptimizer(DirectOptimizer):
         self, gains: Array, answers: Answers, least: int, count: int, rng: np.random.Generator, deadline: Deadline
     ) -> Array:
         """The best boxes within some ranges, with some of their sides moved."""
-        batches = [(plane, found[found[:, 0] > least, 1:]) for plane, found in self._boxes(gains, answers, deadline)]
-        total, labels = sum(len(sides) for _, sides in batches), [np.zeros((0, self.size), bool)]
+        batches, share, total = list[tuple[Array, Array]](), 1.0, 0
+        for plane, found in self._boxes(gains, answers, deadline):
+            batches.append((plane, found[(found[:, 0] > least) & (rng.random(len(found)) < share), 1:]))
+            total += len(batches[-1][1])
+            while total > 4 * count:  # all would not fit in memory, so each stays with the same, falling chance
+                batches = [(plane, sides[rng.random(len(sides)) < 1 / 2]) for plane, sides in batches if len(sides)]
+                share, total = share / 2, sum(len(sides) for _, sides in batches)
+        labels = [np.zeros((0, self.size), bool)]
         for plane, sides in batches:
             if len(sides := np.repeat(sides, rng.poisson(count / max(1, total), len(sides)), axis=0)):
                 others = self.ranks[[[-2, -2, -1, -1]], rng.choice(plane, sides.shape)]
@@ -55,7 +60,6 @@ class BoxOptimizer(DirectOptimizer):
         """Batches of a plane and rows of `best_rectangles` on it."""
         with loading():
             from exactaudit.hypotheses.scans import best_rectangles
-        scan, slowness = (best_rectangles.py_func, UNCOMPILED) if gains.dtype == object else (best_rectangles, 1)
         # A box that fits starts at or before the first of the ones, and ends at or after the last.
         ones = self.ranks[:, bits.to_flags(answers.ones, self.size)]
         firsts, lasts = ones.min(axis=1, initial=self.size), ones.max(axis=1, initial=0)
@@ -63,12 +67,29 @@ class BoxOptimizer(DirectOptimizer):
             xs, ys = self.ranks[-2][plane], self.ranks[-1][plane]
             starts = np.flatnonzero(np.diff(xs, prepend=-1))
             lefts = starts[xs[starts] <= firsts[-2]]
-            step = 1 + SCAN_TICKS // (slowness * (1 + len(xs) + len(starts) * self.height))
+            step = 1 + SCAN_TICKS // (1 + len(xs) + len(starts) * self.height)
             for some in (lefts[start : start + step] for start in range(0, len(lefts), step)):
                 deadline.check()
-                found = scan(gains[plane], xs, ys, self.height, some, lasts[-2])
-                spend(PLANE_TICKS + slowness * (len(some) * len(xs) + len(found) * self.height))
+                found = best_rectangles(gains[plane], xs, ys, self.height, some, lasts[-2])
+                spend(PLANE_TICKS + len(some) * len(xs) + len(found) * self.height)
                 yield plane, found
+
+    def _long_boxes(self, gains: Array, answers: Answers, deadline: Deadline) -> Iterator[tuple[Array, Array]]:
+        """Gains past 64 bits are rounded down, which takes less than 1 from each point.
+
+        So only a range of x within the number of points of the best is scanned again, in full and uncompiled.
+        """
+        with loading():
+            from exactaudit.hypotheses.scans import best_rectangles
+        rounded = Objective(gains).shortened.coefficients
+        best = max((found[:, 0].max(initial=0) for _, found in self._boxes(rounded, answers, deadline)), default=0)
+        for plane, found in self._boxes(rounded, answers, deadline):
+            xs, ys = self.ranks[-2][plane], self.ranks[-1][plane]
+            for _, left, right, _, _ in found[found[:, 0] >= best - self.size]:
+                deadline.check()
+                spend(PLANE_TICKS + 400 * (len(plane) + self.height))
+                slab = (xs >= left) & (xs <= right)
+                yield plane, best_rectangles.py_func(gains[plane[slab]], xs[slab], ys[slab], self.height, [0], right)
 
     def _planes(self, points: Array, feature: int, firsts: Array, lasts: Array) -> Iterator[Array]:
         if feature == len(self.ranks) - 2:

@@ -98,7 +98,7 @@ class TreeOptimizer(DirectOptimizer):
         def stumps_at(features: Array, thresholds: Array, lows: Array) -> Array:
             return np.asarray((ranks[features] >= thresholds.astype(np.int32)[..., None]) ^ (lows > 0)[..., None])
 
-        if self.depth < 2 or gains.dtype == object:
+        if self.depth < 2:
             features = rng.integers(len(ranks), size=count)
             thresholds = ranks[features, rng.integers(self.points.size, size=count)] * (self.depth > 0)
             return stumps_at(features, thresholds, rng.integers(2, size=count))
