@@ -36,8 +36,8 @@ SHALLOW = 4  # a list is solved afresh at this depth, which is quicker than mend
 SKETCHED_DEPTH = 10  # a deeper list is only tried whole, since plans that are nested so deep seldom end
 SKETCHED_LABELS = 5_000_000  # and so is a shorter one, which is about as quick as its sample
 LISTED_DEPTH, LISTED_PER_LEAF, LEAF_WORK = 6, 50, 0.0002  # when a list is cheaper than an oracle call at each leaf
-AFRESH = 0.35
-NODE_BYTES = 150
+AFRESH = 0.35  # of each turn on a list, for a new strategy in place of a mended one
+NODE_BYTES = 150  # the strategies may take a quarter of the room, and then the engine retires
 
 
 @dataclass
@@ -66,7 +66,7 @@ class Descent:
         rows, whole = bits.rows_of([], self.problem.size), layout and self._planner(layout)
         self._root = Frame(answers, 0, rows, np.zeros(0, np.int64), whole)
         self._stack: list[Frame] = []
-        self._turn: Deadline | None = None
+        self._turn: Deadline | None = None  # the last one in which the root was tried afresh
         self._best: dict[Answers, Node] = {}
         self._refuted: dict[Answers, int] = {}  # the greatest depth that is too little
         self._bytes = 0  # that all strategies so far have taken
@@ -98,10 +98,8 @@ class Descent:
             return None
         self._turn, members = turn, whole.layout.members(Answers())
         budget = turn.within(min(turn.work_left, 10) * AFRESH)
-        self._root.advice = whole.advise(members, depth, self._root.advice, budget.within(math.inf, 1 / 2))
-        found = (
-            Refutation(depth) if self._root.advice.refuted else whole.solve(members, depth, self._root.advice, budget)
-        )
+        advice = self._root.advice = whole.advise(members, depth, self._root.advice, budget.within(math.inf, 1 / 2))
+        found = Refutation(depth) if advice.refuted else whole.solve(members, depth, advice, budget)
         if isinstance(found, Refutation):
             self._refuted[self._root.answers], self._stack = depth, []
         return found if isinstance(found, Node) else None
@@ -166,10 +164,8 @@ class Descent:
                 side = bits.column(frame.rows, plan.point) == label
                 spend(50_000 + 20 * len(side))
                 child = Frame(answers, frame.depth - 1, frame.rows[side], frame.values[side], frame.whole)
-                child.guess, child.advice = (
-                    min(planned.depth + 1, child.depth, DEEP),
-                    frame.advice._replace(refuted=False, core=()),
-                )
+                child.guess = min(planned.depth + 1, child.depth, DEEP)
+                child.advice = frame.advice._replace(refuted=False, core=())
                 if best is not None:
                     child.plan, child.proved = best, True
                 elif not (frame.inherited or frame.whole):  # further down, the parent's sample is too thin
@@ -184,11 +180,10 @@ class Descent:
     def _list(self, frame: Frame, patient: Deadline) -> Planner | None:
         problem, leaves = self.problem, 1 << frame.guess
         most = min(LISTED_PER_LEAF * leaves, self.settings.most_searched(problem.size) // 8)
-        with suppress(OutOfTime):
-            if frame.guess >= LISTED_DEPTH and (
-                found := self.oracle.version_space(frame.answers, most, patient.within(LEAF_WORK * leaves))
-            ):
-                return self._planner(lay_out(*found, problem.size, problem.reach))
+        if frame.guess >= LISTED_DEPTH:
+            with suppress(OutOfTime):
+                if found := self.oracle.version_space(frame.answers, most, patient.within(LEAF_WORK * leaves)):
+                    return self._planner(lay_out(*found, problem.size, problem.reach))
         return None
 
     def _try_whole(self, frame: Frame, whole: Planner, patient: Deadline) -> Node | Refutation | None:

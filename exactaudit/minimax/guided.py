@@ -22,7 +22,7 @@ from exactaudit.problem.objective import Answers
 
 FEW_WITNESSES, SAMPLE, ROOT_SAMPLE = 50, 25, 500  # a plan that is made for a few extremes is a poor one for the class
 STALE = 2  # a search starts again once there are so many times its witnesses
-LEARNT_NODES = 5_000
+LEARNT_NODES = 5_000  # the leaves of a larger strategy would slow the kernel more than they help it
 
 
 class GuidedSearch:

@@ -42,10 +42,10 @@ def swap(sets: Array, columns: Array, chosen: Array, most_ticks: int) -> tuple[b
     for index in range(len(sets)):
         ticks += credit(index, 1)
     while ticks < most_ticks:
-        step, heaviest = step + 1, -1
+        step, heaviest, full = step + 1, -1, step >= len(chosen)
         for index in range(len(sets)):
             if hits[index] == 0:
-                weights[index], ticks = weights[index] + (step > len(chosen)), ticks + credit(index, step > len(chosen))
+                weights[index], ticks = weights[index] + full, ticks + credit(index, full)
                 heaviest = index if heaviest < 0 or weights[index] > weights[heaviest] else heaviest
         if heaviest < 0:
             return True, ticks

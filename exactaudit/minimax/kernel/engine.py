@@ -102,24 +102,12 @@ def _signature() -> Any:
         return types.BaseTuple.from_types([types.Array(t, rank, "C") if rank else t for t, rank in layout], kind)
 
     u64, i64, i32, u8, f32, flag = types.uint64, types.int64, types.int32, types.uint8, types.float32, types.boolean
-    stack = [
-        (i64, 1),
-        (u64, 2),
-        (i32, 2),
-        (i64, 1),
-        (i64, 1),
-        (flag, 1),
-        (u64, 2),
-        (i64, 1),
-        (f32, 2),
-        (u8, 2),
-        (u64, 2),
-    ]
+    stack = [(i64, 1), (u64, 2), (i32, 2), (i64, 1), (i64, 1), (flag, 1), (u64, 2), (i64, 1), (f32, 2), (u8, 2)]
     return i64(
         row(Table, (u64, 2), (u64, 2), (i64, 1), (u64, 1), (u8, 1), (i64, 0)),
         row(Bands, (i64, 1), (i64, 1), (u64, 1), (f32, 1), (u64, 2)),
         row(Style, (i64, 0), (types.float64, 0), (i64, 0), (i64, 0), (u64, 1)),
-        row(Stack, *stack, (i64, 1), (i64, 1), (i64, 1), (f32, 2), (u64, 2)),
+        row(Stack, *stack, (u64, 2), (i64, 1), (i64, 1), (i64, 1), (f32, 2), (u64, 2)),
         row(Premises, (i64, 1), (u64, 3), (i64, 2), (u64, 2), (u64, 1)),
         row(Memo, (u64, 3), (u64, 3), (i32, 2), (i64, 2), (i64, 2), (i64, 2), (i64, 1), (u64, 3), (i64, 2)),
         row(Log, (i32, 2), (i64, 2)),

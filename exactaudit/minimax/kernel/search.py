@@ -132,9 +132,8 @@ class Search:
 
     def _make_room(self, outcomes: list[int]) -> None:
         if state.MEMO_FULL in outcomes:
-            self.memo = storage.roomier_archive(
-                storage.roomier_memo(self.memo, self.settings.memory), self.settings.memory
-            )
+            self.memo = storage.roomier_memo(self.memo, self.settings.memory)
+            self.memo = storage.roomier_archive(self.memo, self.settings.memory)
         if state.LOG_FULL in outcomes:  # with no room, the search goes on and later refutations have no proof
             self.log = storage.roomier_log(self.log, self.settings.memory) or storage.new_log(len(self.log.size), 0)
 

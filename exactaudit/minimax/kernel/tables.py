@@ -69,15 +69,8 @@ def lay_out(rows: Array, values: Array, size: int, reach: int) -> Layout:
     query_of = np.full(size, NONE)
     query_of[points[queries]] = np.arange(len(points))
     literals = np.where(query_of[twins] == NONE, NONE, query_of[twins] + 64 * len(everything) * agrees)
-    return Layout(
-        table,
-        _bands(mu, columns),
-        rows[order],
-        values,
-        points[queries].tolist(),
-        literals,
-        reach / int(values[-1] - low),
-    )
+    share = reach / int(values[-1] - low)
+    return Layout(table, _bands(mu, columns), rows[order], values, points[queries].tolist(), literals, share)
 
 
 def spacing(values: Array, reach: int) -> tuple[Array, int]:
@@ -103,10 +96,5 @@ def _bands(mu: Array, columns: Array) -> Bands:
     _, starts, sizes = np.unique(band, return_index=True, return_counts=True)
     masks = np.bitwise_or.reduceat(np.uint64(1) << (position & 63).astype(np.uint64), starts)
     means = np.add.reduceat(mu, starts) / sizes - mu.mean()
-    return Bands(
-        np.append(np.flatnonzero(starts & 63 == 0), len(starts)),
-        starts >> 6,
-        masks,
-        means.astype(np.float32),
-        np.ascontiguousarray(columns.T),
-    )
+    firsts = np.append(np.flatnonzero(starts & 63 == 0), len(starts))
+    return Bands(firsts, starts >> 6, masks, means.astype(np.float32), np.ascontiguousarray(columns.T))
