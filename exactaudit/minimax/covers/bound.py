@@ -18,6 +18,7 @@ from exactaudit.problem.objective import Answers, Goal, Objective
 MILP_WORK = 0.5  # a shorter turn would go to loading a solver
 NEARBY = 100_000  # hypotheses of one small version space
 NEAREST = 3_000  # of which so many are kept
+SAMPLE, NEAREST_SAMPLED = 500, 100  # of a version space that cannot be listed, before the oracle is asked
 PRICES = (0.9, 0.5, 0.2)  # of differing from the centre at a point, over the mean size of a coefficient
 
 
@@ -30,13 +31,16 @@ def _decide(centre: Centre, most: int, solver: Solver, settings: Settings, turn:
     return Refutation(most, lambda: Proof(bits.row_masks(rows), [lemma]), found.solver)
 
 
+def _majority(rows: Array, size: int) -> int:
+    return bits.from_flags(bits.unpack(rows[:: len(rows) // 500 + 1], size).mean(axis=0) > 0.5)
+
+
 class ListedCovers:
     """The centres are the hypotheses nearest to the two constants and to the majority vote, and the two extremes."""
 
     def __init__(self, listed: Listed, solver: Solver, settings: Settings) -> None:
         self.listed, self.solver, self.settings = listed, solver, settings
-        sample = bits.unpack(listed.rows[:: len(listed.rows) // 500 + 1], listed.size)
-        masks = [0, (1 << listed.size) - 1, bits.from_flags(sample.mean(axis=0) > 0.5)]
+        masks = [0, (1 << listed.size) - 1, _majority(listed.rows, listed.size)]
         self._waiting: list[Array | Centre] = [*bits.rows_of(masks, listed.size), listed.rows[0], listed.rows[-1]]
         self._seen: set[int] = set()
 
@@ -64,7 +68,11 @@ class WitnessCovers:
 
     def __init__(self, oracle: Oracle, answers: Answers, settings: Settings) -> None:
         self.oracle, self.problem, self.answers, self.settings = oracle, oracle.problem, answers, settings
+        self._rng = np.random.default_rng(oracle.solver.seed)
         self._waiting = [0, self.problem.everything]  # the centres are the hypotheses nearest to these
+        if met := oracle.witnesses_of(answers):
+            self._waiting.append(_majority(bits.rows_of(met, self.problem.size), self.problem.size))
+            self._waiting += min(met, key=oracle.values.__getitem__), max(met, key=oracle.values.__getitem__)
         self._near: dict[int, int] = {}  # the centre, then the hypotheses met near it, with their values
 
     def step(self, lower: int, upper: int, turn: Deadline) -> Refutation | None:
@@ -108,10 +116,27 @@ class WitnessCovers:
         self._near |= zip(labelings, values.tolist(), strict=True)
         return True
 
+    def _meet_sampled(self, centre: int, answers: Answers, turn: Deadline) -> bool:
+        """Keep the nearest of a sample that conflict with the centre, and return whether there are any."""
+        rows = self.oracle.contenders(answers, SAMPLE, self._rng, Deadline(turn.remaining))
+        values = values_of(rows, self.problem.objective, turn).tolist() if len(rows) else []
+        far = {
+            each: value
+            for each, value in zip(bits.row_masks(rows), values, strict=True)
+            if abs(value - self._near[centre]) > self.problem.reach // 2
+        }
+        nearest = sorted(far, key=lambda each: (each ^ centre).bit_count())[:NEAREST_SAMPLED]
+        self._near |= {each: far[each] for each in nearest}
+        kept = [self._near[centre], *(far[each] for each in nearest)]
+        return max(kept) - min(kept) > self.problem.reach
+
     def _meet_survivors(self, centre: int, points: int, turn: Deadline) -> bool:
         """Return False if these points specify the centre in the whole class."""
         problem, oracle, answers = self.problem, self.oracle, self.answers.union(Answers.on(centre, points))
-        if not self._meet_listed(centre, answers, turn, NEAREST) and problem.objective.given is None:
+        listed = self._meet_listed(centre, answers, turn, NEAREST)
+        if not listed and self._meet_sampled(centre, answers, turn):
+            return True
+        if not listed and problem.objective.given is None:
             coefficients = problem.objective.coefficients.astype(object)
             likeness = np.where(bits.to_flags(centre, problem.size), 1, -1).astype(object)
             for sign, price in ((sign, price) for price in PRICES for sign in (1, -1)):
