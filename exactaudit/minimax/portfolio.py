@@ -78,7 +78,7 @@ def portfolio(
         shares = (3, 2, 0.5) if oracle.solver.automatic else (0.2, 0.2, 0)
         return guided.method, [
             Entry(lambda: Rising(guided), 0.6, 1, 1),
-            Entry(lambda: covers(None), 0.4, 0.5, 0.2),
+            Entry(lambda: covers(None), 0.4, 0.3, 0.2),
             Entry(lambda: descent(None), *shares),
         ]
 

@@ -126,7 +126,7 @@ class Oracle:
             self.problem.space.contenders(each, answers, count, rng, deadline)
             for each in (objective, objective.negated)
         ]
-        spend(sum(5 * each.size for each in labels))
+        spend(sum(2 * each.size for each in labels))
         return bits.pack(np.vstack(labels))
 
     def version_space(self, answers: Answers, most: int, deadline: Deadline) -> tuple[Array, Array] | None:
@@ -173,6 +173,7 @@ class Oracle:
     def known(self, answers: Answers) -> Bracket:
         """What is known without solving anything. A bound for some answers also holds for more of them."""
         objective = self.problem.objective
+        spend(30_000)
         low, high = -objective.negated.ceiling(answers), objective.ceiling(answers)
         for earlier, earlier_low, earlier_high in self._proved:
             if earlier.within(answers):
