@@ -85,6 +85,10 @@ class Deadline:
     def __reduce__(self) -> tuple[type, tuple[float]]:
         return Deadline, (self.remaining,)  # another process has another clock
 
+    def clock_only(self) -> "Deadline":
+        """The same time with no budget of work, for a step that cannot be resumed and so must outlast its turn."""
+        return Deadline(self.remaining)
+
     def within(self, work: float, share: float = 1) -> "Deadline":
         """A turn of so much work, and at most this share of what is left of the work and of the time."""
         turn = Deadline(share * self.remaining)

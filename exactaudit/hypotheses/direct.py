@@ -21,9 +21,8 @@ def rewarded(objective: Objective, answers: Answers) -> tuple[Array, int]:
     coefficients = objective.coefficients
     bonus = int(abs(coefficients).sum()) + 1
     signs = exact.integers(answers.signs(len(coefficients)), 2 * bonus * (1 + answers.asked.bit_count()))
-    return signs * bonus + coefficients, bonus * answers.ones.bit_count() + int(
-        coefficients[coefficients < 0].sum()
-    ) - 1
+    lowest = int(coefficients[coefficients < 0].sum())
+    return signs * bonus + coefficients, bonus * answers.ones.bit_count() + lowest - 1
 
 
 class DirectOptimizer(ABC):

@@ -94,7 +94,7 @@ class MonotoneSpace(Space):
     def steps(self, deadline: Deadline) -> Array:
         """Rows of a point and one directly above it. Finding them cannot be resumed, so only the clock stops it."""
         if self._steps is None:
-            patient, rising, pairs = Deadline(deadline.remaining), np.array(self._rising), []
+            patient, rising, pairs = deadline.clock_only(), np.array(self._rising), []
             above = [bits.from_flags(bits.to_flags(self._above[point], self.size)[rising]) for point in self._rising]
             for low, higher in enumerate(above):  # in the rising order, a set's first point is a minimal one
                 patient.check()

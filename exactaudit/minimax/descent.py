@@ -115,7 +115,7 @@ class Descent:
         elif frame.tries >= TRIES + self.effort:
             self._close(None)
         else:
-            frame.tries, patient = frame.tries + 1, Deadline(turn.remaining)
+            frame.tries, patient = frame.tries + 1, turn.clock_only()
             if frame.tries == 1 and (whole := frame.whole or self._list(frame, patient)):
                 frame.whole = whole
                 if (found := self._try_whole(frame, whole, patient)) or not self._is_worth_a_sketch(frame, whole):

@@ -41,7 +41,7 @@ class GuidedSearch:
         most = min(LEARNT_NODES, self.settings.most_searched(self.problem.size) // 4 - len(self.oracle.values))
         if self.oracle.listing and (best := self._best()) is not self._learnt and best.size <= most:
             self._learnt = best
-            self._meet_leaves(self.answers, best, Deadline(deadline.remaining))
+            self._meet_leaves(self.answers, best, deadline.clock_only())
         return self._settle(self.answers, depth, LEAF, deadline)
 
     def _meet_leaves(self, answers: Answers, node: Node, deadline: Deadline) -> None:
@@ -91,7 +91,7 @@ class GuidedSearch:
         labelings = oracle.witnesses_of(answers)
         if answers not in self._sampled and (len(labelings) < FEW_WITNESSES or at_root):
             count = ROOT_SAMPLE if at_root and not oracle.listing else SAMPLE
-            sample = oracle.contenders(answers, count, self._rng, Deadline(deadline.remaining))
+            sample = oracle.contenders(answers, count, self._rng, deadline.clock_only())
             for labeling in bits.row_masks(sample[: settings.most_searched(size) // 4]):
                 oracle.meet(labeling)
             self._sampled.add(answers)

@@ -86,9 +86,7 @@ class Planner:
 
     def greedy(self, advice: Advice, deadline: Deadline) -> Node:
         """The first choice at every node of the whole list. Only the clock stops it."""
-        plan = self._seek(
-            self.layout.members(Answers()), len(self.layout.points), 1, advice, Deadline(deadline.remaining)
-        )
+        plan = self._seek(self.layout.members(Answers()), len(self.layout.points), 1, advice, deadline.clock_only())
         assert plan is not None
         return plan
 

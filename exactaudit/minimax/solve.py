@@ -107,11 +107,8 @@ class Minimax:
         with loading():
             from exactaudit.minimax.portfolio import portfolio
         self.method, entries = portfolio(self.oracle, self.answers, self.settings, lambda: self.strategy)
-        engines, credits, work = (
-            [cache(entry.make) for entry in entries],
-            [-entry.setup for entry in entries],
-            FIRST_WORK,
-        )
+        engines = [cache(entry.make) for entry in entries]
+        credits, work = [-entry.setup for entry in entries], FIRST_WORK
         while self.lower < self.upper:
             for place, (engine, entry) in enumerate(zip(engines, entries, strict=True)):
                 if self.lower == self.upper:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 class Node:
     """A leaf, where the version space is settled. The subclasses ask `point`."""
 
+    __slots__ = ()  # or those of a Branch would save nothing
     point = -1
     depth = 0
     size = 1  # nodes, leaves included

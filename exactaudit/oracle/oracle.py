@@ -138,7 +138,7 @@ class Oracle:
         ):
             return None
         rows = bits.rows_of(sorted(labelings), self.problem.size)
-        return rows, values_of(rows, self.problem.objective, Deadline(deadline.remaining))
+        return rows, values_of(rows, self.problem.objective, deadline.clock_only())
 
     def refresh(self, answers: Answers, rng: np.random.Generator, deadline: Deadline) -> None:
         """After a new answer, look cheaply for witnesses that V is still unsettled: samples, then the old extremes."""

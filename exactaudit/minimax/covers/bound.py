@@ -108,7 +108,7 @@ class WitnessCovers:
 
     def _meet_listed(self, centre: int, answers: Answers, turn: Deadline, most: int = NEARBY) -> bool:
         """Return whether the class could list it. That cannot be resumed, so only the clock stops it."""
-        turn = Deadline(turn.remaining)
+        turn = turn.clock_only()
         if (labelings := self.problem.space.labelings_that_fit(answers, NEARBY, turn)) is None:
             return False
         labelings = sorted(labelings, key=lambda each: ((each ^ centre).bit_count(), each))[:most]
@@ -117,8 +117,8 @@ class WitnessCovers:
         return True
 
     def _meet_sampled(self, centre: int, answers: Answers, turn: Deadline) -> bool:
-        """Keep the nearest of a sample that conflict with the centre, and return whether there are any."""
-        rows = self.oracle.contenders(answers, SAMPLE, self._rng, Deadline(turn.remaining))
+        """Keep the nearest of a sample that are more than ε from the centre. Return whether that leaves a conflict."""
+        rows = self.oracle.contenders(answers, SAMPLE, self._rng, turn.clock_only())
         values = values_of(rows, self.problem.objective, turn).tolist() if len(rows) else []
         far = {
             each: value
