@@ -18,7 +18,7 @@ Outcome = TypeVar("Outcome")
 CLEAN_UP_SECONDS = 1  # that a worker gets before it is killed
 
 
-def spread(
+def parallel_map(
     work: Callable[[Task], Outcome],
     tasks: Iterable[Task],
     jobs: int = 1,

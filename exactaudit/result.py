@@ -33,7 +33,7 @@ def attempt(work: Callable[[], object]) -> Status:
     return Status.OPTIMAL
 
 
-def basics(
+def common_fields(
     instance: Instance,
     status: Status,
     deadline: Deadline,

@@ -12,7 +12,7 @@ import pytest
 
 import exactaudit as ea
 from exactaudit.minimax.settings import Settings
-from exactaudit.parallel import spread
+from exactaudit.parallel import parallel_map
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 PROGRAM = [sys.executable, "-m", "exactaudit"]
@@ -36,7 +36,7 @@ def test_an_audit_that_time_cut_short_refutes_no_claim(monkeypatch):
 
 def test_a_worker_that_dies_ends_the_run():
     with pytest.raises(ea.Fault, match="worker process died"):
-        list(spread(os._exit, [1, 1, 1], jobs=2))
+        list(parallel_map(os._exit, [1, 1, 1], jobs=2))
 
 
 def test_witnesses_that_outgrow_the_memory_end_the_search_with_bounds(monkeypatch):

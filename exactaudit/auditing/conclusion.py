@@ -14,7 +14,7 @@ from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.diameter import range_fields
 from exactaudit.problem.features import merge_rows
 from exactaudit.problem.pool import Pool
-from exactaudit.result import Status, basics
+from exactaudit.result import Status, common_fields
 
 
 def conclude(session: Session, ending: Status) -> AuditResult:
@@ -52,7 +52,7 @@ def conclude(session: Session, ending: Status) -> AuditResult:
         guesses = sampler.guesses(labels) if estimate is not None and (known < 0).any() else None
         groups = sampler.survey.rates(known, guesses, estimate)
     return AuditResult(
-        **basics(plan.instance, status, session.deadline, session.solver, contradiction),
+        **common_fields(plan.instance, status, session.deadline, session.solver, contradiction),
         **range_fields(inquiry.problem if inquiry else None, bracket),
         any_model_low=any_model and any_model.low,
         any_model_high=any_model and any_model.high,

@@ -37,11 +37,11 @@ class Inquiry:
         if self.auditor is None:
             self.oracle.short_list(self.context.deadline)
             self.auditor = self.factory(self.context)
-        resting, reach = len(labels) < self._resting_until, self.problem.reach
+        resting, tolerance = len(labels) < self._resting_until, self.problem.tolerance
         patience = 0 if resting else PATIENCE_WORK
         bracket, points = next_points(self.auditor, self.problem.answers_of(labels), count, patience)
-        if bracket is not None and points and not resting and not bracket.unsettled(reach):
-            excess = math.log(bracket.high - bracket.low + 1) - math.log(reach + 1)
+        if bracket is not None and points and not resting and not bracket.unsettled(tolerance):
+            excess = math.log(bracket.high - bracket.low + 1) - math.log(tolerance + 1)
             self._resting_until = len(labels) + round(REST_QUERIES * min(excess, 2))
         return self.problem.row_of_point[points].tolist()
 
@@ -59,7 +59,7 @@ class Inquiry:
     def settled(self, labels: Mapping[int, int]) -> Interval | None:
         """The proved interval, if V is known to be settled."""
         bracket = self.bracket(labels)
-        return self.interval(bracket) if bracket and bracket.settled(self.problem.reach) else None
+        return self.interval(bracket) if bracket and bracket.settled(self.problem.tolerance) else None
 
     def interval(self, bracket: Bracket) -> Interval:
         return Interval(self.problem.mu(bracket.low), self.problem.mu(bracket.high))

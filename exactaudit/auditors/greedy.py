@@ -33,7 +33,7 @@ class Greedy(Auditor):
         rows, values = listing.select(answers)
         kept = np.linspace(0, len(rows) - 1, min(len(rows), max(64, SCORED_BITS // problem.size))).round().astype(int)
         labels, values = bits.unpack(rows[kept], problem.size), values[kept]
-        beyond = np.searchsorted(values, values + min(problem.reach, values[-1] - values[0]), side="right")
+        beyond = np.searchsorted(values, values + min(problem.tolerance, values[-1] - values[0]), side="right")
         left = []
         for side in (labels, ~labels):
             from_top = np.vstack(
@@ -47,7 +47,7 @@ class Greedy(Auditor):
         oracle, problem = self.oracle, self.context.problem
         samples = oracle.sample(answers, SAMPLES, self.rng)
         if len(samples) == 0:
-            self._meet_more(answers)
+            self._find_more(answers)
         bracket = oracle.known(answers)
         extremes = [each for each in (bracket.lowest, bracket.highest) if each is not None]
         witnesses = extremes + ([] if len(samples) else oracle.witnesses_of(answers)[-SAMPLES:])
@@ -55,7 +55,7 @@ class Greedy(Auditor):
         share, sizes = labels.mean(axis=0), abs(problem.objective.coefficients)
         return labels, np.minimum(share, 1 - share) * ((sizes / max(1, sizes.max())).astype(float) + 1e-6)
 
-    def _meet_more(self, answers: Answers) -> None:
+    def _find_more(self, answers: Answers) -> None:
         """Find further witnesses as the optima of random objectives."""
         for _ in range(WITNESSES - len(self.oracle.witnesses_of(answers))):
             objective = Objective(self.rng.integers(-9, 10, self.context.problem.size))

@@ -21,15 +21,15 @@ def next_points(
     if bracket is not None and not auditor.stops_itself:
         oracle.refresh(answers, np.random.default_rng(context.seed), context.deadline)
         bracket = oracle.decide(answers, context.deadline.within(patience))
-    if bracket is None or (bracket.settled(problem.reach) and not auditor.stops_itself):
+    if bracket is None or (bracket.settled(problem.tolerance) and not auditor.stops_itself):
         return bracket, []
     context.deadline.check()
     points = _checked(auditor, answers, count)
     if points or auditor.stops_itself:
         return bracket, points
-    if not bracket.unsettled(problem.reach):  # the auditor sees nothing to ask, so the proof is worth waiting for
+    if not bracket.unsettled(problem.tolerance):  # the auditor sees nothing to ask, so the proof is worth waiting for
         bracket = oracle.decide(answers, context.deadline)
-        if bracket is None or bracket.settled(problem.reach):
+        if bracket is None or bracket.settled(problem.tolerance):
             return bracket, []
         context.deadline.check()
         points = _checked(auditor, answers, count)

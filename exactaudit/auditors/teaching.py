@@ -9,7 +9,7 @@ import numpy as np
 from exactaudit import bits
 from exactaudit.auditors.learners import make_learner
 from exactaudit.auditors.protocol import Auditor, Context
-from exactaudit.oracle.specifying import greedy_points, suspects
+from exactaudit.oracle.specifying import disputed_points, greedy_points
 from exactaudit.problem.objective import Answers
 
 
@@ -53,7 +53,7 @@ class Teaching(Guessing):
         rate = 2 * log_class + math.log(self.learner.mistake_bound / context.delta)
         weights, thresholds = np.full(problem.size, 1 / problem.size), self.rng.exponential(1 / rate, problem.size)
         chosen = 0
-        while differing := suspects(
+        while differing := disputed_points(
             self.oracle, problem.answers.union(Answers.on(guess, chosen)), guess, context.deadline
         ):
             context.deadline.check()

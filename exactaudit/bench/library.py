@@ -15,7 +15,7 @@ from exactaudit.errors import Fault, InputError, near_matches
 from exactaudit.exact import decimal_text
 from exactaudit.io.files import replacing
 from exactaudit.io.sources import bundled, library_folder, load
-from exactaudit.parallel import spread
+from exactaudit.parallel import parallel_map
 
 
 class Baseline(NamedTuple):
@@ -50,7 +50,7 @@ def recomputed(
 
     instances, table = {name: load(bundled()[name]) for name in names}, {}
     tasks = tasks_for("cost", list(instances.items()), ["auto"], 1, time_limit, limits.DEFAULT_MEMORY)
-    with closing(spread(run_task, tasks, jobs, scheduler)) as rows:
+    with closing(parallel_map(run_task, tasks, jobs, scheduler)) as rows:
         for row in rows:
             if not row.proved:
                 raise Fault(f"{row.name} ended with {row.status} {row.figures.get('error', '')}")

@@ -35,7 +35,7 @@ def streed(instance: Instance, seconds: float) -> tuple[int | None, float]:
     oracle, listing = listed(instance, Deadline())
     rows, values = listing.select(oracle.problem.answers)
     levels, y = np.unique(values, return_inverse=True)
-    if (np.diff(levels) <= oracle.problem.reach).any():
+    if (np.diff(levels) <= oracle.problem.tolerance).any():
         raise InputError("STreeD applies only where any two values of μ are more than 2ε apart")
     X, deadline = bits.unpack(rows, oracle.problem.size).astype(np.intc), Deadline(seconds)
     for depth in range(1, STREED_DEPTH + 1) if len(levels) > 1 else ():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from exactaudit.bench.rows import Row, Task, append_row, read_rows, run_key
 from exactaudit.bench.runner import run_task
-from exactaudit.parallel import spread
+from exactaudit.parallel import parallel_map
 
 
 class Disagreement(Exception):
@@ -33,7 +33,7 @@ def sweep(
         _admit(row, seen)
     wanted = {run_key(task): task for task in tasks}
     waiting = [task for key, task in wanted.items() if key not in rows]
-    with closing(spread(run_task, waiting, jobs, scheduler)) as finished:
+    with closing(parallel_map(run_task, waiting, jobs, scheduler)) as finished:
         for done, row in enumerate(finished, 1):
             append_row(path, row)
             rows[run_key(row)] = row

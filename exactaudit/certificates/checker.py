@@ -73,10 +73,10 @@ class Referee:
     def is_settled(self, answers: Answers) -> bool:
         for oracle, turn in self._turns():
             bracket = oracle.decide(answers, turn)
-            if bracket is None or bracket.settled(self.problem.reach) or bracket.unsettled(self.problem.reach):
+            if bracket is None or bracket.settled(self.problem.tolerance) or bracket.unsettled(self.problem.tolerance):
                 break
         self._note(oracle)
-        return bracket is None or bool(bracket.settled(self.problem.reach))
+        return bracket is None or bool(bracket.settled(self.problem.tolerance))
 
     def never_exceeds(self, objective: Objective, most: int) -> bool:
         for oracle, turn in self._turns():
@@ -102,7 +102,9 @@ def _check_upper(problem: Problem, half: UpperHalf, referee: Referee) -> None:
         demand(len(half.rows) <= half.bound, "there are more rows than the upper bound")
         unasked = ~bits.to_flags(problem.answers.asked | bits.mask_of(problem.point_of_row[half.rows]), problem.size)
         slack = int(abs(problem.objective.coefficients[unasked]).sum())
-        demand(not unasked.any() if problem.objective.given else slack <= problem.reach, "the rows leave μ unsettled")
+        demand(
+            not unasked.any() if problem.objective.given else slack <= problem.tolerance, "the rows leave μ unsettled"
+        )
         return
     waiting = [(problem.answers, 0)]
     for position, row in enumerate(half.strategy or ()):

@@ -13,7 +13,7 @@ WEIGHED_SETS = 30  # fewer need no weights
 NARROW, SHORT_WORK = 32, 0.05
 
 
-def can_specify(values: Mapping[int, int], centre: int, most: int, reach: int, deadline: Deadline) -> bool:
+def can_specify(values: Mapping[int, int], centre: int, most: int, tolerance: int, deadline: Deadline) -> bool:
     """Whether so many points leave settled those of these hypotheses that agree with the centre on them.
 
     The survivors lie in the window that starts at the lowest of them. If a set of points serves one of several windows,
@@ -21,7 +21,7 @@ def can_specify(values: Mapping[int, int], centre: int, most: int, reach: int, d
     """
 
     def serves(starts: list[int]) -> bool:
-        outside = [each ^ centre for each, value in values.items() if not starts[0] <= value <= starts[-1] + reach]
+        outside = [each ^ centre for each, value in values.items() if not starts[0] <= value <= starts[-1] + tolerance]
         least: list[int] = []
         for each in sorted(outside, key=int.bit_count):
             deadline.check()
@@ -32,13 +32,13 @@ def can_specify(values: Mapping[int, int], centre: int, most: int, reach: int, d
         if len(starts) == 1:
             return _can_meet(weighed, heaviest, most, deadline)
         with suppress(OutOfTime):  # a wide range is split sooner than decided at length
-            work = math.inf if NARROW * (starts[-1] - starts[0]) <= reach else SHORT_WORK
+            work = math.inf if NARROW * (starts[-1] - starts[0]) <= tolerance else SHORT_WORK
             if not _can_meet(weighed, heaviest, most, deadline.within(work)):
                 return False
         cut = bisect_right(starts, (starts[0] + starts[-1]) // 2)
         return serves(starts[:cut]) or serves(starts[cut:])
 
-    levels = sorted({value for value in values.values() if value >= values[centre] - reach})
+    levels = sorted({value for value in values.values() if value >= values[centre] - tolerance})
     return serves(levels[: bisect_right(levels, values[centre])])
 
 

@@ -44,7 +44,11 @@ def members_of_class(problem: Problem, texts: Sequence[str], deadline: Deadline)
 def check_lower(problem: Problem, half: LowerHalf, deadline: Deadline) -> str | None:
     """Return the solver that had to be trusted, if any."""
     labelings = members_of_class(problem, half.hypotheses, deadline)
-    values, reach, everything = [problem.objective.value(each) for each in labelings], problem.reach, problem.everything
+    values, tolerance, everything = (
+        [problem.objective.value(each) for each in labelings],
+        problem.tolerance,
+        problem.everything,
+    )
     # For each lemma: its depth, the points where all its hypotheses say 1, and those where any does.
     proved: list[tuple[int, int, int]] = []
     trusted = None
@@ -65,16 +69,16 @@ def check_lower(problem: Problem, half: LowerHalf, deadline: Deadline) -> str | 
                 every, some = every & labelings[item], some | labelings[item]
             if rule == "apart":
                 spread = sorted(values[item] for item in items)
-                holds = depth < (len(items) - 1).bit_length() and all(b - a > reach for a, b in pairwise(spread))
+                holds = depth < (len(items) - 1).bit_length() and all(b - a > tolerance for a, b in pairwise(spread))
             elif rule == "pairs":
                 separating, holds = everything, depth <= 1 and len(items) % 2 == 0
                 for one, other in zip(items[::2], items[1::2], strict=False):
                     separating &= labelings[one] ^ labelings[other]
-                    holds &= abs(values[one] - values[other]) > reach
+                    holds &= abs(values[one] - values[other]) > tolerance
                 holds &= separating == 0
             else:
                 kept = {labelings[item]: values[item] for item in items}
-                holds, solver = _none_specifies(kept, labelings[items[0]], depth, reach, half.solver, deadline)
+                holds, solver = _none_specifies(kept, labelings[items[0]], depth, tolerance, half.solver, deadline)
                 trusted = trusted or solver
         demand(holds, f"lemma {number} does not follow by the rule {rule}")
         proved.append((depth, every, some))
@@ -83,14 +87,14 @@ def check_lower(problem: Problem, half: LowerHalf, deadline: Deadline) -> str | 
 
 
 def _none_specifies(
-    values: dict[int, int], centre: int, most: int, reach: int, claimant: str | None, deadline: Deadline
+    values: dict[int, int], centre: int, most: int, tolerance: int, claimant: str | None, deadline: Deadline
 ) -> tuple[bool, str | None]:
     """Also the solver that this rests on. What needed none to be found is first checked with none."""
     if claimant is None:
         with suppress(OutOfTime, RecursionError):
-            return not can_specify(values, centre, most, reach, deadline.within(OTHER_SOLVER_WORK)), None
+            return not can_specify(values, centre, most, tolerance, deadline.within(OTHER_SOLVER_WORK)), None
     for name, work in ((other_solver(claimant), OTHER_SOLVER_WORK), (working(claimant or "cbc"), math.inf)):
-        points, least = least_specifying(values, centre, reach, Solver(name), deadline.within(work), most=most)
+        points, least = least_specifying(values, centre, tolerance, Solver(name), deadline.within(work), most=most)
         if least > most or (points is not None and len(points) <= most):
             return least > most, name
     raise OutOfTime

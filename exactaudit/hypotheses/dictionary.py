@@ -96,7 +96,7 @@ class DictionarySpace(Space):
         useful = np.flatnonzero((coefficients > 0) & ~bits.to_flags(answers.asked, self.size))
         return useful[np.argsort(-coefficients[useful], kind="stable")]
 
-    def optimal_queries(self, objective: Objective, answers: Answers, reach: int) -> list[int]:
+    def optimal_queries(self, objective: Objective, answers: Answers, tolerance: int) -> list[int]:
         """A least set of points that settles the class whatever the answers are. No adaptive strategy does better.
 
         Every point plays the same part in the class, so the diameter depends only on the coefficients left and on
@@ -111,9 +111,9 @@ class DictionarySpace(Space):
             spreads.append((sums[np.minimum(np.arange(len(sums)) + room, len(points))] - sums).tolist())
         choices, down = [], len(sides[1])
         for up, spread in enumerate(spreads[0]):
-            while down > 0 and spread + spreads[1][down - 1] <= reach:
+            while down > 0 and spread + spreads[1][down - 1] <= tolerance:
                 down -= 1
-            if spread + spreads[1][down] <= reach:
+            if spread + spreads[1][down] <= tolerance:
                 choices.append((up, down))
         up, down = min(choices, key=sum)
         return [*sides[0][:up].tolist(), *sides[1][:down].tolist()]

@@ -44,7 +44,7 @@ class DirectOptimizer(ABC):
             least = Objective(gains).value(witness)
         try:
             for witness in self.improvements(gains, answers, least, goal.deadline):
-                if goal.enough is not None and objective.value(witness) >= goal.enough:
+                if goal.target is not None and objective.value(witness) >= goal.target:
                     return Optimum(witness, objective.ceiling(answers))
         except OutOfTime:
             return Optimum(witness, objective.ceiling(answers))

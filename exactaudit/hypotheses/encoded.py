@@ -44,7 +44,7 @@ class EncodedOptimizer:
         encoding, ceiling = self._encoding(answers, goal.deadline), objective.ceiling(answers)
         while True:
             posed = pose(encoding, objective, answers)
-            values, bound = self.solver.solve(posed, goal.deadline, floor=goal.floor, enough=goal.enough)
+            values, bound = self.solver.solve(posed, goal.deadline, floor=goal.floor, target=goal.target)
             if bound is None:
                 return NOTHING_FITS
             ceiling = min(ceiling, bound)

@@ -76,7 +76,7 @@ class ScorecardSpace(Space):
     def fit(self, labeling: int) -> Classifier | None:
         solver, answers = Solver(), Answers.on(labeling, (1 << self.size) - 1)
         optimizer = self.optimizer(solver) or EncodedOptimizer(self, solver)
-        found = optimizer.maximize(Objective(np.zeros(self.size, np.int64)), answers, Goal(self.deadline, enough=0))
+        found = optimizer.maximize(Objective(np.zeros(self.size, np.int64)), answers, Goal(self.deadline, target=0))
         if found.witness is None and found.bound is not None:
             raise OutOfTime
         return None if found.witness is None else self.witness(labeling)
@@ -114,11 +114,11 @@ class ScorecardSpace(Space):
         raised = model.variables(count, 2 * most)  # each weight plus `most`
         for variable, binary in zip(raised, digits, strict=True):
             model.add({variable: -1, **{digit: 1 << place for place, digit in enumerate(binary)}}, low=0, high=0)
-        reach = most * max(map(sum, coarse)) + blur
-        threshold, big = model.variable(2 * reach + 1), 2 * reach + 1  # the threshold plus `reach`
+        largest = most * max(map(sum, coarse)) + blur
+        threshold, big = model.variable(2 * largest + 1), 2 * largest + 1  # the threshold plus `largest`
         for label, row in zip(labels, coarse, strict=True):
             margin = {**dict(zip(raised, row, strict=True)), threshold: -1, label: -big}
-            shift = most * sum(row) - reach
+            shift = most * sum(row) - largest
             model.add(margin, low=shift - big - blur, high=shift - 1 + blur + (unit > 1))
 
         def decode(values: Sequence[int]) -> Halfspace:

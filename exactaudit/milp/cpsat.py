@@ -36,13 +36,13 @@ def translate(model: Model, request: Request) -> cp_model.CpModel:
     return target
 
 
-class _StopAtEnough(cp_model.CpSolverSolutionCallback):
-    def __init__(self, enough: int) -> None:
+class _StopAtTarget(cp_model.CpSolverSolutionCallback):
+    def __init__(self, target: int) -> None:
         super().__init__()
-        self.enough = enough
+        self.target = target
 
     def on_solution_callback(self) -> None:
-        if self.objective_value >= self.enough:
+        if self.objective_value >= self.target:
             self.stop_search()
 
 
@@ -67,7 +67,7 @@ def solve(model: Model, request: Request, _name: str) -> Solution:
             solver.stop_search()
 
     solver.best_bound_callback = on_bound
-    callback = None if request.enough is None else _StopAtEnough(request.enough)
+    callback = None if request.target is None else _StopAtTarget(request.target)
 
     with ThreadPoolExecutor(1) as pool:  # this thread stays free to take Ctrl-C
         running = pool.submit(solver.solve, target, callback)

@@ -31,7 +31,7 @@ class Digits:
     """`floor` is a value in hand. A part that cannot beat it is only bounded."""
 
     def __init__(self, solve: Callable[[Model, Request], Solution], back_end: Any, request: Request) -> None:
-        self.solve, self.request = solve, request._replace(floor=None, enough=None)
+        self.solve, self.request = solve, request._replace(floor=None, target=None)
         self.objective_bits, self.digit_bits = back_end.OBJECTIVE_BITS, back_end.COEFFICIENT_BITS
 
     def _rounded(self, model: Model, floor: int | None) -> Solution:

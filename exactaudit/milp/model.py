@@ -87,10 +87,10 @@ class Solution(NamedTuple):
 
 
 class Request(NamedTuple):
-    """How to run one solve. A back end may stop once its bound is at most `floor` or a value reaches `enough`."""
+    """How to run one solve. A back end may stop once its bound is at most `floor` or a value reaches `target`."""
 
     deadline: Deadline
     threads: int = 1
     seed: int = 0
     floor: int | None = None
-    enough: int | None = None
+    target: int | None = None

@@ -70,12 +70,12 @@ class Solver:
         deadline: Deadline,
         *,
         floor: int | None = None,
-        enough: int | None = None,
+        target: int | None = None,
         back_end: str | None = None,
     ) -> Solution:
         """Maximise. The bound is true whenever the solve stops, and equals the solution's value at the end."""
         name = back_end or self.name
-        request = Request(deadline, self.threads, self.seed % (1 << 31), floor, enough)
+        request = Request(deadline, self.threads, self.seed % (1 << 31), floor, target)
         if model.span(model.objective).bit_length() <= _load(name).OBJECTIVE_BITS:
             return self._checked(name, model, request)
         return Digits(partial(self._checked, name), _load(name), request).maximize(model, None)

@@ -14,7 +14,7 @@ from exactaudit.minimax.tree import Node
 from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.instance import Instance, Problem
-from exactaudit.result import Result, Status, attempt, basics, stopped_because
+from exactaudit.result import Result, Status, attempt, common_fields, stopped_because
 from exactaudit.wording import counted, report
 
 
@@ -83,9 +83,9 @@ def cost(
     status = attempt(lambda: search.run(deadline))
     if search.outside_class:
         rows = contradicting_rows(oracle, instance.answers, deadline)
-        return CostResult(**basics(instance, status, deadline, oracle.solver, rows), method=search.method)
+        return CostResult(**common_fields(instance, status, deadline, oracle.solver, rows), method=search.method)
     solvers = tuple(sorted({each for each in (search.refutation.solver, search.strategy_rests_on) if each}))
-    common: dict[str, Any] = {**basics(instance, status, deadline, oracle.solver), "rests_on": solvers}
+    common: dict[str, Any] = {**common_fields(instance, status, deadline, oracle.solver), "rests_on": solvers}
     return CostResult(
         **common,
         method=search.method,

@@ -145,7 +145,7 @@ class Descent:
 
     def _is_settled(self, frame: Frame, turn: Deadline) -> bool:
         problem = self.problem
-        if len(frame.values) and frame.values.max() - frame.values.min() > problem.reach:
+        if len(frame.values) and frame.values.max() - frame.values.min() > problem.tolerance:
             return False
         if (pair := self.oracle.conflict(frame.answers, turn)) is not None:
             values = exact.integers([self.oracle.values[each] for each in pair], growth=4)
@@ -175,7 +175,7 @@ class Descent:
         self._close(Branch(plan.point, *children))
 
     def _planner(self, layout: Layout) -> Planner:
-        return Planner(layout, self.problem.size, self.problem.reach, self.settings, self.rng)
+        return Planner(layout, self.problem.size, self.problem.tolerance, self.settings, self.rng)
 
     def _list(self, frame: Frame, patient: Deadline) -> Planner | None:
         problem, leaves = self.problem, 1 << frame.guess
@@ -183,7 +183,7 @@ class Descent:
         if frame.guess >= LISTED_DEPTH:
             with suppress(OutOfTime):
                 if found := self.oracle.version_space(frame.answers, most, patient.within(LEAF_WORK * leaves)):
-                    return self._planner(lay_out(*found, problem.size, problem.reach))
+                    return self._planner(lay_out(*found, problem.size, problem.tolerance))
         return None
 
     def _try_whole(self, frame: Frame, whole: Planner, patient: Deadline) -> Node | Refutation | None:
@@ -211,7 +211,7 @@ class Descent:
         count = min(int(SAMPLE * SAMPLE_GROWTH**frame.guess), self.most_sampled // 2)
         if len(rows := self.oracle.contenders(frame.answers, count, self.rng, patient)):
             self._add(frame, rows, values_of(rows, problem.objective, patient))
-        planner = self._planner(lay_out(frame.rows, frame.values, problem.size, problem.reach))
+        planner = self._planner(lay_out(frame.rows, frame.values, problem.size, problem.tolerance))
         work = SKETCH_WORK * SKETCH_GROWTH**frame.guess * EFFORT_GROWTH**self.effort
         plan = planner.sketch(frame.depth, frame.advice, patient.within(work))
         if isinstance(plan, Refutation):

@@ -41,16 +41,16 @@ class GuidedSearch:
         most = min(LEARNT_NODES, self.settings.most_searched(self.problem.size) // 4 - len(self.oracle.values))
         if self.oracle.listing and (best := self._best()) is not self._learnt and best.size <= most:
             self._learnt = best
-            self._meet_leaves(self.answers, best, deadline.clock_only())
+            self._keep_leaves(self.answers, best, deadline.clock_only())
         return self._settle(self.answers, depth, LEAF, deadline)
 
-    def _meet_leaves(self, answers: Answers, node: Node, deadline: Deadline) -> None:
+    def _keep_leaves(self, answers: Answers, node: Node, deadline: Deadline) -> None:
         """The ends of a good strategy's leaves are refuted many times sooner than a random sample of their number."""
         deadline.check()
         if node is LEAF:
             self.oracle.extremes(answers, deadline)
         for label in () if node is LEAF else (0, 1):
-            self._meet_leaves(answers.plus(node.point, label), node.child(label), deadline)
+            self._keep_leaves(answers.plus(node.point, label), node.child(label), deadline)
 
     def _settle(self, answers: Answers, depth: int, plan: Node, deadline: Deadline) -> Node | Refutation:
         """Check a plan that is right for some witnesses, and mend it until it is right for the whole class."""
@@ -93,7 +93,7 @@ class GuidedSearch:
             count = ROOT_SAMPLE if at_root and not oracle.listing else SAMPLE
             sample = oracle.contenders(answers, count, self._rng, deadline.clock_only())
             for labeling in bits.row_masks(sample[: settings.most_searched(size) // 4]):
-                oracle.meet(labeling)
+                oracle.keep(labeling)
             self._sampled.add(answers)
             labelings = oracle.witnesses_of(answers)
         kept = len(oracle.values) + len(self._solved) // 2  # a solved node takes about half as much as a witness
@@ -104,7 +104,7 @@ class GuidedSearch:
         if search is None or len(labelings) > STALE * len(search.layout.rows):
             values = exact.integers([oracle.values[each] for each in labelings], growth=4)
             spend(400 * len(labelings))
-            layout = lay_out(bits.rows_of(labelings, size), values, size, self.problem.reach)
+            layout = lay_out(bits.rows_of(labelings, size), values, size, self.problem.tolerance)
             search = Search(layout, settings._replace(certify=settings.certify and at_root))
         self._unfinished[answers, depth] = search
         found = search.decide(depth, deadline)

@@ -36,9 +36,9 @@ class Advice(NamedTuple):
 
 
 class Planner:
-    def __init__(self, layout: Layout, size: int, reach: int, settings: Settings, rng: np.random.Generator) -> None:
+    def __init__(self, layout: Layout, size: int, tolerance: int, settings: Settings, rng: np.random.Generator) -> None:
         self.layout, self.settings, self.rng = layout, settings, rng
-        self.listed = Listed(layout.rows, layout.values, size, reach)
+        self.listed = Listed(layout.rows, layout.values, size, tolerance)
         self._kept: list[Centre] = []
 
     def advise(self, members: Array, depth: int, earlier: Advice, budget: Deadline) -> Advice:
@@ -113,7 +113,7 @@ class Planner:
         layout, rng = self.layout, self.rng
         style = Style(breadth, 0.0, int(rng.integers(1, 4)), NONE, layout.table.queries)
         if rng.random() < BY_CONFLICTS:
-            style = style._replace(gap=layout.reach * rng.uniform(0.85, 1) + 1e-6, damping=style.damping - 1)
+            style = style._replace(gap=layout.tolerance * rng.uniform(0.85, 1) + 1e-6, damping=style.damping - 1)
         if advice.centre is not None and rng.random() < ADVISED:
             spend(layout.rows.size)
             for centre in np.flatnonzero((layout.rows == advice.centre).all(axis=1)).tolist():

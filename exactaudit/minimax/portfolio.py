@@ -82,8 +82,8 @@ def portfolio(
             Entry(lambda: descent(None), *shares),
         ]
 
-    listed = Listed(*oracle.listing.select(answers), problem.size, problem.reach)
-    layout = partial(lay_out, listed.rows, listed.values, problem.size, problem.reach)
+    listed = Listed(*oracle.listing.select(answers), problem.size, problem.tolerance)
+    layout = partial(lay_out, listed.rows, listed.values, problem.size, problem.tolerance)
     fits = len(listed.rows) <= settings.most_searched(problem.size)
     if not fits or len(listed.rows) > min(WHOLE_HYPOTHESES, WHOLE_BITS // problem.size):
         return guided.method, [
@@ -93,7 +93,7 @@ def portfolio(
         ]
     search = Search(layout(), settings)
     entries = [
-        Entry(lambda: Rising(search, 0, search.enough), 1, 1, 1),  # the latter is the greedy strategy
+        Entry(lambda: Rising(search, 0, search.depth_cap), 1, 1, 1),  # the latter is the greedy strategy
         Entry(lambda: covers(listed), 0.5, 0.5, 0.05),
         Entry(lambda: descent(search.layout), 0.7, 0.7, 0.15),
     ]

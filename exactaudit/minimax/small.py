@@ -12,8 +12,8 @@ class OutOfWork(Exception):
 class SmallSearch:
     """The plain recursion with a depth bound and a memo, on sets of hypotheses as integers. Values must rise."""
 
-    def __init__(self, rows: Array, values: Array, size: int, reach: int, work: int) -> None:
-        self.values, self.reach, self.work = values.tolist(), reach, work
+    def __init__(self, rows: Array, values: Array, size: int, tolerance: int, work: int) -> None:
+        self.values, self.tolerance, self.work = values.tolist(), tolerance, work
         self.everyone = (1 << len(rows)) - 1
         columns = bits.row_masks(bits.pack(bits.unpack(rows, size).T))
         self.point_of = {column: point for point, column in reversed(list(enumerate(columns)))}
@@ -28,7 +28,7 @@ class SmallSearch:
         return strategy
 
     def _within(self, alive: int, depth: int) -> Node | None:
-        if self.values[alive.bit_length() - 1] - self.values[(alive & -alive).bit_length() - 1] <= self.reach:
+        if self.values[alive.bit_length() - 1] - self.values[(alive & -alive).bit_length() - 1] <= self.tolerance:
             return LEAF
         if depth <= self.refuted.get(alive, 0):
             return None

@@ -33,7 +33,7 @@ def checklist_for_any_class(problem: Problem, answers: Answers) -> Node:
         return checklist(points.tolist())
     sizes = abs(problem.objective.coefficients[points])
     order = np.argsort(sizes, kind="stable")
-    return checklist(points[order[np.cumsum(sizes[order]) > problem.reach]][::-1].tolist())
+    return checklist(points[order[np.cumsum(sizes[order]) > problem.tolerance]][::-1].tolist())
 
 
 class Minimax:
@@ -68,10 +68,10 @@ class Minimax:
         bracket = self.oracle.decide(self.answers, deadline, sharp=True)
         if bracket is None:
             self.outside_class = True
-        elif bracket.settled(problem.reach):
+        elif bracket.settled(problem.tolerance):
             self.method = f"the diameter, by {self.oracle.method}"
             self._accept(LEAF)
-        elif bracket.unsettled(problem.reach):
+        elif bracket.unsettled(problem.tolerance):
             self._search(deadline)
         else:
             raise OutOfTime
@@ -80,7 +80,7 @@ class Minimax:
         answers = self.answers
         if (room := space.most - answers.ones.bit_count()) < 0 or answers.clash:
             return False
-        strategy = checklist(space.optimal_queries(self.problem.objective, answers, self.problem.reach), room)
+        strategy = checklist(space.optimal_queries(self.problem.objective, answers, self.problem.tolerance), room)
         if self.settings.certify and strategy.size <= limits.STRATEGY_NODES:
             return False  # the closed form leaves no lemmas
         self.method, self.strategy, self.refutation = "symmetry", strategy, Refutation(strategy.depth - 1)
@@ -95,7 +95,7 @@ class Minimax:
         rows, values = listing.select(self.answers)
         with suppress(OutOfWork):
             if len(rows):
-                strategy = SmallSearch(rows, values, problem.size, problem.reach, SMALL_WORK).optimal()
+                strategy = SmallSearch(rows, values, problem.size, problem.tolerance, SMALL_WORK).optimal()
                 self.method = f"search on all {len(rows):,} hypotheses"
                 self._accept(strategy)
                 self._accept(Refutation(strategy.depth - 1))

@@ -131,5 +131,7 @@ class SymmetricSearch:
 
     def _by_kernel(self, alive: int, depth: int, turn: Deadline) -> bool:
         listed, members = self.listed, bits.to_flags(alive, len(self.listed.rows))
-        search = Search(lay_out(listed.rows[members], listed.values[members], listed.size, listed.reach), self.settings)
+        search = Search(
+            lay_out(listed.rows[members], listed.values[members], listed.size, listed.tolerance), self.settings
+        )
         return isinstance(search.decide(depth, turn.clock_only().within(KERNEL_WORK)), Node)

@@ -13,7 +13,7 @@ from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.instance import Instance, Problem
 from exactaudit.problem.objective import Goal, Objective, Optimum
 from exactaudit.problem.protocol import Classifier
-from exactaudit.result import Result, Status, attempt, basics
+from exactaudit.result import Result, Status, attempt, common_fields
 from exactaudit.wording import report
 
 Examples = Mapping[int, int] | Iterable[tuple[int, int]]
@@ -64,11 +64,11 @@ def constrained_classification(
     witness, bound = found[-1]
     if bound is None:
         rows = contradicting_rows(oracle, fixed, deadline)
-        return ClassifyResult(**basics(instance, status, deadline, oracle.solver, rows))
+        return ClassifyResult(**common_fields(instance, status, deadline, oracle.solver, rows))
     best: dict[str, Any] = {"lower_bound": ones - bound}
     if witness is not None:
         best |= {"errors": ones - objective.value(witness), "model": problem.space.witness(witness)}
         best |= {"labels": tuple(problem.row_labels(witness).tolist())}
     if status == Status.OPTIMAL and best.get("errors") != best["lower_bound"]:
         status = Status.LIMIT
-    return ClassifyResult(**basics(instance, status, deadline, oracle.solver), **best)
+    return ClassifyResult(**common_fields(instance, status, deadline, oracle.solver), **best)

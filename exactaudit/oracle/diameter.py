@@ -11,7 +11,7 @@ from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.oracle import Bracket, Oracle
 from exactaudit.problem.instance import Instance, Problem
 from exactaudit.problem.protocol import Classifier
-from exactaudit.result import Result, Status, attempt, basics, stopped_because
+from exactaudit.result import Result, Status, attempt, common_fields, stopped_because
 from exactaudit.wording import report, show_number
 
 
@@ -103,4 +103,6 @@ def diameter(
     status = attempt(close)
     rows = contradicting_rows(oracle, instance.answers, deadline) if empty else None
     found = range_fields(problem, None if empty else oracle.known(problem.answers))
-    return DiameterResult(**basics(instance, status, deadline, oracle.solver, rows), **found, method=oracle.method)
+    return DiameterResult(
+        **common_fields(instance, status, deadline, oracle.solver, rows), **found, method=oracle.method
+    )

@@ -89,7 +89,7 @@ def _specifying(problem: Problem, centre: int, deadline: Deadline) -> tuple[Mode
         with suppress(OutOfTime):
             search.run(deadline)
         values, _ = search.hypotheses(Deadline())
-    model, points = specifying_model(values, search.centre, problem.reach, Deadline())
+    model, points = specifying_model(values, search.centre, problem.tolerance, Deadline())
     if not model.upper:
         model.variable()  # the file formats need one
     rows = problem.row_of_point[points].tolist()

@@ -35,12 +35,12 @@ class Bracket(NamedTuple):
     def closed(self) -> bool:
         return self.attained == (self.low, self.high)
 
-    def settled(self, reach: int) -> bool:
+    def settled(self, tolerance: int) -> bool:
         """Proved settled, and not for want of any hypothesis."""
-        return self.attained is not None and self.high - self.low <= reach
+        return self.attained is not None and self.high - self.low <= tolerance
 
-    def unsettled(self, reach: int) -> bool:
-        return self.attained is not None and self.attained[1] - self.attained[0] > reach
+    def unsettled(self, tolerance: int) -> bool:
+        return self.attained is not None and self.attained[1] - self.attained[0] > tolerance
 
 
 class Oracle:
@@ -98,10 +98,10 @@ class Oracle:
                 f"{self.method} gave the bound {bound}, but an exact check of witnesses with {values} refutes it"
             )
         if witness is not None:
-            self.meet(witness)
+            self.keep(witness)
         return Optimum(max(found, key=objective.value, default=None), bound)
 
-    def meet(self, labeling: int) -> None:
+    def keep(self, labeling: int) -> None:
         """Keep a labeling of the class as a witness."""
         if labeling not in self.values:
             self.values[labeling] = self.problem.objective.value(labeling)
@@ -113,8 +113,8 @@ class Oracle:
         spend(10 * labels.size)
         if len(labels):
             values = exact.product(labels, self.problem.objective.coefficients)
-            self.meet(bits.from_flags(labels[values.argmin()]))
-            self.meet(bits.from_flags(labels[values.argmax()]))
+            self.keep(bits.from_flags(labels[values.argmin()]))
+            self.keep(bits.from_flags(labels[values.argmax()]))
         return labels
 
     def contenders(self, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline) -> Array:
@@ -143,12 +143,12 @@ class Oracle:
     def refresh(self, answers: Answers, rng: np.random.Generator, deadline: Deadline) -> None:
         """After a new answer, look cheaply for witnesses that V is still unsettled: samples, then the old extremes."""
         problem = self.problem
-        if not self.listing and not self.known(answers).unsettled(problem.reach):
+        if not self.listing and not self.known(answers).unsettled(problem.tolerance):
             self.sample(answers, REFRESHING_SAMPLES, rng)
-        if not self.listing and not self.known(answers).unsettled(problem.reach):
+        if not self.listing and not self.known(answers).unsettled(problem.tolerance):
             for old, objective in zip(self._last_extremes, (problem.objective.negated, problem.objective), strict=True):
-                if old is not None and (new := problem.space.mend(old, objective, answers, deadline)) is not None:
-                    self.meet(new)
+                if old is not None and (new := problem.space.repair(old, objective, answers, deadline)) is not None:
+                    self.keep(new)
 
     def witnesses_of(self, answers: Answers) -> list[int]:
         """The witnesses that fit, sifted from those of a recent subset of the answers."""
@@ -165,7 +165,7 @@ class Oracle:
         if fitting := self.witnesses_of(answers):
             return fitting[-1]
         nothing = Objective(np.zeros(self.problem.size, np.int64))
-        witness, bound = self.maximize(nothing, answers, Goal(deadline, enough=0))
+        witness, bound = self.maximize(nothing, answers, Goal(deadline, target=0))
         if witness is None and bound is not None:
             raise OutOfTime
         return witness
@@ -217,10 +217,10 @@ class Oracle:
 
     def conflict(self, answers: Answers, deadline: Deadline, *, sharp: bool = True) -> tuple[int, int] | None:
         """Two witnesses that are more than 2ε apart, or None if V is settled or empty. Or it raises OutOfTime."""
-        bracket, reach = self.decide(answers, deadline, sharp=sharp), self.problem.reach
-        if bracket is None or bracket.settled(reach):
+        bracket, tolerance = self.decide(answers, deadline, sharp=sharp), self.problem.tolerance
+        if bracket is None or bracket.settled(tolerance):
             return None
-        if bracket.lowest is None or bracket.highest is None or not bracket.unsettled(reach):
+        if bracket.lowest is None or bracket.highest is None or not bracket.unsettled(tolerance):
             raise OutOfTime
         return bracket.lowest, bracket.highest
 
@@ -229,20 +229,22 @@ class Oracle:
 
         With `sharp`, a witness that says no is also the most extreme one, if that is quick to find.
         """
-        reach, upward, patience = self.problem.reach, True, deadline.within(SHARP_WORK if sharp else 0)
+        tolerance, upward, patience = self.problem.tolerance, True, deadline.within(SHARP_WORK if sharp else 0)
         bracket: Bracket | None = None if answers.clash else self.known(answers)
         work = 0.5
-        while bracket is not None and not (bracket.settled(reach) or bracket.unsettled(reach) or deadline.passed):
+        while bracket is not None and not (
+            bracket.settled(tolerance) or bracket.unsettled(tolerance) or deadline.passed
+        ):
             if bracket.attained is None:
-                goal = Goal(deadline, enough=bracket.low)
+                goal = Goal(deadline, target=bracket.low)
             else:
                 inner_low, inner_high = bracket.attained
                 outer, near, far, far_outer = bracket.high, inner_high, inner_low, bracket.low
                 if not upward:
                     outer, near, far, far_outer = -bracket.low, -inner_low, -inner_high, -bracket.high
                 # The bound that is needed, if the other end's is good enough; else half of the slack.
-                floor = max(far_outer + reach, near + (reach - (near - far)) // 2)
-                goal = Goal(deadline, floor, far + reach + 1)
+                floor = max(far_outer + tolerance, near + (tolerance - (near - far)) // 2)
+                goal = Goal(deadline, floor, far + tolerance + 1)
                 if outer <= floor:
                     upward = not upward
                     continue

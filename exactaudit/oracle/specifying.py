@@ -16,13 +16,15 @@ from exactaudit.milp import Model, Solver
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.instance import Instance, Problem
 from exactaudit.problem.objective import Answers
-from exactaudit.result import Result, Status, attempt, basics, stopped_because
+from exactaudit.result import Result, Status, attempt, common_fields, stopped_because
 from exactaudit.wording import counted, report
 
 WHOLE_LIST = 5_000  # hypotheses that go into the model at once; of more, only those that turn out to matter
 
 
-def specifying_model(values: Mapping[int, int], centre: int, reach: int, deadline: Deadline) -> tuple[Model, list[int]]:
+def specifying_model(
+    values: Mapping[int, int], centre: int, tolerance: int, deadline: Deadline
+) -> tuple[Model, list[int]]:
     """The set cover for these hypotheses, and the points of its first variables. Its objective is minus the size.
 
     A hypothesis survives unless a point is chosen where it differs from the centre. For each value, one variable
@@ -38,17 +40,17 @@ def specifying_model(values: Mapping[int, int], centre: int, reach: int, deadlin
 
     doubtful = dict(values)
     for labeling, value in values.items():
-        if centre in values and abs(value - values[centre]) > reach:  # the centre always survives
+        if centre in values and abs(value - values[centre]) > tolerance:  # the centre always survives
             model.add(refuting(labeling), low=1)
             del doubtful[labeling]
     levels = sorted(set(doubtful.values()))
-    if levels and levels[-1] - levels[0] > reach:
+    if levels and levels[-1] - levels[0] > tolerance:
         below, above = model.variables(len(levels)), model.variables(len(levels))
         for level, value in enumerate(levels):
             if level:
                 model.implies(below[level - 1], below[level])
                 model.implies(above[level], above[level - 1])
-            if (far := bisect_right(levels, value + reach)) < len(levels):
+            if (far := bisect_right(levels, value + tolerance)) < len(levels):
                 model.add({below[level]: 1, above[far]: 1}, high=1)
         for labeling, value in doubtful.items():
             for side in (below, above):
@@ -59,7 +61,7 @@ def specifying_model(values: Mapping[int, int], centre: int, reach: int, deadlin
 def least_specifying(
     values: Mapping[int, int],
     centre: int,
-    reach: int,
+    tolerance: int,
     solver: Solver,
     deadline: Deadline,
     back_end: str | None = None,
@@ -70,13 +72,13 @@ def least_specifying(
     It may stop once it knows whether `most` points suffice.
     """
     try:
-        model, points = specifying_model(values, centre, reach, deadline)
+        model, points = specifying_model(values, centre, tolerance, deadline)
     except OutOfTime:
         return None, 0
     if not model.constraints:
         return [], 0
     chosen, bound = solver.solve(
-        model, deadline, back_end=back_end, **({} if most is None else {"floor": -most - 1, "enough": -most})
+        model, deadline, back_end=back_end, **({} if most is None else {"floor": -most - 1, "target": -most})
     )
     if bound is None:
         raise Fault("the solver found no specifying set, though all points together are one")
@@ -90,7 +92,7 @@ def least_cover(
     return least_specifying({0: 0} | dict.fromkeys(sets, 1), 0, 0, solver, deadline, back_end, most)
 
 
-def suspects(oracle: Oracle, answers: Answers, centre: int, deadline: Deadline) -> int:
+def disputed_points(oracle: Oracle, answers: Answers, centre: int, deadline: Deadline) -> int:
     """The points where two hypotheses that fit, and are too far apart, differ from the centre. 0 if there are none."""
     pair = oracle.conflict(answers, deadline, sharp=False)
     return 0 if pair is None else (pair[0] ^ centre) | (pair[1] ^ centre)
@@ -99,7 +101,7 @@ def suspects(oracle: Oracle, answers: Answers, centre: int, deadline: Deadline) 
 def greedy_points(oracle: Oracle, answers: Answers, centre: int, deadline: Deadline) -> Iterator[int]:
     """Points that add up to a specifying set. Each refutes an extreme, and as many far witnesses as it can."""
     size = oracle.problem.size
-    while candidates := suspects(oracle, answers, centre, deadline):
+    while candidates := disputed_points(oracle, answers, centre, deadline):
         witnesses = oracle.witnesses_of(answers)[-500:]
         values = [oracle.values[each] for each in witnesses]
         middle = oracle.values.get(centre, (min(values) + max(values)) // 2)
@@ -135,7 +137,7 @@ class Specifier:
             values, _ = self.hypotheses(deadline)
             back_end = oracle.solver.preferring("cbc" if len(values) > 100 else "cpsat")  # CBC is slow only to start
             points, lower = least_specifying(
-                values, self.centre, oracle.problem.reach, oracle.solver, deadline, back_end
+                values, self.centre, oracle.problem.tolerance, oracle.solver, deadline, back_end
             )
             self.lower = max(self.lower, lower)
             if points is None:
@@ -187,4 +189,6 @@ def specifying_set(
     search = Specifier(oracle, problem.answers, labeling_of(problem, labels))
     status = attempt(lambda: search.run(deadline))
     rows = tuple(sorted(problem.row_of_point[search.points].tolist()))
-    return SpecifyingResult(**basics(instance, status, deadline, oracle.solver), rows=rows, lower_bound=search.lower)
+    return SpecifyingResult(
+        **common_fields(instance, status, deadline, oracle.solver), rows=rows, lower_bound=search.lower
+    )

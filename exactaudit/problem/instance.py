@@ -136,7 +136,7 @@ class Problem:
         self.answers = self.answers_of(instance.answers)
 
     @cached_property
-    def reach(self) -> int:
+    def tolerance(self) -> int:
         """The widest range of the objective that is settled. Values are whole, so rounding 2ε down loses nothing."""
         return math.floor(2 * self.instance.accuracy * self.scale)
 

@@ -94,17 +94,17 @@ class Objective:
 
 
 class Goal(NamedTuple):
-    """When an optimiser may stop: at the deadline, with a bound of at most `floor`, or with a value of `enough`."""
+    """When an optimiser may stop: at the deadline, with a bound of at most `floor`, or with a value of `target`."""
 
     deadline: Deadline
     floor: int | None = None
-    enough: int | None = None
+    target: int | None = None
     start: int | None = None  # a labeling of the class that fits the answers
 
     def met(self, value: int | None, bound: int) -> bool:
         if self.floor is not None and bound <= self.floor:
             return True
-        return value is not None and (value >= bound or (self.enough is not None and value >= self.enough))
+        return value is not None and (value >= bound or (self.target is not None and value >= self.target))
 
 
 class Optimum(NamedTuple):

@@ -109,7 +109,7 @@ class Space(ABC):
         """The same for about `count` varied hypotheses that do well on an objective, to plan strategies on."""
         return self.sample(answers, count, rng)
 
-    def mend(self, labeling: int, objective: Objective, answers: Answers, deadline: Deadline) -> int | None:
+    def repair(self, labeling: int, objective: Objective, answers: Answers, deadline: Deadline) -> int | None:
         """Quickly turn a good labeling that no longer fits the answers into a good one of the class that does."""
         return None
 

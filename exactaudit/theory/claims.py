@@ -17,7 +17,7 @@ from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.hypotheses import Dictionary, Table
 from exactaudit.milp import Solver
 from exactaudit.oracle.specifying import least_cover
-from exactaudit.parallel import spread
+from exactaudit.parallel import parallel_map
 from exactaudit.problem.instance import Instance
 from exactaudit.result import Status, attempt, jsonable
 from exactaudit.theory.adversary import Adversary
@@ -158,7 +158,7 @@ def check_claims(
     def work() -> None:
         tasks = [instances] if isinstance(instances, Instance) else list(instances)
         check_one = partial(_check_instance, solver, threads, deadline)
-        with closing(spread(check_one, tasks, jobs, scheduler, deadline)) as outcomes:
+        with closing(parallel_map(check_one, tasks, jobs, scheduler, deadline)) as outcomes:
             for checks, constant in outcomes:
                 constants.append(constant)
                 for check in checks:

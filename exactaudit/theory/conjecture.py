@@ -18,7 +18,7 @@ from exactaudit.io import instance_file
 from exactaudit.io.instance_file import to_dict
 from exactaudit.io.plugins import load_object
 from exactaudit.milp import Solver
-from exactaudit.parallel import spread
+from exactaudit.parallel import parallel_map
 from exactaudit.problem.features import Points
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.pool import Pool
@@ -159,7 +159,7 @@ def find_counterexample(
     holds = partial(_holds, conjecture, Solver(solver, threads), deadline)
 
     def work() -> None:
-        with closing(spread(partial(_refuting, holds), instances, jobs, scheduler, deadline)) as results:
+        with closing(parallel_map(partial(_refuting, holds), instances, jobs, scheduler, deadline)) as results:
             for found in results:
                 outcomes.append(found)
                 if found is not None:

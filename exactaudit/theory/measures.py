@@ -14,7 +14,7 @@ from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
 from exactaudit.oracle.specifying import least_cover, least_specifying
 from exactaudit.problem.instance import Instance
-from exactaudit.result import Result, attempt, basics, stopped_because
+from exactaudit.result import Result, attempt, common_fields, stopped_because
 from exactaudit.theory.listed import listed
 from exactaudit.wording import report
 
@@ -34,7 +34,7 @@ class Quantities:
         self.instance, self.epsilon, self.deadline = instance, instance.epsilon, deadline or Deadline()
         self._oracle, self._listing = listed(instance, self.deadline, solver)
         problem = self._oracle.problem
-        self._reach, self._solver = problem.reach, self._oracle.solver
+        self._reach, self._solver = problem.tolerance, self._oracle.solver
         self._rows, self._values = self._listing.select(problem.answers)
         self.hypotheses, self.points = len(self._rows), problem.size
         self.diameter = problem.mu(int(self._values[-1])) - problem.mu(int(self._values[0]))
@@ -61,16 +61,16 @@ class Quantities:
 
     @cached_property
     def packing(self) -> int:
-        reach = min(self._reach, int(self._values[-1] - self._values[0]))
-        return (spacing(self._values, reach)[1] - 1).bit_length()
+        tolerance = min(self._reach, int(self._values[-1] - self._values[0]))
+        return (spacing(self._values, tolerance)[1] - 1).bit_length()
 
     def _extremes(self, alive: int) -> tuple[int, int] | None:
         """The lowest and highest of a set of hypotheses, unless it is settled or empty."""
         low, high = (alive & -alive).bit_length() - 1, alive.bit_length() - 1
         return (low, high) if alive and self._values[high] - self._values[low] > self._reach else None
 
-    def _specifying_set(self, centre: int, enough: int) -> list[int]:
-        """A specifying set with at most `enough` points, or else a least one."""
+    def _specifying_set(self, centre: int, most: int) -> list[int]:
+        """A specifying set with at most `most` points, or else a least one."""
         self.deadline.check()
         agreeing = {point: ones if centre >> point & 1 else ones ^ self._all for point, ones in self._columns.items()}
         alive, chosen = self._all, []
@@ -78,7 +78,7 @@ class Quantities:
             useful = (point for point, kept in agreeing.items() if not all(kept >> each & 1 for each in extremes))
             chosen.append(min(useful, key=lambda point: (agreeing[point] & alive).bit_count()))
             alive &= agreeing[chosen[-1]]
-        if len(chosen) <= max(enough, 1):
+        if len(chosen) <= max(most, 1):
             return chosen
         kept = bits.mask_of(agreeing)
         values = {labeling & kept: value for labeling, value in self._value_of.items()}
@@ -178,4 +178,4 @@ def measures(
             found[name] = getattr(quantities, name)
 
     status = attempt(work)
-    return MeasuresResult(**basics(instance, status, deadline, back_end), **found)
+    return MeasuresResult(**common_fields(instance, status, deadline, back_end), **found)

@@ -11,7 +11,7 @@ from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.oracle.listing import Listing
 from exactaudit.problem.instance import Instance
-from exactaudit.result import Result, Status, attempt, basics, stopped_because
+from exactaudit.result import Result, Status, attempt, common_fields, stopped_because
 from exactaudit.theory.listed import listed
 from exactaudit.wording import report, show_number
 
@@ -83,4 +83,6 @@ def profile(
                 steps.append(Step(Fraction(width, 2 * problem.scale), depth))
 
     status = attempt(work)
-    return ProfileResult(**basics(instance.replace(epsilon=None), status, deadline, back_end), steps=tuple(steps[::-1]))
+    return ProfileResult(
+        **common_fields(instance.replace(epsilon=None), status, deadline, back_end), steps=tuple(steps[::-1])
+    )

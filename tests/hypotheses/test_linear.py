@@ -64,7 +64,7 @@ def test_exact_separation_needs_no_help_from_floats(shape, monkeypatch):
 def test_the_method_for_many_features_equals_brute_force(seed, monkeypatch):
     for module in ("space", "presolve"):
         monkeypatch.setattr(f"exactaudit.hypotheses.linear.{module}.FEW_FEATURES", -1)
-    monkeypatch.setattr("exactaudit.hypotheses.linear.labels_only.FEW_WISHES", 0)
+    monkeypatch.setattr("exactaudit.hypotheses.linear.labels_only.FEW_SOFT", 0)
     monkeypatch.setattr("exactaudit.hypotheses.linear.labels_only.FIRST_WORK", 0.02)
     instance, mus = pool_case("linear", seed, rows=8, answered=seed % 4)
     result = ea.diameter(instance)
@@ -104,7 +104,7 @@ def test_a_stopped_run_in_many_dimensions_brackets_the_truth():
 @pytest.mark.parametrize("seed", range(12))
 def test_the_shortcuts_for_very_many_points_change_no_optimum(seed, solver, monkeypatch):
     """With their thresholds this low, seven points are very many."""
-    for name in ("geometry.SAMPLE", "separation.WORKING_POINTS", "primal.HINGE_WISHES", "labels_only.FIRST_VARIABLES"):
+    for name in ("geometry.SAMPLE", "separation.WORKING_POINTS", "primal.HINGE_SOFT", "labels_only.FIRST_VARIABLES"):
         monkeypatch.setattr(f"exactaudit.hypotheses.linear.{name}", 2)
     monkeypatch.setattr("exactaudit.hypotheses.linear.presolve.MOST_IMPLYING", 0)
     monkeypatch.setattr("exactaudit.hypotheses.halfspace.FILTERED_POINTS", 0)

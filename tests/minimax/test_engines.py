@@ -84,7 +84,7 @@ def test_the_kernel_on_part_of_a_long_list_equals_the_plain_recursion_on_that_pa
     rng, epsilon = random.Random(seed), Fraction(seed % 4 * 2, 1)
     mus = {(*h, h[0], 1 - h[1]): rng.randrange(25) for h in random_table(seed, 6000, 12, 2)}
     order, hypotheses = listed(mus, epsilon)
-    layout, target = lay_out(hypotheses.rows, hypotheses.values, 14, hypotheses.reach), rng.choice(order)
+    layout, target = lay_out(hypotheses.rows, hypotheses.values, 14, hypotheses.tolerance), rng.choice(order)
     asked = [12, 13, *rng.sample(range(2, 12), 3)]
     part = {h: mu for h, mu in mus.items() if all(h[point] == target[point] for point in asked)}
     members, cost = (
@@ -94,7 +94,7 @@ def test_the_kernel_on_part_of_a_long_list_equals_the_plain_recursion_on_that_pa
     search = Search(layout, Settings(), members)
     assert not isinstance(search.decide(cost - 1, Deadline()), Node)
     strategies = [search.decide(cost, Deadline())]
-    for gap in (0.0, layout.reach + 1e-6):
+    for gap in (0.0, layout.tolerance + 1e-6):
         style = Style(1, gap, seed % 3, rng.choice([NONE, 5]), layout.queries_of([3, 4, 12]))
         assert seek(layout, members, cost - 1, style, Settings(), Deadline()) is None
         strategies.append(seek(layout, members, 14, style, Settings(), Deadline()))
@@ -166,7 +166,7 @@ def test_the_descent_alone_comes_down_to_cost_on_a_list(seed, way, monkeypatch):
     mus, epsilon = random_table(seed, 60, 8, 9), Fraction(seed % 3, 2)
     oracle = Oracle(problem := Problem(table_instance(mus, epsilon)), Solver())
     listing = oracle.list_class(100, Deadline())
-    layout = lay_out(listing.rows, listing.values, problem.size, problem.reach) if way == "whole" else None
+    layout = lay_out(listing.rows, listing.values, problem.size, problem.tolerance) if way == "whole" else None
     descend_to_cost(Descent(oracle, Answers(), Settings(), layout), mus, epsilon)
 
 

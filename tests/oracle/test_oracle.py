@@ -37,7 +37,7 @@ def test_work_is_kept_between_calls():
     oracle = Oracle(problem := Problem(instance), Solver("cpsat"))
     whole = oracle.extremes(problem.answers, Deadline())
     calls = oracle.solver.calls
-    assert oracle.decide(problem.answers, Deadline()).unsettled(problem.reach)
+    assert oracle.decide(problem.answers, Deadline()).unsettled(problem.tolerance)
     assert oracle.known(problem.answers.plus(0, 1)).high <= whole.high
     assert oracle.solver.calls == calls == 2
 

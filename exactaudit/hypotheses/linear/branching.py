@@ -42,15 +42,15 @@ class ConeSearch:
         # Best bound first; once the queue is long, depth first, which keeps it from growing.
         queue, dive, serial = [(-root.bound, 0, root)], list[Node](), count(1)
         dropped = self.value  # the highest bound of a part that was not searched
-        while (queue or dive) and not goal.deadline.passed and (goal.enough is None or self.value < goal.enough):
+        while (queue or dive) and not goal.deadline.passed and (goal.target is None or self.value < goal.target):
             node = dive.pop() if dive else heappop(queue)[2]
             useless = self.value if goal.floor is None else max(self.value, goal.floor)
             if node.bound <= useless:
                 dropped = max(dropped, node.bound)
                 continue
             halves = node.cone.split(self.geometry.vectors[node.branch])
-            wish = int(self.objective.coefficients[node.branch] > 0)
-            for half, bound in ((halves[1 - wish], node.bound - node.stake), (halves[wish], node.bound)):
+            better = int(self.objective.coefficients[node.branch] > 0)
+            for half, bound in ((halves[1 - better], node.bound - node.stake), (halves[better], node.bound)):
                 if bound <= useless:
                     dropped = max(dropped, bound)
                     continue

@@ -10,14 +10,14 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.errors import Fault
 from exactaudit.hypotheses.linear.covering import conflicting_pairs, relax, violated_cuts
-from exactaudit.hypotheses.linear.presolve import Knowledge
+from exactaudit.hypotheses.linear.presolve import Presolver
 from exactaudit.hypotheses.linear.primal import reweighted_hinge, swap
 from exactaudit.hypotheses.linear.separation import separate
-from exactaudit.hypotheses.linear.wishes import Wishes
+from exactaudit.hypotheses.linear.soft_labels import SoftLabels
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimum
 
-FEW_WISHES = 25  # the MILP alone is quickest
+FEW_SOFT = 25  # the MILP alone is quickest
 FIRST_WORK = 0.15
 FIRST_VARIABLES = 5_000  # further points join the MILP as cuts name them
 
@@ -29,27 +29,27 @@ def exclude(model: Model, variable_of: dict[int, int] | range, cuts: Iterable[An
 
 
 class LabelsOnly:
-    def __init__(self, knowledge: Knowledge, solver: Solver) -> None:
-        self.knowledge, self.solver, self.method = knowledge, solver, solver.name
+    def __init__(self, presolver: Presolver, solver: Solver) -> None:
+        self.presolver, self.solver, self.method = presolver, solver, solver.name
         self.rng = np.random.default_rng(solver.seed)
 
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
         if not objective.coefficients.any():
             return self._any_halfspace(answers, goal.deadline)
-        if (presolved := self.knowledge.presolve(answers, goal.deadline)) is None:
+        if (presolved := self.presolver.presolve(answers, goal.deadline)) is None:
             return NOTHING_FITS
-        wishes = Wishes(self.knowledge, objective, answers, presolved)
-        wishes.adopt_cuts([*presolved.implications, *self.knowledge.cuts_beyond(presolved.forced)])
+        soft = SoftLabels(self.presolver, objective, answers, presolved)
+        soft.adopt_cuts([*presolved.implications, *self.presolver.cuts_beyond(presolved.forced)])
         if goal.start is not None:
-            wishes.offer(bits.to_flags(goal.start, len(wishes.signs)))
+            soft.offer(bits.to_flags(goal.start, len(soft.signs)))
         with suppress(OutOfTime):
-            self._close(wishes, presolved.implications, goal)
-        if wishes.bound < wishes.value:
+            self._close(soft, presolved.implications, goal)
+        if soft.bound < soft.value:
             raise Fault(f"{self.method} proved a bound below a halfspace that fits")
-        return Optimum(wishes.witness, wishes.bound)
+        return Optimum(soft.witness, soft.bound)
 
     def _any_halfspace(self, answers: Answers, deadline: Deadline) -> Optimum:
-        geometry = self.knowledge.geometry
+        geometry = self.presolver.geometry
         verdict = separate(geometry, answers.signs(geometry.size), deadline)
         return (
             NOTHING_FITS
@@ -57,87 +57,86 @@ class LabelsOnly:
             else Optimum(bits.from_flags(geometry.exact_labels(verdict)), 0)
         )
 
-    def _close(self, wishes: Wishes, implications: list[Answers], goal: Goal) -> None:
+    def _close(self, soft: SoftLabels, implications: list[Answers], goal: Goal) -> None:
         """Take turns at the MILP, witnesses and cuts, with ever longer turns, until the goal is met."""
 
         def done() -> bool:
-            return goal.met(wishes.value, wishes.bound) or goal.deadline.passed
+            return goal.met(soft.value, soft.bound) or goal.deadline.passed
 
-        if len(wishes) and (len(wishes) <= FEW_WISHES or implications):
-            self._lazy_milp(wishes, implications, goal, goal.deadline.within(1))
-        elif len(wishes) and not self.solver.automatic:
-            self._lazy_milp(wishes, implications, goal, goal.deadline.within(FIRST_WORK))
-        work, weights, paired = FIRST_WORK, wishes.weights, bool(implications)
+        if len(soft) and (len(soft) <= FEW_SOFT or implications):
+            self._lazy_milp(soft, implications, goal, goal.deadline.within(1))
+        elif len(soft) and not self.solver.automatic:
+            self._lazy_milp(soft, implications, goal, goal.deadline.within(FIRST_WORK))
+        work, weights, paired = FIRST_WORK, soft.weights, bool(implications)
         while not done():
             work = min(work, max(0.05, min(goal.deadline.work_left, goal.deadline.remaining) / 3))
             turn = goal.deadline.within(work)
-            start = reweighted_hinge(wishes, weights, turn)
-            for granted in (start, wishes.granted_by(wishes.witness)):
-                if granted is not None and not done():
-                    swap(wishes, granted, int(1000 * work), self.rng, turn)
-            if not paired and not done() and len(wishes) <= 2_000:
+            start = reweighted_hinge(soft, weights, turn)
+            for satisfied in (start, soft.satisfied_by(soft.witness)):
+                if satisfied is not None and not done():
+                    swap(soft, satisfied, int(1000 * work), self.rng, turn)
+            if not paired and not done() and len(soft) <= 2_000:
                 paired = True
-                conflicting_pairs(wishes, goal.deadline.within(work))
+                conflicting_pairs(soft, goal.deadline.within(work))
             turn, stalled = goal.deadline.within(2 * work), False
-            while not done() and (refusal := relax(wishes, goal.deadline)) is not None:
-                weights = wishes.weights * (1.05 - np.minimum(refusal, 1)) * self.rng.uniform(0.8, 1.2, len(wishes))
-                if turn.passed or done() or (stalled := violated_cuts(wishes, refusal, self.rng, turn) < 3):
+            while not done() and (refusal := relax(soft, goal.deadline)) is not None:
+                weights = soft.weights * (1.05 - np.minimum(refusal, 1)) * self.rng.uniform(0.8, 1.2, len(soft))
+                if turn.passed or done() or (stalled := violated_cuts(soft, refusal, self.rng, turn) < 3):
                     break
             if not done() and (stalled or work > 5):
-                self._lazy_milp(wishes, implications, goal, goal.deadline.within(4 * work))
+                self._lazy_milp(soft, implications, goal, goal.deadline.within(4 * work))
             work *= 2
 
-    def _lazy_milp(self, wishes: Wishes, implications: list[Answers], goal: Goal, turn: Deadline) -> None:
-        """Solve, and cut off the solution unless a halfspace grants all that it grants."""
-        model, variable_of, coefficients = Model(goal.deadline), dict[int, int](), wishes.objective.coefficients
+    def _lazy_milp(self, soft: SoftLabels, implications: list[Answers], goal: Goal, turn: Deadline) -> None:
+        """Solve, and cut off the solution unless a halfspace satisfies all that it satisfies."""
+        model, variable_of, coefficients = Model(goal.deadline), dict[int, int](), soft.objective.coefficients
 
         def admit(points: Iterable[int]) -> None:
-            """A point outside the model has its wish granted."""
+            """A point outside the model has its soft label satisfied."""
             variable_of.update((point, model.variable()) for point in points if point not in variable_of)
 
-        undecided = np.flatnonzero(~bits.to_flags(wishes.forced.asked, len(wishes.signs)))
+        undecided = np.flatnonzero(~bits.to_flags(soft.forced.asked, len(soft.signs)))
         admit(undecided[: None if implications else FIRST_VARIABLES].tolist())
         exclude(model, variable_of, implications)
-        points, labels, written = wishes.points.tolist(), wishes.labels.tolist(), set()
+        points, labels, written = soft.points.tolist(), soft.labels.tolist(), set()
         while True:
-            for cut in [cut for cut in wishes.cuts if cut not in written]:
+            for cut in [cut for cut in soft.cuts if cut not in written]:
                 written.add(cut)
                 admit(points[each] for each in cut)
                 terms = {variable_of[points[each]]: 2 * labels[each] - 1 for each in cut}
                 model.add(terms, high=sum(labels[each] for each in cut) - 1)
             inside = np.array(list(variable_of))
             model.objective = {variable: gain for variable, gain in enumerate(coefficients[inside].tolist()) if gain}
-            offset = wishes.ceiling - model.ceiling()
+            offset = soft.ceiling - model.ceiling()
             floor = None if goal.floor is None else goal.floor - offset
             values, bound = self.solver.solve(model, turn, floor=floor)
             if bound is None:
                 raise Fault(f"{self.method} found no labeling, though a halfspace fits")
-            wishes.bound = min(wishes.bound, offset + bound)
-            if values is not None and not goal.met(wishes.value, wishes.bound):
+            soft.bound = min(soft.bound, offset + bound)
+            if values is not None and not goal.met(soft.value, soft.bound):
                 labeling = np.asarray(coefficients > 0, dtype=bool)
                 labeling[inside] = values
-                self._repair(wishes, labeling[wishes.points] == wishes.labels, goal.deadline)
-            if turn.passed or goal.met(wishes.value, wishes.bound):
+                self._repair(soft, labeling[soft.points] == soft.labels, goal.deadline)
+            if turn.passed or goal.met(soft.value, soft.bound):
                 return
 
-    def _repair(self, wishes: Wishes, granted: Array, deadline: Deadline) -> None:
-        """Drop wishes, a cut at a time, until a halfspace grants the rest. Other orders of dropping find more cuts."""
+    def _repair(self, soft: SoftLabels, satisfied: Array, deadline: Deadline) -> None:
+        """Drop soft labels, a cut at a time, until a halfspace gives the rest. Other orders find more cuts."""
         for attempt in range(8):
-            trial = granted.copy()
+            trial = satisfied.copy()
             while True:
                 deadline.check()
-                direction, support = wishes.probe(trial, self.rng.uniform(0.1, 1, len(wishes)) ** 2)
-                if direction is not None or not wishes.confirm(trial, support):
+                direction, support = soft.probe(trial, self.rng.uniform(0.1, 1, len(soft)) ** 2)
+                if direction is not None or not soft.confirm(trial, support):
                     break
-                members = wishes.among(support)
-                trial[members[np.argmin(wishes.weights[members] * self.rng.uniform(1, 1 + attempt, len(members)))]] = (
-                    False
-                )
-            if direction is None or not wishes.offer(wishes.geometry.labels(direction[None])[0])[trial].all():
-                verdict = separate(wishes.geometry, wishes.signs_with(trial), deadline)  # floats could not tell
+                members = soft.among(support)
+                prices = soft.weights[members] * self.rng.uniform(1, 1 + attempt, len(members))
+                trial[members[np.argmin(prices)]] = False
+            if direction is None or not soft.offer(soft.geometry.labels(direction[None])[0])[trial].all():
+                verdict = separate(soft.geometry, soft.signs_with(trial), deadline)  # floats could not tell
                 if isinstance(verdict, Answers):
-                    wishes.learn(verdict)
+                    soft.learn(verdict)
                     continue
-                wishes.offer(wishes.geometry.exact_labels(verdict))
-            if (trial == granted).all():
+                soft.offer(soft.geometry.exact_labels(verdict))
+            if (trial == satisfied).all():
                 return

@@ -24,7 +24,7 @@ class Presolved(NamedTuple):
     witnesses: Array  # [witness, point] labels of halfspaces that fit
 
 
-class Knowledge:
+class Presolver:
     def __init__(self, cones: Cones) -> None:
         self.cones, self.geometry = cones, cones.geometry
         self.cuts: dict[Answers, None] = {}  # labels that no halfspace gives, whatever the answers

@@ -13,11 +13,11 @@ from exactaudit.hypotheses.linear.cone import FEW_FEATURES, Cones, TooManyRays
 from exactaudit.hypotheses.linear.geometry import Geometry
 from exactaudit.hypotheses.linear.labels_only import LabelsOnly, exclude
 from exactaudit.hypotheses.linear.listing import list_halfspaces, most_labelings
-from exactaudit.hypotheses.linear.presolve import Knowledge, Presolved
-from exactaudit.hypotheses.linear.primal import mend
+from exactaudit.hypotheses.linear.presolve import Presolved, Presolver
+from exactaudit.hypotheses.linear.primal import repair
 from exactaudit.hypotheses.linear.sampling import sample_labels
 from exactaudit.hypotheses.linear.separation import separate
-from exactaudit.hypotheses.linear.wishes import Wishes
+from exactaudit.hypotheses.linear.soft_labels import SoftLabels
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Points
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer, Optimum
@@ -28,7 +28,7 @@ class LinearSpace(Space):
     def __init__(self, points: Points) -> None:
         super().__init__(points)
         self.geometry = Geometry(points)
-        self.knowledge = Knowledge(Cones(self.geometry))
+        self.presolver = Presolver(Cones(self.geometry))
 
     def _separate(self, labeling: int) -> Array | Answers:
         return separate(self.geometry, 2 * bits.to_flags(labeling, self.size).astype(np.int64) - 1, self.deadline)
@@ -46,24 +46,24 @@ class LinearSpace(Space):
     def sample(self, answers: Answers, count: int, rng: np.random.Generator) -> Array:
         return sample_labels(self.geometry, answers.signs(self.size), count, rng)
 
-    def mend(self, labeling: int, objective: Objective, answers: Answers, deadline: Deadline) -> int | None:
+    def repair(self, labeling: int, objective: Objective, answers: Answers, deadline: Deadline) -> int | None:
         weights = separate(self.geometry, answers.signs(self.size), deadline)
         if isinstance(weights, Answers) or self.geometry.rank <= FEW_FEATURES + 1:  # where solving is as quick
             return None
         presolved = Presolved(answers, [], self.geometry.exact_labels(weights)[None])
-        mend(wishes := Wishes(self.knowledge, objective, answers, presolved), labeling, deadline)
-        return wishes.witness
+        repair(soft := SoftLabels(self.presolver, objective, answers, presolved), labeling, deadline)
+        return soft.witness
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
         """The labels-only model with the cuts known so far, which makes it a relaxation."""
         model = Model(deadline)
         labels = model.variables(self.size)
-        if (presolved := self.knowledge.presolve(answers, deadline)) is None:
+        if (presolved := self.presolver.presolve(answers, deadline)) is None:
             exclude(model, labels, [answers])
         else:
             for point, label in presolved.forced.items():
                 model.fix(point, label)
-            exclude(model, labels, [*presolved.implications, *self.knowledge.cuts_beyond(presolved.forced)])
+            exclude(model, labels, [*presolved.implications, *self.presolver.cuts_beyond(presolved.forced)])
 
         def cut(values: Sequence[int]) -> None:
             if isinstance(verdict := self._separate(bits.from_flags(values)), Answers):
@@ -72,9 +72,9 @@ class LinearSpace(Space):
         return Encoding(model, labels, cut=cut)
 
     def optimizer(self, solver: Solver) -> Optimizer:
-        general = LabelsOnly(self.knowledge, solver)
+        general = LabelsOnly(self.presolver, solver)
         few = solver.automatic and self.geometry.rank <= FEW_FEATURES + 1
-        return ConeFirst(self.knowledge.cones, general) if few else general
+        return ConeFirst(self.presolver.cones, general) if few else general
 
 
 class ConeFirst:

@@ -84,7 +84,7 @@ class WitnessCovers:
             found = _decide(Centre(listed, listed.everyone, row), lower, self.oracle.solver, self.settings, turn)
             if isinstance(found, Refutation):
                 return found
-            if not self._meet_survivors(centre, bits.mask_of(found), turn):
+            if not self._keep_survivors(centre, bits.mask_of(found), turn):
                 self._near, self._waiting = {}, self._waiting[1:]
         return None
 
@@ -92,7 +92,7 @@ class WitnessCovers:
         spend(300 * len(self._near))
         labelings = sorted(self._near, key=self._near.__getitem__)
         values = exact.integers([self._near[each] for each in labelings], growth=4)
-        return Listed(bits.rows_of(labelings, self.problem.size), values, self.problem.size, self.problem.reach)
+        return Listed(bits.rows_of(labelings, self.problem.size), values, self.problem.size, self.problem.tolerance)
 
     def _start(self, turn: Deadline) -> None:
         problem, likeness = self.problem, np.where(bits.to_flags(self._waiting[0], self.problem.size), 1, -1)
@@ -104,9 +104,9 @@ class WitnessCovers:
         # The nearest hypotheses outside a window differ from the centre where that moves μ one way.
         rising = bits.from_flags(problem.objective.coefficients > 0) ^ centre
         for points in (rising, problem.everything ^ rising):
-            self._meet_listed(centre, self.answers.union(Answers.on(centre, points)), turn)
+            self._keep_listed(centre, self.answers.union(Answers.on(centre, points)), turn)
 
-    def _meet_listed(self, centre: int, answers: Answers, turn: Deadline, most: int = NEARBY) -> bool:
+    def _keep_listed(self, centre: int, answers: Answers, turn: Deadline, most: int = NEARBY) -> bool:
         """Return whether the class could list it. That cannot be resumed, so only the clock stops it."""
         turn = turn.clock_only()
         if (labelings := self.problem.space.labelings_that_fit(answers, NEARBY, turn)) is None:
@@ -116,25 +116,25 @@ class WitnessCovers:
         self._near |= zip(labelings, values.tolist(), strict=True)
         return True
 
-    def _meet_sampled(self, centre: int, answers: Answers, turn: Deadline) -> bool:
+    def _keep_sampled(self, centre: int, answers: Answers, turn: Deadline) -> bool:
         """Keep the nearest of a sample that are more than ε from the centre. Return whether that leaves a conflict."""
         rows = self.oracle.contenders(answers, SAMPLE, self._rng, turn.clock_only())
         values = values_of(rows, self.problem.objective, turn).tolist() if len(rows) else []
         far = {
             each: value
             for each, value in zip(bits.row_masks(rows), values, strict=True)
-            if abs(value - self._near[centre]) > self.problem.reach // 2
+            if abs(value - self._near[centre]) > self.problem.tolerance // 2
         }
         nearest = sorted(far, key=lambda each: (each ^ centre).bit_count())[:NEAREST_SAMPLED]
         self._near |= {each: far[each] for each in nearest}
         kept = [self._near[centre], *(far[each] for each in nearest)]
-        return max(kept) - min(kept) > self.problem.reach
+        return max(kept) - min(kept) > self.problem.tolerance
 
-    def _meet_survivors(self, centre: int, points: int, turn: Deadline) -> bool:
+    def _keep_survivors(self, centre: int, points: int, turn: Deadline) -> bool:
         """Return False if these points specify the centre in the whole class."""
         problem, oracle, answers = self.problem, self.oracle, self.answers.union(Answers.on(centre, points))
-        listed = self._meet_listed(centre, answers, turn, NEAREST)
-        if not listed and self._meet_sampled(centre, answers, turn):
+        listed = self._keep_listed(centre, answers, turn, NEAREST)
+        if not listed and self._keep_sampled(centre, answers, turn):
             return True
         if not listed and problem.objective.given is None:
             coefficients = problem.objective.coefficients.astype(object)
@@ -147,7 +147,7 @@ class WitnessCovers:
                 self._near[found] = problem.objective.value(found)
         values = [value for each, value in self._near.items() if answers.admit(each)]
         spend(100 * len(self._near))
-        if max(values) - min(values) > problem.reach:
+        if max(values) - min(values) > problem.tolerance:
             return True
         pair = oracle.conflict(answers, turn, sharp=False)
         self._near |= {each: oracle.values[each] for each in pair or ()}

@@ -59,7 +59,7 @@ class Centre:
         while ranges:
             first, last = starts = ranges.pop()
             if most < self._too_wide.get(starts, most + 1):
-                narrow = NARROW * int(listed.values[last] - listed.values[first]) <= listed.reach
+                narrow = NARROW * int(listed.values[last] - listed.values[first]) <= listed.tolerance
                 points, least, solver = self._serve(starts, most, deadline, aid, narrow)
                 if points is None and least > most:
                     members |= dict.fromkeys(self._families[starts].tolist())

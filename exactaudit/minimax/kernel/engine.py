@@ -30,13 +30,13 @@ from exactaudit.minimax.kernel.state import (
     STEP,
     TICKS,
     Bands,
-    Crew,
     Log,
     Memo,
     Premises,
     Stack,
     Style,
     Table,
+    Threads,
 )
 from exactaudit.minimax.kernel.words import at, copy, first, has, inlined
 
@@ -81,7 +81,9 @@ def enter(table: Table, stack: Stack, premises: Premises, memo: Memo, log: Log, 
 
 
 @inlined
-def try_query(table: Table, bands: Bands, style: Style, stack: Stack, crew: Crew, level: int, apart: bool) -> None:
+def try_query(
+    table: Table, bands: Bands, style: Style, stack: Stack, threads: Threads, level: int, apart: bool
+) -> None:
     """Go down to the first child of the next open query. Just above the leaves, scoring costs more than it saves."""
     if stack.tried[at(level)] == 0:
         list_members(members_of(table, stack, level), stack, level)
@@ -90,7 +92,7 @@ def try_query(table: Table, bands: Bands, style: Style, stack: Stack, crew: Crew
     else:
         if stack.tried[at(level)] == 0:
             score_queries(table, bands, style, stack, level)
-        literal = best_literal(table, style, stack, crew, level, apart)
+        literal = best_literal(table, style, stack, threads, level, apart)
     stack.registers[PLAN_SIZE], stack.second[at(level)] = stack.plan_start[at(level)], False
     extend_plan(stack, literal)
     stack.path[at(level + 1)] = literal
@@ -111,7 +113,7 @@ def _signature() -> Any:
         row(Premises, (i64, 1), (u64, 3), (i64, 2), (u64, 2), (u64, 1)),
         row(Memo, (u64, 3), (u64, 3), (i32, 2), (i64, 2), (i64, 2), (i64, 2), (i64, 1), (u64, 3), (i64, 2)),
         row(Log, (i32, 2), (i64, 2)),
-        row(Crew, (i64, 0), (i64, 2), (flag, 1)),
+        row(Threads, (i64, 0), (i64, 2), (flag, 1)),
         i64,
     )
 
@@ -125,7 +127,7 @@ def advance(
     premises: Premises,
     memo: Memo,
     log: Log,
-    crew: Crew,
+    threads: Threads,
     ticks: int,
 ) -> int:
     """Search on for about this much work, and count it in the register TICKS.
@@ -133,9 +135,9 @@ def advance(
     SOLVED leaves a strategy in the plan, and REFUTED the root's lemma in the register LEMMA. After any other outcome
     nothing is known yet, and another call resumes the search.
     """
-    registers, thread, width = stack.registers, crew.thread, 64 * len(table.queries)
+    registers, thread, width = stack.registers, threads.thread, 64 * len(table.queries)
     level, step, outcome = registers[LEVEL], registers[STEP], PAUSED
-    shared = SHARED_DEPTH if len(crew.paths) > 1 else registers[DEPTH] + 1
+    shared = SHARED_DEPTH if len(threads.paths) > 1 else registers[DEPTH] + 1
     registers[TICKS], node_ticks = 0, 60 + 25 * len(table.queries)
 
     for ancestor in range(min(level, registers[DEPTH] - shared + 1)):  # another thread may have struck out our query
@@ -151,7 +153,7 @@ def advance(
                 outcome = MEMO_FULL
             elif 0 < log.records.shape[1] < log.size[at(thread), 0] + 2 * len(stack.items) + 6:
                 outcome = LOG_FULL
-            if outcome != PAUSED or registers[TICKS] >= ticks or crew.pause[0]:
+            if outcome != PAUSED or registers[TICKS] >= ticks or threads.pause[0]:
                 break
             fresh = step == ENTER
             if fresh:
@@ -170,7 +172,7 @@ def advance(
                 if depth == ARCHIVED_DEPTH:
                     file_away(memo, stack, thread, level, registers[LEMMA])
             else:  # threads try a node's first query together, since it often succeeds
-                try_query(table, bands, style, stack, crew, level, depth >= shared and premises.held[at(depth)] > 0)
+                try_query(table, bands, style, stack, threads, level, depth >= shared and premises.held[at(depth)] > 0)
                 level, step = level + 1, ENTER
         elif level == 0:
             outcome = step
@@ -184,5 +186,5 @@ def advance(
             stack.second[at(level - 1)], step = True, ENTER
             stack.path[at(level)] = (stack.path[at(level)] + width) % (2 * width)
 
-    registers[LEVEL], registers[STEP], crew.pause[0] = level, step, True
+    registers[LEVEL], registers[STEP], threads.pause[0] = level, step, True
     return outcome

@@ -3,7 +3,7 @@
 import numpy as np
 
 from exactaudit.compiling import lowest_bit, popcount
-from exactaudit.minimax.kernel.state import DEPTH, NONE, TICKS, Bands, Crew, Stack, Style, Table
+from exactaudit.minimax.kernel.state import DEPTH, NONE, TICKS, Bands, Stack, Style, Table, Threads
 from exactaudit.minimax.kernel.words import ONE, ZERO, at, has, inlined
 
 # How much worse the rarer answer must look to be tried first. Paths that keep to the same answers share more lemmas.
@@ -106,19 +106,19 @@ def gives_up(style: Style, tried: int, depth: int) -> bool:
 
 
 @inlined
-def is_taken(crew: Crew, stack: Stack, level: int, literal: int) -> bool:
+def is_taken(threads: Threads, stack: Stack, level: int, literal: int) -> bool:
     """Whether another thread is at work below this child of this node."""
-    for thread in range(len(crew.paths)):
-        same = thread != crew.thread and crew.paths[thread, level + 1] == literal
+    for thread in range(len(threads.paths)):
+        same = thread != threads.thread and threads.paths[thread, level + 1] == literal
         for ancestor in range(1, level + 1):
-            same = same and crew.paths[thread, ancestor] == stack.path[ancestor]
+            same = same and threads.paths[thread, ancestor] == stack.path[ancestor]
         if same:
             return True
     return False
 
 
 @inlined
-def best_literal(table: Table, style: Style, stack: Stack, crew: Crew, level: int, apart: bool) -> int:
+def best_literal(table: Table, style: Style, stack: Stack, threads: Threads, level: int, apart: bool) -> int:
     """The worse child of the open query with the least score. Favoured queries go first, and taken ones last."""
     candidates, score = stack.open[at(level)], stack.score[at(level)]
     best, best_rank, best_score = NONE, 0, np.float32(0)
@@ -134,7 +134,7 @@ def best_literal(table: Table, style: Style, stack: Stack, crew: Crew, level: in
             rank = 0 if favours and has(style.favoured, query) else 1
             if score[at(query)] == np.inf:
                 rank = 3
-            elif apart and is_taken(crew, stack, level, literal):
+            elif apart and is_taken(threads, stack, level, literal):
                 rank = 2
             if best == NONE or rank < best_rank or (rank == best_rank and score[at(query)] < best_score):
                 best, best_rank, best_score = literal, rank, score[at(query)]

@@ -10,7 +10,7 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
 from exactaudit.minimax.kernel import state, storage
 from exactaudit.minimax.kernel.engine import advance
-from exactaudit.minimax.kernel.state import Crew, Log, Premises, Stack, Style
+from exactaudit.minimax.kernel.state import Log, Premises, Stack, Style, Threads
 from exactaudit.minimax.kernel.tables import Layout, spacing
 from exactaudit.minimax.proof import Lemma, Proof, Refutation
 from exactaudit.minimax.settings import Settings
@@ -81,24 +81,24 @@ class Search:
         self.style = style or Style(len(layout.points), 0.0, 2, state.NONE, self.table.queries)
         spend(100_000 + 10 * len(self.members))
         # Any queries that split will do at this depth.
-        self.enough = min(int(np.bitwise_count(self.members).sum()) - 1, len(layout.points))
-        self.memo = storage.first_memo(len(self.table.queries), self.enough, settings.threads)
+        self.depth_cap = min(int(np.bitwise_count(self.members).sum()) - 1, len(layout.points))
+        self.memo = storage.first_memo(len(self.table.queries), self.depth_cap, settings.threads)
         self.log = storage.new_log(settings.threads, 1 << 14 if settings.certify else 0)
         self._attempts: dict[int, Attempt] = {}
 
-    def narrow(self, reach: int) -> None:
+    def narrow(self, tolerance: int) -> None:
         """Go on with a smaller ε. That makes nothing easier, so every lemma still holds."""
-        beyond, packing = spacing(self.layout.values, reach)
+        beyond, packing = spacing(self.layout.values, tolerance)
         self.table = self.table._replace(beyond=beyond, packing=packing)
         self._attempts.clear()
 
     def decide(self, depth: int, deadline: Deadline) -> Node | Refutation:
         """A strategy of at most this depth, or a refutation. After OutOfTime, the same call resumes."""
-        depth = min(depth, self.enough)
+        depth = min(depth, self.depth_cap)
         if depth not in self._attempts:
-            fallible = depth if depth < self.enough else min(depth, 2)
-            # At `enough` no child is refuted: the run is greedy, and threads have nothing to divide.
-            threads = self.settings.threads if depth < self.enough else 1
+            fallible = depth if depth < self.depth_cap else min(depth, 2)
+            # At `depth_cap` no child is refuted: the run is greedy, and threads have nothing to divide.
+            threads = self.settings.threads if depth < self.depth_cap else 1
             self._attempts[depth] = Attempt(self.table, self.members, depth, fallible, threads)
         attempt = self._attempts[depth]
         outcomes = [self._advance(attempt, np.zeros(1, bool), 0)]
@@ -116,9 +116,9 @@ class Search:
 
     def _advance(self, attempt: Attempt, pause: Array, thread: int) -> int:
         stack, premises = attempt.workers[thread]
-        crew = Crew(thread, attempt.paths[: len(attempt.workers)], pause)
+        threads = Threads(thread, attempt.paths[: len(attempt.workers)], pause)
         outcome = advance(
-            self.table, self.layout.bands, self.style, stack, premises, self.memo, self.log, crew, attempt.ticks
+            self.table, self.layout.bands, self.style, stack, premises, self.memo, self.log, threads, attempt.ticks
         )
         spend(20_000 + stack.registers[state.TICKS])
         return int(outcome)

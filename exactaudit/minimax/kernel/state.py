@@ -110,7 +110,7 @@ class Log(NamedTuple):
     size: Array  # [thread, 0], padded so that threads share no cache line
 
 
-class Crew(NamedTuple):
+class Threads(NamedTuple):
     """What the threads tell each other. It only steers them, so a stale value does no harm."""
 
     thread: int

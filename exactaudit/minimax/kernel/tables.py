@@ -20,7 +20,7 @@ class Layout(NamedTuple):
     values: Array
     points: list[int]  # [query] the point that it asks
     literals: Array  # [point] the literal of its answer 1, or NONE if all hypotheses agree there
-    reach: float  # in terms of `Bands.mu`
+    tolerance: float  # in terms of `Bands.mu`
 
     def queries_of(self, points: Sequence[int]) -> Array:
         """The bit set of the queries that split like these points."""
@@ -39,8 +39,8 @@ class Layout(NamedTuple):
         return members
 
 
-def lay_out(rows: Array, values: Array, size: int, reach: int) -> Layout:
-    """The rows must be distinct, and their values more than `reach` apart at the ends."""
+def lay_out(rows: Array, values: Array, size: int, tolerance: int) -> Layout:
+    """The rows must be distinct, and their values more than `tolerance` apart at the ends."""
     count, columns = len(rows), transposed(np.ascontiguousarray(rows), size)
     ones = np.bitwise_count(columns).sum(axis=1)
     # Points that split the hypotheses alike, or not at all, are no further choice.
@@ -60,7 +60,7 @@ def lay_out(rows: Array, values: Array, size: int, reach: int) -> Layout:
     order = order[np.argsort(values[order], kind="stable")]
     answers, values, mu = answers[order], values[order], mu[order]
 
-    beyond, packing = spacing(values, reach)
+    beyond, packing = spacing(values, tolerance)
     everything = bits.rows_of([(1 << len(points)) - 1], len(points))[0]
     columns = transposed(answers, len(points))
     commoner = (2 * ones[queries] > count).astype(np.uint8)
@@ -69,13 +69,13 @@ def lay_out(rows: Array, values: Array, size: int, reach: int) -> Layout:
     query_of = np.full(size, NONE)
     query_of[points[queries]] = np.arange(len(points))
     literals = np.where(query_of[twins] == NONE, NONE, query_of[twins] + 64 * len(everything) * agrees)
-    share = reach / int(values[-1] - low)
+    share = tolerance / int(values[-1] - low)
     return Layout(table, _bands(mu, columns), rows[order], values, points[queries].tolist(), literals, share)
 
 
-def spacing(values: Array, reach: int) -> tuple[Array, int]:
+def spacing(values: Array, tolerance: int) -> tuple[Array, int]:
     """`Table.beyond` and `Table.packing`, for rising values."""
-    beyond = np.searchsorted(values, values + reach, side="right")
+    beyond = np.searchsorted(values, values + tolerance, side="right")
     packing = position = 0
     while position < len(values):
         packing, position = packing + 1, beyond[position]
