@@ -70,6 +70,10 @@ def magnitude(values: Array) -> int:
     return max(int(values.max()), -int(values.min())) if values.size else 0
 
 
+def width(values: Array) -> int:
+    return int(values.max()) - int(values.min())
+
+
 def integers(values: Sequence[int] | Array, growth: int = 1) -> Array:
     """An int64 array if its entries can safely grow by this factor, and otherwise one of Python integers."""
     array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)

@@ -80,7 +80,7 @@ def plot_audit(result: "AuditResult", path: PathLike) -> None:
         whole.xaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
         whole.set(xlabel="labels, on a log scale", ylabel="μ", title="The whole run", xlim=(0, None))
         close.set(xlabel="labels", title="A close view", xlim=(0, None))
-        if last and (margin := 1.5 * max(float(last.width), result.session.plan.margin, 1e-3)) < 0.5:
+        if last and (margin := 1.5 * max(float(last.width), result.instance.asked.margin, 1e-3)) < 0.5:
             close.set_ylim(float(last.low) - margin, float(last.high) + margin)
         whole.figure.suptitle(result.instance.name or "Audit")
         whole.figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=5)

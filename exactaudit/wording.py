@@ -17,12 +17,12 @@ def show_rounded(value: Fraction) -> str:
     return str(value) if abs(value) > 10**300 else f"{float(value):.4g}"
 
 
-def show_range(low: Fraction, high: Fraction) -> str:
+def show_range(low: Fraction, high: Fraction, name: str = "μ") -> str:
     """Rounded outward, to four places or as many as show its width."""
     unit = Fraction(1, 10_000)
     while 0 < high - low < 100 * unit:
         unit /= 10
-    return f"{decimal_text(low // unit * unit)} ≤ μ ≤ {decimal_text(-(-high // unit) * unit)}"
+    return f"{decimal_text(low // unit * unit)} ≤ {name} ≤ {decimal_text(-(-high // unit) * unit)}"
 
 
 def counted(count: int, one: str, many: str = "") -> str:

@@ -57,7 +57,7 @@ def audit(
     deadline = Deadline(time_limit)
     if not query_timeout > 0:
         raise InputError(f"the query timeout must be more than zero seconds, not {query_timeout}")
-    instance = instance if epsilon is None else checked(instance).replace(epsilon=epsilon)
+    instance = checked(instance, epsilon=epsilon)
     plan = Plan(instance, auditor, budget, spot_checks, threshold, delta, learner)
     check_report(report, log)
     box = as_black_box(black_box, instance, pos_label)

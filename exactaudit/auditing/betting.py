@@ -24,6 +24,8 @@ STAKES = 1 / (1 + np.exp(-np.linspace(-14, 4.5, 75)))
 DOUBT_BINS = 48
 PRIOR_MISSES = 0.05  # as a share of ε. With less, the bets are so bold that one miss loses all that they have won
 
+Centre = Annotated[float, Field(ge=-2, le=2)]
+Chance = Annotated[float, Field(gt=0, le=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -63,6 +65,26 @@ class Bets(NamedTuple):
         return end(1), end(-1)
 
 
+class Draws(NamedTuple):
+    """The same for several linear forms at once. All but the stakes have a column for each."""
+
+    centres: Array
+    values: Array
+    spans: Array
+    stakes: Array
+
+    @classmethod
+    def joined(cls, parts: Sequence["Draws"], forms: int) -> "Draws":
+        nothing = *np.zeros((3, 0, forms)), np.zeros(0)
+        return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+
+    def on(self, factors: Array) -> Bets:
+        """For a sum of the forms. A row's weight is at least Σ emphasis·|c|, so the largest span serves for the sum."""
+        used = np.flatnonzero(factors)
+        centres, values = (each[:, used] @ factors[used] for each in (self.centres, self.values))
+        return Bets(centres, values, (self.spans[:, used] * abs(factors[used])).max(axis=1, initial=0), self.stakes)
+
+
 def confidence_of(delta: float) -> float:
     if not 0 < delta < 1:
         raise InputError(f"delta must be between 0 and 1, not {delta}")
@@ -81,36 +103,53 @@ def miss_rate(misses: int, draws: int, epsilon: float) -> float:
 
 
 class Round(Strict):
-    """Draws without replacement around one guess. All of it is fixed, and logged, before any label is seen."""
+    """Draws without replacement around one guess. All of it is fixed, and logged, before any label is seen.
 
-    question: str  # a hash of the coefficients: the draws speak of no other μ
+    About several forms, the centre and each draw's coefficient are lists, and there is an emphasis.
+    """
+
+    question: str  # a hash of the coefficients: the draws speak of no other forms
     assumes: list[str] = []  # hashes of what its centre took on trust, beside the labels of the log
     margin: float  # the half-width that the stake was chosen for
-    centre: Annotated[float, Field(ge=-2, le=2)]
+    centre: Centre | list[Centre]
+    emphasis: list[Chance] | None = None
     stake: Annotated[float, Field(ge=0, lt=1)]
-    rows: list[int]
-    coefficients: list[Annotated[float, Field(ge=-2, le=2)]]
+    rows: Annotated[list[int], Field(min_length=1)]
+    coefficients: list[Centre] | list[list[Centre]]
     guesses: list[Share]
-    chances: list[Annotated[float, Field(gt=0, le=1)]]
+    chances: list[Chance]
     spans: list[Annotated[float, Field(gt=0, allow_inf_nan=False)]]
 
     @model_validator(mode="after")
     def _one_entry_for_each_draw(self) -> Self:
         if len({len(each) for each in (self.rows, self.coefficients, self.guesses, self.chances, self.spans)}) > 1:
             raise ValueError("the lists of a round must have one length")
+        if (
+            len(
+                {
+                    len(each) if isinstance(each, list) else None
+                    for each in (self.centre, self.emphasis, *self.coefficients)
+                }
+            )
+            > 1
+        ):
+            raise ValueError("the centre, the emphasis and each coefficient of a round must have one length")
         return self
 
     def renumbered(self, new_row: Array) -> Self:
         return self.model_copy(update={"rows": new_row[self.rows].tolist()})
 
-    def bets(self, labels: Array) -> Bets:
+    def draws(self, labels: Array) -> Draws:
         """Given the labels of its first draws. Each label takes its guess's place in the centres that follow."""
         coefficients, guesses, chances, spans = (
-            np.array(each[: len(labels)]) for each in (self.coefficients, self.guesses, self.chances, self.spans)
+            np.array(each).reshape(len(self.rows), -1)[: len(labels)]
+            for each in (self.coefficients, self.guesses, self.chances, self.spans)
         )
-        errors = coefficients * (labels - guesses)
-        centres = self.centre + np.cumsum(errors) - errors
-        return Bets(centres, centres + errors / chances, spans, np.full(len(labels), self.stake))
+        errors = coefficients * (labels[:, None] - guesses)
+        centres = self.centre + np.cumsum(errors, axis=0) - errors
+        return Draws(
+            centres, centres + errors / chances, spans / (self.emphasis or 1), np.full(len(labels), self.stake)
+        )
 
 
 class Wager(NamedTuple):

@@ -6,11 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from exactaudit import bits
-from exactaudit.auditing.survey import Interval
 from exactaudit.auditors.loop import PATIENCE_WORK, next_points
 from exactaudit.auditors.protocol import Auditor, AuditorFactory, Context
 from exactaudit.bits import Array
-from exactaudit.oracle.oracle import Bracket
+from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers, Goal, Objective
 
 # When a proof that V is settled runs out of patience, it rests for so many queries, times the logarithm of how much
@@ -27,7 +26,7 @@ class Inquiry:
 
     def __init__(self, context: Context, factory: AuditorFactory) -> None:
         self.context, self.factory = context, factory
-        self.oracle, self.problem = context.oracle, context.problem
+        self.oracle, self.problem, self.question = context.oracle, context.problem, context.problem.question
         self.auditor: Auditor | None = None
         self.contradictory: Mapping[int, int] | None = None  # labels that no hypothesis gives
         self._resting_until = 0
@@ -37,11 +36,11 @@ class Inquiry:
         if self.auditor is None:
             self.oracle.short_list(self.context.deadline)
             self.auditor = self.factory(self.context)
-        resting, tolerance = len(labels) < self._resting_until, self.problem.tolerance
-        patience = 0 if resting else PATIENCE_WORK
-        bracket, points = next_points(self.auditor, self.problem.answers_of(labels), count, patience)
-        if bracket is not None and points and not resting and not bracket.unsettled(tolerance):
-            excess = math.log(bracket.high - bracket.low + 1) - math.log(tolerance + 1)
+        resting, answers = len(labels) < self._resting_until, self.problem.answers_of(labels)
+        points = next_points(self.auditor, answers, count, 0 if resting else PATIENCE_WORK)
+        if points and not resting and not (known := VersionSpace(self.oracle, answers)).rivals():
+            widest = max(known.interval(form).width for form in self.question.forms)
+            excess = math.log(max(1, widest / 2 / self.question.margin))
             self._resting_until = len(labels) + round(REST_QUERIES * min(excess, 2))
         return self.problem.row_of_point[points].tolist()
 
@@ -50,25 +49,26 @@ class Inquiry:
             self.contradictory = dict(labels)
         return self.contradictory is None
 
-    def bracket(self, labels: Mapping[int, int]) -> Bracket | None:
+    def known(self, labels: Mapping[int, int]) -> VersionSpace | None:
         """What is proved so far, or None if that includes that no hypothesis fits."""
-        answers = self.problem.answers_of(labels)
-        bracket = None if answers.clash or self.contradictory is not None else self.oracle.known(answers)
-        return bracket if bracket and bracket.low <= bracket.high else None
+        known = VersionSpace(self.oracle, self.problem.answers_of(labels))
+        for form in self.question.forms:
+            known.bracket(form)  # it may find that two bounds cross
+        return None if known.empty or self.contradictory is not None else known
 
-    def settled(self, labels: Mapping[int, int]) -> Interval | None:
-        """The proved interval, if V is known to be settled."""
-        bracket = self.bracket(labels)
-        return self.interval(bracket) if bracket and bracket.settled(self.problem.tolerance) else None
-
-    def interval(self, bracket: Bracket) -> Interval:
-        return Interval(self.problem.mu(bracket.low), self.problem.mu(bracket.high))
+    def settled(self, labels: Mapping[int, int]) -> VersionSpace | None:
+        """The same, if V is known to be settled."""
+        return known if (known := self.known(labels)) and known.decide() else None
 
     def tighten(self, labels: Mapping[int, int], *, decide: bool = False) -> None:
         answers, deadline = self.problem.answers_of(labels), self.context.deadline
-        if (decide and self.oracle.decide(answers, deadline.within(PATIENCE_WORK)) is None) or (
-            self.oracle.extremes(answers, deadline.within(TIGHTEN_WORK)) is None
-        ):
+        version_space = VersionSpace(self.oracle, answers, deadline.within(PATIENCE_WORK))
+        if decide:
+            version_space.decide()
+        self.question.verdict(version_space)
+        version_space.deadline = deadline.within(TIGHTEN_WORK)
+        version_space.close([gap.form for gap in self.question.rates.gaps])
+        if version_space.empty:
             self.contradictory = dict(labels)
 
     def votes(self, labels: Mapping[int, int]) -> Array:
@@ -84,14 +84,14 @@ class Inquiry:
         samples = oracle.sample(answers, count, np.random.default_rng(self.context.seed))
         if len(samples) == 0:
             self._find_dissent(answers)
-        witnesses = oracle.witnesses_of(answers)[-(4 if len(samples) else count) :]
+        witnesses = oracle.store.witnesses(answers)[-(4 if len(samples) else count) :]
         return np.vstack((samples, bits.unpack(bits.rows_of(witnesses, size), size)))
 
     def _find_dissent(self, answers: Answers) -> None:
         """Meet the hypotheses that differ most from the witnesses where those agree, and so would surprise the most."""
         oracle, size, deadline = self.oracle, self.problem.size, self.context.deadline.within(DISSENT_WORK)
         rows = np.bincount(self.problem.point_of_row)
-        while len(witnesses := oracle.witnesses_of(answers)) < FEW_WITNESSES:
+        while len(witnesses := oracle.store.witnesses(answers)) < FEW_WITNESSES:
             labels = bits.unpack(bits.rows_of(witnesses, size), size)
             objective = Objective(rows * (~labels.any(axis=0) * 1 - labels.all(axis=0)))
             if oracle.maximize(objective, answers, Goal(deadline, start=witnesses[-1])).witness in witnesses:

@@ -52,11 +52,10 @@ def _table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> str:
 def _rates(result: AuditResult) -> list[str]:
     rows = (
         (
-            each.name,
+            each.group,
             f"{each.rows:,}",
             f"{each.labelled:,}",
             "none" if each.estimate is None else f"{each.estimate:.1%}",
-            f"{each.low * 1000 // 1 / 10}% to {-(-each.high * 1000 // 1) / 10}%",
         )
         for each in result.groups
     )

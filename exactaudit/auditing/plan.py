@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ class Plan:
     batch: int | None = None
 
     def __post_init__(self) -> None:
-        _ = checked(self.instance).accuracy
+        _ = checked(self.instance).asked.tolerances
         if self.threshold is not None:
             object.__setattr__(self, "threshold", exact.fraction(self.threshold, "threshold"))
             if self.threshold < 0:
@@ -51,12 +50,10 @@ class Plan:
         return self.instance.hypotheses is not None and (self.spot_checks is not None or self.instance.pool is None)
 
     @property
-    def margin(self) -> float:
-        """ε as the bets aim at it. A smaller one is reached by asking every row."""
-        return max(float(min(self.instance.accuracy, Fraction(1))), 1e-4)
-
-    @property
     def widest_margin(self) -> float:
         """Bets that were meant for over twice the margin within reach tend to lose here, so they are not counted."""
         draws = self.budget if self.instance.hypotheses is None else self.spot_checks
-        return 2 * max(self.margin, 0 if draws is None else 3 / math.sqrt(draws + 1))
+        question = self.instance.asked
+        return 2 * max(
+            question.margin, 0 if draws is None else 3 * math.sqrt(len(question.rates.each) / 2 / (draws + 1))
+        )

@@ -1,6 +1,5 @@
 """The result of an audit."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -9,11 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactaudit.auditing.session import Session
-from exactaudit.auditing.survey import GroupRate, Interval
+from exactaudit.auditing.survey import GroupRate
 from exactaudit.deadline import Deadline
 from exactaudit.exact import decimal_text
 from exactaudit.io.files import PathLike
 from exactaudit.oracle.diameter import RangeResult
+from exactaudit.oracle.version_space import VersionSpace
+from exactaudit.problem.bounds import Interval
 from exactaudit.result import Status, stopped_because
 from exactaudit.wording import counted, report, show_number, show_range, show_rounded
 
@@ -73,20 +74,23 @@ class AuditResult(RangeResult):
         inquiry, survey, pairs = self.session.inquiry, self.session.survey, list(self.session.log.labels.items())
         counts = np.unique((np.linspace(0, 1, steps) ** 2 * len(pairs)).round().astype(int)).tolist()
         labels = {count: self.session.given | dict(pairs[:count]) for count in counts}
-        brackets = {  # a witness for more answers is also one for fewer
-            count: inquiry.oracle.extremes(inquiry.problem.answers_of(labels[count]), Deadline().within(work_each))
-            for count in reversed(counts)
-            if inquiry
-        }
-        found, low, high = [], -math.inf, math.inf
+        question, spaces = self.instance.asked, {}
+        for count in reversed(counts) if inquiry else ():  # a witness for more answers is also one for fewer
+            assert inquiry is not None
+            turn = Deadline().within(work_each)
+            spaces[count] = VersionSpace(inquiry.oracle, inquiry.problem.answers_of(labels[count]), turn)
+            spaces[count].close([gap.form for gap in question.rates.gaps])
+        found, outer = [], None
         for count in counts:
             proved = attained = None
-            if inquiry and (bracket := brackets[count]):
-                low, high = max(low, bracket.low), min(high, bracket.high)  # and a bound for fewer holds for more
-                proved = inquiry.interval(bracket._replace(low=int(low), high=int(high)))
-                attained = bracket.attained and Interval(*map(inquiry.problem.mu, bracket.attained))
-            any_model = survey.interval(survey.by_unit(labels[count])) if survey else None
-            found.append(Step(count, any_model, proved, attained))
+            if count in spaces and not spaces[count].empty:
+                proved, attained = question.tracked(spaces[count]), spaces[count].attained()
+                if outer is not None:  # and a bound for fewer holds for more
+                    proved = Interval(max(proved.low, outer.low), min(proved.high, outer.high))
+                outer = proved
+            found.append(
+                Step(count, question.tracked(survey.bounds(labels[count])) if survey else None, proved, attained)
+            )
         return found
 
     def headlines(self) -> list[Line]:

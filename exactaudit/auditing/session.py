@@ -12,7 +12,7 @@ from exactaudit.auditing.inquiry import Inquiry
 from exactaudit.auditing.log import AuditLog, Role
 from exactaudit.auditing.plan import Plan
 from exactaudit.auditing.sampler import Sampler
-from exactaudit.auditing.survey import Interval, Survey
+from exactaudit.auditing.survey import Survey
 from exactaudit.auditors import find_auditor
 from exactaudit.auditors.protocol import Context
 from exactaudit.bits import Array
@@ -20,9 +20,10 @@ from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError
 from exactaudit.milp import Solver
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.problem.bounds import Bounds
 from exactaudit.problem.features import merge_rows
-from exactaudit.problem.instance import Problem
-from exactaudit.wording import counted, show_range, show_rounded
+from exactaudit.problem.problem import Problem
+from exactaudit.wording import counted
 
 Obtain = Callable[[Sequence[int], Role], None]  # it must put the rows' labels into the log, or raise
 Progress = Callable[[int, Fraction], None]
@@ -130,8 +131,8 @@ class Session:
             self.budget_spent = room < len(rows)
             if room:
                 obtain(rows[:room], "queries")
-            if bracket := inquiry.bracket(self.labels):
-                self._tell(progress, "in the class", inquiry.interval(bracket))
+            if known := inquiry.known(self.labels):
+                self._tell(progress, "in the class", known)
 
     def _sample(self, obtain: Obtain, progress: Progress | None) -> None:
         """An auditor that asks only where V disagrees can never see that the model is outside the class."""
@@ -141,9 +142,8 @@ class Session:
             if fixed is not None:
                 room = max(0, fixed - len(self.own("checks")))
             elif sampler:
-                interval = sampler.survey.interval(sampler.survey.by_unit(self.labels))
-                self._tell(progress, "for any model", interval)
-                if sampler.promise_holds(self.labels, interval):
+                self._tell(progress, "for any model", sampler.survey.bounds(self.labels))
+                if sampler.promise_holds(self.labels):
                     return
             if not room:
                 self.budget_spent |= not inquiry
@@ -156,7 +156,7 @@ class Session:
                 return
 
     def _draw(self, room: float) -> list[int]:
-        """Rows that count in μ while there are any. The others can only test the class."""
+        """Rows that count in a gap while there are any. The others can only test the class."""
         batch = None if self.inquiry else self.plan.batch
         labels, most = self.labels, int(min(room, batch or self.instance.rows))
         if sampler := self.sampler:
@@ -169,11 +169,8 @@ class Session:
         unknown = np.delete(row_of_unit, unit_of_row[list(labels)])
         return np.random.default_rng([self.solver.seed, 1]).permutation(unknown)[:most].tolist()
 
-    def _tell(self, progress: Progress | None, basis: str, interval: Interval) -> None:
-        paid, target = len(self.log.labels), 2 * self.instance.accuracy
-        logging.getLogger("exactaudit.progress").info(
-            f"{counted(paid, 'label')}; {basis} {show_range(*interval)}, "
-            f"{show_rounded(interval.width)} wide; target {show_rounded(target)}"
-        )
+    def _tell(self, progress: Progress | None, basis: str, bounds: Bounds) -> None:
+        paid, (text, width) = len(self.log.labels), self.instance.asked.progress(bounds)
+        logging.getLogger("exactaudit.progress").info(f"{counted(paid, 'label')}; {basis} {text}")
         if progress:
-            progress(paid, interval.width)
+            progress(paid, width)

@@ -42,7 +42,8 @@ class Surrogate:
 
     def __init__(self, pool: Pool, rows: Array) -> None:
         """It guesses for these rows of the pool, and knows them by their position here."""
-        lines = [np.ones(len(rows), np.float32), pool.group[rows].astype(np.float32)]
+        lines = [np.ones(len(rows), np.float32)]
+        lines += [(pool.group[rows] == group).astype(np.float32) for group in range(1, len(pool.group_names))]
         self.tables: list[tuple[Array, Array]] = []  # each row's code, and each code's inputs
         is_step: list[bool] = []
         steps = min(MOST_STEPS, ALL_STEPS // max(1, sum(not isinstance(each, Categories) for each in pool.features)))

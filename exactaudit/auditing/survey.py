@@ -1,49 +1,32 @@
-"""What labels say about the μ of any model."""
+"""What labels say about the rates and gaps of any model."""
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from exactaudit import exact
-from exactaudit.auditing.betting import Bets, Round
+from exactaudit.auditing.betting import Bets, Draws, Round
 from exactaudit.auditing.plan import Plan
 from exactaudit.bits import Array
-from exactaudit.problem.metric import metric_named
+from exactaudit.problem.bounds import Bounds, Interval
+from exactaudit.problem.forms import Form
 from exactaudit.problem.pool import Pool
-
-
-class Interval(NamedTuple):
-    low: Fraction
-    high: Fraction
-
-    @property
-    def width(self) -> Fraction:
-        return self.high - self.low
-
-    @property
-    def middle(self) -> Fraction:
-        return (self.low + self.high) / 2
-
-    def hull(self, other: "Interval | None") -> "Interval":
-        return self if other is None else Interval(min(self.low, other.low), max(self.high, other.high))
-
-    def covering_estimate(self, wanted: Fraction, epsilon: Fraction) -> Fraction:
-        """The number nearest to `wanted` that is within ε of the whole interval, if that is at most 2ε wide."""
-        return min(max(wanted, self.high - epsilon), self.low + epsilon)
+from exactaudit.problem.tally import PoolTally
 
 
 class GroupRate(NamedTuple):
-    """`low` and `high` are certain: they take every unknown label at its worst. `estimate` has no guarantee."""
+    """The estimates fill in the unknown labels with a guess, and have no guarantee."""
 
-    name: str
+    metric: str
+    group: str
     rows: int
     labelled: int
-    low: Fraction
-    high: Fraction
     estimate: float | None
+    impact_ratio: float | None = None  # over the highest estimate
 
 
 def array_hash(*arrays: Array) -> str:
@@ -51,28 +34,47 @@ def array_hash(*arrays: Array) -> str:
 
 
 class Survey:
-    """A *unit* is what one label covers: a row, or the rows with equal features if the black box sees only those."""
+    """A *unit* is what one label covers: a row, or the rows with equal features if the black box sees only those.
+
+    The draws record the *basis*, which is μ if nothing else is asked, and otherwise each rate. Any sum of these can be
+    bet on. Those that are, the *watched* forms, share δ equally, so all their intervals hold at once.
+    """
 
     def __init__(self, plan: Plan, pool: Pool, units: tuple[Array, Array], rounds: Sequence[Round]) -> None:
         """`rounds` is the log's own list, which grows."""
-        self.plan, self.pool, self.rounds = plan, pool, rounds
-        self.metric = metric = metric_named(plan.instance.metric)
+        self.plan, self.pool, self.rounds, question = plan, pool, rounds, plan.instance.asked
         self.unit_of_row, self.row_of_unit = units
-        self.form = metric.linear_form(pool, self.unit_of_row, len(self.row_of_unit))
-        self.coefficients = exact.quotients(self.form.coefficients, self.form.scale)
-        by_row = metric.linear_form(pool, np.arange(len(pool)), len(pool))
+        self.rates, self.tally = question.rates, PoolTally(question.rates, self.unit_of_row, len(self.row_of_unit))
+        self.basis = [question.single_gap] if question.single_gap else [rate.form for rate in self.rates.each]
+        self.watched = dict.fromkeys([*self.basis, *(gap.form for gap in self.rates.gaps), *question.forms])
+        self.delta = plan.delta / len(self.watched)
+        self.coefficients = self._coefficients(self.tally)
+        self.constants = np.array([form.constant / form.scale for form in self.basis])
         self.assumes = [array_hash(np.array(sorted(plan.instance.answers.items())))] * bool(plan.instance.answers)
         self.assumes += [array_hash(self.unit_of_row)] * (len(self.row_of_unit) < len(pool))
         kept = np.ones(len(pool), bool) if pool.kept is None else pool.kept
-        self.question = array_hash(
-            kept, exact.quotients(by_row.coefficients, by_row.scale), np.array(by_row.constant / by_row.scale)
-        )
+        by_row = self._coefficients(PoolTally(self.rates, np.arange(len(pool)), len(pool)))
+        self.question = array_hash(kept, by_row, self.constants)
+        self._last: Sampled | None = None
+
+    def _coefficients(self, tally: PoolTally) -> Array:
+        """[basis, unit]"""
+        return np.array([exact.quotients(form.values(tally.matrix.T), form.scale) for form in self.basis])
+
+    def factors(self, form: Form) -> Array:
+        """A watched form, or its negation, as a sum of the basis."""
+        if len(self.basis) == 1:
+            return np.array([1.0 if form is self.basis[0] else -1.0])
+        factors = np.zeros(len(self.basis))
+        for tally, weight in form.weights.items():
+            factors[tally] = weight * self.basis[tally].scale / form.scale
+        return factors
 
     def _about_this(self, drawn: Round) -> bool:
         return drawn.question == self.question and set(drawn.assumes) <= set(self.assumes)
 
     def drawn_for_others(self) -> set[int]:
-        """The rows that only audits of another μ drew."""
+        """The rows that only audits with another basis drew."""
         ours = {row for drawn in self.rounds if self._about_this(drawn) for row in drawn.rows}
         return {row for drawn in self.rounds for row in drawn.rows} - ours
 
@@ -82,8 +84,8 @@ class Survey:
         known[self.unit_of_row[list(labels)]] = list(labels.values())
         return known
 
-    def _answered(self, known: Array) -> Iterator[tuple[Round, Array]]:
-        """The draws about this μ, up to the first whose label is unknown. Skipping that one could bias the rest.
+    def answered(self, known: Array) -> Iterator[tuple[Round, Array]]:
+        """The draws about this basis, up to the first whose label is unknown. Skipping that one could bias the rest.
 
         Leaving out a whole round by its margin cannot, since the margin was fixed before its draws.
         """
@@ -97,46 +99,97 @@ class Survey:
 
     def unanswered(self, known: Array) -> list[int]:
         """The rows that a stopped run drew and did not get to."""
-        rows = [row for drawn, labels in self._answered(known) for row in drawn.rows[len(labels) :]]
+        rows = [row for drawn, labels in self.answered(known) for row in drawn.rows[len(labels) :]]
         return [row for row in rows if known[self.unit_of_row[row]] < 0]
 
     def surprises(self, known: Array) -> tuple[int, int]:
         """How many draws went against a firm guess, and how many had one."""
-        misses = [abs(labels - drawn.guesses[: len(labels)]) for drawn, labels in self._answered(known)]
+        misses = [abs(labels - drawn.guesses[: len(labels)]) for drawn, labels in self.answered(known)]
         firm = np.concatenate([[], *misses])
         return int((firm > 0.98).sum()), int((abs(firm - 0.5) > 0.48).sum())
 
-    def bets(self, known: Array) -> Bets:
-        return Bets.joined([drawn.bets(labels) for drawn, labels in self._answered(known)])
+    def bounds(self, labels: Mapping[int, int]) -> "Sampled":
+        """They are kept while no label and no round is added."""
+        known, last = self.by_unit(labels), self._last
+        if last is None or last.rounds != len(self.rounds) or (last.known != known).any():
+            self._last = last = Sampled(self, known)
+        return last
 
-    def interval(self, known: Array) -> Interval:
-        """The bets' interval, cut to what the unknown labels could do at their worst."""
-        coefficients, constant, scale = self.form
-        fixed, unknown = constant + int(coefficients[known == 1].sum()), coefficients[known < 0]
-        certain = Interval(*(Fraction(fixed + int(unknown[side].sum()), scale) for side in (unknown < 0, unknown > 0)))
-        low, high = self.bets(known).interval(self.plan.delta)
-        both = Interval(max(low, certain.low), min(high, certain.high))
-        return both if both.width > 0 else certain  # otherwise the bets have missed
+    def centres(self, known: Array, guesses: Array) -> Array:
+        """The basis under a guess."""
+        filled = np.where(known < 0, guesses, known)
+        return self.constants + [each @ filled for each in self.coefficients]
 
-    def centre(self, known: Array, guesses: Array) -> float:
-        return self.form.constant / self.form.scale + float(self.coefficients @ np.where(known < 0, guesses, known))
+    def groups(self, known: Array, guesses: Array | None, estimate: Fraction | None) -> tuple[GroupRate, ...]:
+        """With one gap, the estimates of its two rates are shifted to differ by the one of μ."""
+        sampled, labels, values = Sampled(self, known), known[self.unit_of_row], list[float | None]()
+        for rate, tallies in zip(self.rates.each, self.tally.matrix, strict=True):
+            if (certain := sampled.certain.interval(rate.form)).width and guesses is not None:
+                gain = exact.quotients(tallies, rate.form.scale) @ np.where(known < 0, guesses, known)
+                values.append(float(rate.form.at(0) + gain))
+            else:
+                values.append(None if certain.width else float(certain.low))
+        if estimate is not None and len(values) == 2 and values[0] is not None and values[1] is not None:
+            shift = (float(estimate) - (values[1] - values[0])) / 2
+            values = [values[0] - shift, values[1] + shift]
+        found = []
+        for rate, value in zip(self.rates.each, values, strict=True):
+            value = None if value is None else float(sampled.interval(rate.form).nearest(Fraction(value)))
+            found.append(GroupRate(rate.metric, rate.group, len(rate.rows), int((labels[rate.rows] >= 0).sum()), value))
+        return tuple(each._replace(impact_ratio=_impact(each, found)) for each in found)
 
-    def rates(self, known: Array, guesses: Array | None, estimate: Fraction | None) -> tuple[GroupRate, ...]:
-        """Group 1, then group 0. The guess gives their estimates, which are shifted to differ by the one of μ."""
-        labels, ones = known[self.unit_of_row], self.metric.counts_ones(self.pool)
-        found, guessed = [], []
-        for name, weights in zip(self.pool.group_names, self.metric.weights(self.pool), strict=True):
-            total, counts = int(weights.sum()), weights != 0
-            sure, unknown = (Fraction(int(weights[rows].sum()), total) for rows in (labels == ones, labels < 0))
-            rows, labelled = int(counts.sum()), int((counts & (labels >= 0)).sum())
-            found.append(GroupRate(name, rows, labelled, sure, sure + unknown, None if unknown else float(sure)))
-            if guesses is not None:
-                chances = np.where(ones, guesses[self.unit_of_row], 1 - guesses[self.unit_of_row])
-                guessed.append(float(sure) + float(exact.quotients(weights, total) @ (chances * (labels < 0))))
-        if guessed and estimate is not None:
-            shift = (float(estimate) - (guessed[1] - guessed[0])) / 2
-            found = [
-                each._replace(estimate=min(max(rate + sign * shift, float(each.low)), float(each.high)))
-                for each, rate, sign in zip(found, guessed, (-1, 1), strict=True)
-            ]
-        return tuple(reversed(found))
+
+def _impact(own: GroupRate, everyone: list[GroupRate]) -> float | None:
+    estimates = [each.estimate for each in everyone if each.metric == own.metric]
+    if own.estimate is None or None in estimates:
+        return None
+    return own.estimate / highest if (highest := max(each or 0 for each in estimates)) else 1.0
+
+
+class Certain(Bounds):
+    """What the unknown labels could do at their worst."""
+
+    def __init__(self, tally: PoolTally, known: Array) -> None:
+        self.tally, self.known = tally, known
+
+    def interval(self, form: Form) -> Interval:
+        coefficients = self.tally.objective(form).coefficients
+        fixed, unknown = int(coefficients[self.known == 1].sum()), coefficients[self.known < 0]
+        return Interval(*(form.at(fixed + int(unknown[side].sum())) for side in (unknown < 0, unknown > 0)))
+
+
+class Sampled(Bounds):
+    """The intervals of the bets, cut to what is certain."""
+
+    def __init__(self, survey: Survey, known: Array) -> None:
+        self.survey, self.known, self.rounds = survey, known, len(survey.rounds)
+        self.certain, self._intervals = Certain(survey.tally, known), dict[Form, Interval]()
+
+    @cached_property
+    def _draws(self) -> Draws:
+        return Draws.joined(
+            [drawn.draws(labels) for drawn, labels in self.survey.answered(self.known)], len(self.survey.basis)
+        )
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether every label that counts is known."""
+        return not any(self.certain.interval(form).width for form in self.survey.basis)
+
+    def bets(self, form: Form) -> Bets:
+        return self._draws.on(self.survey.factors(form))
+
+    def interval(self, form: Form) -> Interval:
+        if form not in self.survey.watched:
+            return (
+                self.interval(form.negated).negated
+                if form.negated in self.survey.watched
+                else self.certain.interval(form)
+            )
+        if form not in self._intervals:
+            both = certain = self.certain.interval(form)
+            if certain.width:
+                low, high = self.bets(form).interval(self.survey.delta)
+                both = Interval(max(low, certain.low), min(high, certain.high))
+            self._intervals[form] = both if both.width > 0 else certain  # otherwise the bets have missed
+        return self._intervals[form]

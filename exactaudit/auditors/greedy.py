@@ -1,4 +1,4 @@
-"""Ask the point that best splits the hypotheses that are far apart in μ."""
+"""Ask the point that best splits the hypotheses that conflict."""
 
 import numpy as np
 
@@ -6,11 +6,19 @@ from exactaudit import bits
 from exactaudit.auditors.protocol import Auditor
 from exactaudit.bits import Array
 from exactaudit.oracle.listing import Listing
+from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers, Goal, Objective
 
 SCORED_BITS = 1 << 22  # of a longer list, an even selection is scored
+SCORED_AXES = 16  # the widest
 SAMPLES = 400
 WITNESSES = 8  # for a class that cannot sample itself
+
+
+def _pairs_among(side: Array, beyond: Array) -> Array:
+    """[point] the pairs in conflict among the hypotheses on one side of it."""
+    from_top = np.vstack((np.cumsum(side[::-1], axis=0, dtype=np.int32)[::-1], np.zeros(side.shape[1], np.int32)))
+    return (from_top[beyond] * side).sum(axis=0, dtype=np.int64)
 
 
 class Greedy(Auditor):
@@ -28,19 +36,19 @@ class Greedy(Auditor):
         return chosen
 
     def _listed(self, listing: Listing, answers: Answers) -> tuple[Array, Array]:
-        """Score a point by how few pairs more than 2ε apart its worse answer leaves."""
-        problem = self.context.problem
-        rows, values = listing.select(answers)
-        kept = np.linspace(0, len(rows) - 1, min(len(rows), max(64, SCORED_BITS // problem.size))).round().astype(int)
-        labels, values = bits.unpack(rows[kept], problem.size), values[kept]
-        beyond = np.searchsorted(values, values + min(problem.tolerance, values[-1] - values[0]), side="right")
-        left = []
-        for side in (labels, ~labels):
-            from_top = np.vstack(
-                (np.cumsum(side[::-1], axis=0, dtype=np.int32)[::-1], np.zeros(problem.size, np.int32))
-            )
-            left.append((from_top[beyond] * side).sum(axis=0, dtype=np.int64))
-        return labels, (len(values) - beyond).sum() + 1 - np.maximum(*left) - np.minimum(*left) / len(values) ** 2
+        """Score a point by how few pairs in conflict its worse answer leaves, counted on each axis."""
+        problem, question = self.context.problem, self.context.problem.question
+        rows, scores = listing.select(answers)
+        axes, labels, left, pairs = question.unsettled_axes(scores)[:SCORED_AXES], [], 0, 0
+        count = min(len(rows), max(64, SCORED_BITS // problem.size // max(1, len(axes))))
+        for axis in axes or [0]:
+            kept = np.argsort(scores[:, axis], kind="stable")[np.linspace(0, len(rows) - 1, count).round().astype(int)]
+            labels.append(bits.unpack(rows[kept], problem.size))
+            values = scores[kept, axis]
+            beyond = np.searchsorted(values, values + question.tolerances[axis], side="right")
+            pairs += (count - beyond).sum()
+            left += np.array([_pairs_among(side, beyond) for side in (labels[-1], ~labels[-1])])
+        return np.vstack(labels), pairs + 1 - np.max(left, axis=0) - np.min(left, axis=0) / len(labels) / count**2
 
     def _sampled(self, answers: Answers) -> tuple[Array, Array]:
         """Score a point by how evenly typical hypotheses split on it, times its coefficient."""
@@ -48,15 +56,16 @@ class Greedy(Auditor):
         samples = oracle.sample(answers, SAMPLES, self.rng)
         if len(samples) == 0:
             self._find_more(answers)
-        bracket = oracle.known(answers)
-        extremes = [each for each in (bracket.lowest, bracket.highest) if each is not None]
-        witnesses = extremes + ([] if len(samples) else oracle.witnesses_of(answers)[-SAMPLES:])
+        known = VersionSpace(oracle, answers)
+        bracket = known.bracket(problem.gap)
+        extremes = [each for each in known.rivals() or (bracket.lowest, bracket.highest) if each is not None]
+        witnesses = extremes + ([] if len(samples) else oracle.store.witnesses(answers)[-SAMPLES:])
         labels = np.vstack((samples, bits.unpack(bits.rows_of(witnesses, problem.size), problem.size)))
-        share, sizes = labels.mean(axis=0), abs(problem.objective.coefficients)
-        return labels, np.minimum(share, 1 - share) * ((sizes / max(1, sizes.max())).astype(float) + 1e-6)
+        share = labels.mean(axis=0)
+        return labels, np.minimum(share, 1 - share) * (problem.sizes + 1e-6)
 
     def _find_more(self, answers: Answers) -> None:
         """Find further witnesses as the optima of random objectives."""
-        for _ in range(WITNESSES - len(self.oracle.witnesses_of(answers))):
+        for _ in range(WITNESSES - len(self.oracle.store.witnesses(answers))):
             objective = Objective(self.rng.integers(-9, 10, self.context.problem.size))
             self.oracle.maximize(objective, answers, Goal(self.context.deadline.within(0.25)))

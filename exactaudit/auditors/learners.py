@@ -70,9 +70,9 @@ class Perceptron(Learner):
 
     def __init__(self, context: Context, rng: np.random.Generator) -> None:
         super().__init__(context, rng)
-        if (geometry := getattr(context.problem.space, "geometry", None)) is None:
+        if (vectors := context.problem.space.directions()) is None:
             raise InputError("the learner perceptron needs the class linear")
-        self.vectors, self.weights = geometry.directions, np.zeros(geometry.rank)
+        self.vectors, self.weights = vectors, np.zeros(vectors.shape[1])
 
     def _predict(self, answers: Answers) -> int:
         signs = answers.signs(len(self.vectors))
@@ -90,7 +90,7 @@ LEARNERS: dict[str, type[Learner]] = {each.name: each for each in (Halving, Samp
 def make_learner(context: Context, rng: np.random.Generator) -> Learner:
     name = context.learner
     if name is None:
-        halfspaces = hasattr(context.problem.space, "geometry")
+        halfspaces = context.problem.space.directions() is not None
         name = (
             "halving"
             if context.oracle.short_list(context.deadline)

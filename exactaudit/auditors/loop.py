@@ -3,39 +3,51 @@
 import numpy as np
 
 from exactaudit import bits
-from exactaudit.auditors.protocol import Auditor
+from exactaudit.auditors.protocol import Auditor, Context
 from exactaudit.errors import InputError
-from exactaudit.oracle.oracle import Bracket
+from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers
 
 # How long to work at proving V settled before asking on. Running out of it can cost a query, never a wrong result.
 PATIENCE_WORK = 4.0
+FRESH_SAMPLES = 64
 
 
-def next_points(
-    auditor: Auditor, answers: Answers, count: int, patience: float = PATIENCE_WORK
-) -> tuple[Bracket | None, list[int]]:
-    """What is known of V, and the points to ask. There are none once the audit is over."""
-    context, problem = auditor.context, auditor.context.problem
-    oracle, bracket = context.oracle, None if answers.clash else context.oracle.known(answers)
-    if bracket is not None and not auditor.stops_itself:
-        oracle.refresh(answers, np.random.default_rng(context.seed), context.deadline)
-        bracket = oracle.decide(answers, context.deadline.within(patience))
-    if bracket is None or (bracket.settled(problem.tolerance) and not auditor.stops_itself):
-        return bracket, []
+def next_points(auditor: Auditor, answers: Answers, count: int, patience: float = PATIENCE_WORK) -> list[int]:
+    """The points to ask. There are none once the audit is over."""
+    context = auditor.context
+    if answers.clash or (not auditor.stops_itself and _is_settled(context, answers, patience)):
+        return []
     context.deadline.check()
     points = _checked(auditor, answers, count)
     if points or auditor.stops_itself:
-        return bracket, points
-    if not bracket.unsettled(problem.tolerance):  # the auditor sees nothing to ask, so the proof is worth waiting for
-        bracket = oracle.decide(answers, context.deadline)
-        if bracket is None or bracket.settled(problem.tolerance):
-            return bracket, []
+        return points
+    if not (version_space := VersionSpace(context.oracle, answers, context.deadline)).rivals():
+        if version_space.decide():  # the auditor sees nothing to ask, so the proof is worth waiting for
+            return []
         context.deadline.check()
         points = _checked(auditor, answers, count)
     if not points:
         raise InputError("the auditor proposed no new point, though the version space is not settled")
-    return bracket, points
+    return points
+
+
+def _is_settled(context: Context, answers: Answers, patience: float) -> bool | None:
+    """After a new answer, first look cheaply for a conflict: among samples, and then near the old extremes."""
+    oracle, problem = context.oracle, context.problem
+    known = VersionSpace(oracle, answers)
+    if not oracle.listing and not known.rivals():
+        oracle.sample(answers, FRESH_SAMPLES, np.random.default_rng(context.seed))
+    for form, old in () if oracle.listing or known.rivals() else context.extremes.items():
+        if (new := problem.space.repair(old, problem.tally.objective(form), answers, context.deadline)) is not None:
+            oracle.store.keep(new)
+    settled = VersionSpace(oracle, answers, context.deadline.within(patience)).decide()
+    if not oracle.listing:
+        form = max(problem.question.forms, key=lambda form: known.bracket(form).attained_width / form.scale)
+        ends = (form.negated, known.bracket(form).lowest), (form, known.bracket(form).highest)
+        context.extremes.clear()
+        context.extremes.update((end, labeling) for end, labeling in ends if labeling is not None)
+    return settled
 
 
 def _checked(auditor: Auditor, answers: Answers, count: int) -> list[int]:

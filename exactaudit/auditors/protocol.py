@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
@@ -11,9 +11,9 @@ import numpy as np
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.problem.instance import Problem
-from exactaudit.problem.metric import metric_named
+from exactaudit.problem.forms import Form
 from exactaudit.problem.objective import Answers
+from exactaudit.problem.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -23,23 +23,19 @@ class Context:
     seed: int = 0
     delta: float = 0.05  # the chance of failure that a randomised guarantee allows
     learner: str | None = None  # for the teaching auditors
+    extremes: dict[Form, int] = field(default_factory=dict)  # the witnesses at the last step, to repair at the next
 
     @property
     def problem(self) -> Problem:
         return self.oracle.problem
 
-    def row_shares(self) -> Array:
-        """[group, row] each row's share of its group's weight in the metric."""
-        instance = self.problem.instance
-        if instance.pool is None:
-            return np.full((2, instance.rows), 1 / instance.rows)
-        sides = metric_named(instance.metric).weights(instance.pool)
-        return np.array([(side / side.sum()).astype(float) for side in sides])
-
     def shuffled_points(self, rng: np.random.Generator) -> Array:
-        """Every point, in the order of draws by weight in the metric. Those with no weight come last."""
-        shares = np.bincount(self.problem.point_of_row, self.row_shares().sum(axis=0), self.problem.size)
-        return np.argsort(rng.exponential(size=len(shares)) / (shares + 1e-200))
+        """Every point, in the order of draws by weight in the rates. Those with no weight come last."""
+        problem, rates = self.problem, self.problem.question.rates.each
+        shares = np.zeros(problem.instance.rows) if rates else np.ones(problem.instance.rows)
+        for rate in rates:
+            shares[rate.rows] += rate.shares
+        return np.argsort(rng.exponential(size=problem.size) / (np.bincount(problem.point_of_row, shares) + 1e-200))
 
     def __deepcopy__(self, _memo: object) -> "Context":
         return self  # `evaluate` copies an auditor at each branch, and the copies share the oracle

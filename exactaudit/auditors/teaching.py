@@ -1,4 +1,4 @@
-"""Auditors that guess the model, and ask a set of points that would settle μ if the guess were right on it."""
+"""Auditors that guess the model, and ask a set of points that would settle V if the guess were right on it."""
 
 import math
 from itertools import islice

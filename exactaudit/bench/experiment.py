@@ -17,7 +17,9 @@ from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError
 from exactaudit.milp import Solver
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.problem.instance import Instance, Problem
+from exactaudit.oracle.version_space import VersionSpace
+from exactaudit.problem.instance import Instance
+from exactaudit.problem.problem import Problem
 
 BUDGETS = (20, 50, 80, 100, 120)
 AUDITORS = ("iid", "cal", "teaching", DEFAULT_AUDITOR)
@@ -53,20 +55,21 @@ def measure(instance: Instance, task: Task) -> dict[str, Any]:
     figures: dict[str, list[float]] = {"attained_at": [], "proved_at": [], "error_at": []}
     waiting: list[int] = []
     for budget in BUDGETS:
-        while answers.asked.bit_count() < budget and (waiting := waiting or next_points(auditor, answers, 1)[1]):
+        while answers.asked.bit_count() < budget and (waiting := waiting or next_points(auditor, answers, 1)):
             point = waiting.pop(0)
             answers = answers.plus(point, truth >> point & 1)
         # A fresh oracle, so that the auditor learns nothing from the measuring.
-        bracket = Oracle(problem, Solver()).extremes(
-            answers, Deadline((task.time_limit - QUERY_SECONDS) / len(BUDGETS))
-        )
-        if bracket is None or bracket.attained is None:
+        seconds = (task.time_limit - QUERY_SECONDS) / len(BUDGETS)
+        version_space = VersionSpace(Oracle(problem, Solver()), answers, Deadline(seconds))
+        version_space.close([problem.gap])
+        bracket = version_space.bracket(problem.gap)
+        if version_space.empty or bracket.attained is None:
             raise InputError("the model is not a halfspace, or the time limit is too short to find any")
-        low, high = map(problem.mu, bracket.attained)
+        low, high = map(problem.gap.at, bracket.attained)
         estimate = auditor.estimate(answers)
-        error = ((low + high) / 2 if estimate is None else estimate) - problem.mu(problem.objective.value(truth))
+        error = ((low + high) / 2 if estimate is None else estimate) - problem.gap.at(problem.objective.value(truth))
         for key, value in zip(
-            figures, (high - low, (bracket.high - bracket.low) / problem.scale, abs(error)), strict=True
+            figures, (high - low, version_space.interval(problem.gap).width, abs(error)), strict=True
         ):
             figures[key].append(float(value))
     return figures

@@ -12,7 +12,8 @@ import exactaudit as api
 from exactaudit.bench import experiment, peers
 from exactaudit.bench.rows import Task
 from exactaudit.deadline import Deadline
-from exactaudit.problem.instance import Instance, Problem
+from exactaudit.problem.instance import Instance
+from exactaudit.problem.problem import Problem
 
 
 class Outcome(NamedTuple):

@@ -8,7 +8,8 @@ from exactaudit import bits
 from exactaudit.deadline import Deadline, loading
 from exactaudit.errors import InputError, require
 from exactaudit.minimax.plain import plain_cost
-from exactaudit.problem.instance import Instance, Problem
+from exactaudit.problem.instance import Instance
+from exactaudit.problem.problem import Problem
 from exactaudit.theory.listed import listed
 
 STREED_DEPTH = 20  # the most that it takes
@@ -19,10 +20,12 @@ def plain_recursion(instance: Instance, _seconds: float) -> tuple[int | None, fl
     clock = Deadline()
     oracle, listing = listed(instance, clock)
     problem = oracle.problem
-    rows, values = listing.select(problem.answers)
+    if (gap := problem.question.single_gap) is None:
+        raise InputError("the plain recursion takes the estimate of one gap")
+    rows, scores = listing.select(problem.answers)
     texts = (bits.to_text(labeling, problem.size) for labeling in bits.row_masks(rows))
     return plain_cost(
-        dict(zip(texts, map(problem.mu, values.tolist()), strict=True)), instance.epsilon or 0
+        dict(zip(texts, map(gap.at, scores[:, 0].tolist()), strict=True)), instance.epsilon or 0
     ), clock.elapsed
 
 
@@ -33,9 +36,9 @@ def streed(instance: Instance, seconds: float) -> tuple[int | None, float]:
     """
     pystreed = require("pystreed", "streed")
     oracle, listing = listed(instance, Deadline())
-    rows, values = listing.select(oracle.problem.answers)
-    levels, y = np.unique(values, return_inverse=True)
-    if (np.diff(levels) <= oracle.problem.tolerance).any():
+    (rows, scores), (tolerance, *others) = listing.select(oracle.problem.answers), instance.asked.tolerances
+    levels, y = np.unique(scores[:, 0], return_inverse=True)
+    if others or (np.diff(levels) <= tolerance).any():
         raise InputError("STreeD applies only where any two values of μ are more than 2ε apart")
     X, deadline = bits.unpack(rows, oracle.problem.size).astype(np.intc), Deadline(seconds)
     for depth in range(1, STREED_DEPTH + 1) if len(levels) > 1 else ():
@@ -80,4 +83,4 @@ def big_m_diameter(instance: Instance, deadline: Deadline) -> float | None:
         if model.sol_status != pulp.LpSolutionOptimal or deadline.passed:
             return None
         ends.append(pulp.value(model.objective) or 0)
-    return float((ends[1] - ends[0]) / problem.scale)
+    return float((ends[1] - ends[0]) / problem.gap.scale)

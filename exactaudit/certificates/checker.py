@@ -1,11 +1,13 @@
 """`verify`: checks a certificate in exact arithmetic. It trusts the problem model and the classes, not the search."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from exactaudit import bits, limits
 from exactaudit.certificates.lemmas import (
@@ -23,8 +25,12 @@ from exactaudit.io.files import PathLike, about, parse_json, read_bytes, validat
 from exactaudit.io.instance_file import digest, from_dict
 from exactaudit.milp import Solver, working
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.problem.instance import Instance, Problem
-from exactaudit.problem.objective import Answers, Goal, Objective
+from exactaudit.oracle.version_space import VersionSpace
+from exactaudit.problem.bounds import Interval, Stated
+from exactaudit.problem.forms import Limit
+from exactaudit.problem.instance import Instance
+from exactaudit.problem.objective import Answers
+from exactaudit.problem.problem import Problem
 from exactaudit.wording import report
 
 OUTRIGHT = "proved outright"
@@ -61,30 +67,15 @@ class Referee:
             self.oracles = [Oracle(problem, Solver(name)) for name in (other_solver(claimant), working(claimant))]
         self.used: dict[str, None] = {}
 
-    def _turns(self) -> Iterator[tuple[Oracle, Deadline]]:
+    def proves(self, answers: Answers, claim: Callable[[VersionSpace], object]) -> bool:
+        """Whether a claim about a version space is true. It is false if it fails with time to spare."""
         for oracle in self.oracles:
-            yield oracle, self.deadline if oracle is self.oracles[-1] else self.deadline.within(OTHER_SOLVER_WORK)
+            turn = self.deadline if oracle is self.oracles[-1] else self.deadline.within(OTHER_SOLVER_WORK)
+            if (holds := bool(claim(VersionSpace(oracle, answers, turn)))) or not turn.passed:
+                if not oracle.listing:
+                    self.used[oracle.rests_on or oracle.method] = None
+                return holds
         raise OutOfTime
-
-    def _note(self, oracle: Oracle) -> None:
-        if not oracle.listing:
-            self.used[oracle.rests_on or oracle.method] = None
-
-    def is_settled(self, answers: Answers) -> bool:
-        for oracle, turn in self._turns():
-            bracket = oracle.decide(answers, turn)
-            if bracket is None or bracket.settled(self.problem.tolerance) or bracket.unsettled(self.problem.tolerance):
-                break
-        self._note(oracle)
-        return bracket is None or bool(bracket.settled(self.problem.tolerance))
-
-    def never_exceeds(self, objective: Objective, most: int) -> bool:
-        for oracle, turn in self._turns():
-            witness, bound = oracle.maximize(objective, self.problem.answers, Goal(turn, most, most + 1))
-            if bound is None or bound <= most or (witness is not None and objective.value(witness) > most):
-                break
-        self._note(oracle)
-        return bound is None or bound <= most
 
     def fits(self, answers: Answers) -> bool:
         return self.oracles[-1].any_hypothesis(answers, self.deadline) is not None
@@ -101,9 +92,8 @@ def _check_upper(problem: Problem, half: UpperHalf, referee: Referee) -> None:
     if half.rows is not None:
         demand(len(half.rows) <= half.bound, "there are more rows than the upper bound")
         unasked = ~bits.to_flags(problem.answers.asked | bits.mask_of(problem.point_of_row[half.rows]), problem.size)
-        slack = int(abs(problem.objective.coefficients[unasked]).sum())
         demand(
-            not unasked.any() if problem.objective.given else slack <= problem.tolerance, "the rows leave μ unsettled"
+            len(problem.question.checklist(problem.tally, np.flatnonzero(unasked))) == 0, "the rows leave V unsettled"
         )
         return
     waiting = [(problem.answers, 0)]
@@ -111,7 +101,10 @@ def _check_upper(problem: Problem, half: UpperHalf, referee: Referee) -> None:
         demand(waiting, "the strategy goes on after its last leaf")
         answers, depth = waiting.pop()
         if row is None:
-            demand(referee.is_settled(answers), f"the leaf at position {position} of the strategy is not settled")
+            demand(
+                referee.proves(answers, VersionSpace.decide),
+                f"the leaf at position {position} of the strategy is not settled",
+            )
         else:
             demand(depth < half.bound, "the strategy is deeper than the upper bound")
             waiting += [(answers.plus(problem.point_of_row[row], label), depth + 1) for label in (1, 0)]
@@ -133,16 +126,18 @@ def _check_audit(certificate: AuditCertificate, problem: Problem, deadline: Dead
     low, high = map(Fraction, certificate.interval)
     witnesses = members_of_class(problem, certificate.witnesses, deadline)
     attained = list(map(Fraction, certificate.attained))
-    demand([problem.mu(problem.objective.value(each)) for each in witnesses] == attained, "a witness has another μ")
-    epsilon = problem.instance.epsilon
-    demand(not certificate.settled or (epsilon is not None and high - low <= 2 * epsilon), "the interval is above 2ε")
+    demand([problem.gap.at(problem.objective.value(each)) for each in witnesses] == attained, "a witness has another μ")
     referee = Referee(problem, certificate.solver, deadline)
     checks = problem.answers_of(problem.instance.replace(answers=certificate.checks).answers)
     demand(referee.fits(problem.answers.union(checks)), "no hypothesis in the class gives the answers and the checks")
-    top, bottom = (end * problem.scale - problem.constant for end in (high, low))
-    demand(referee.never_exceeds(problem.objective, math.floor(top)), "a hypothesis lies above the interval")
+    for limit, side in ((Limit(problem.gap, high), "above"), (Limit(problem.gap.negated, -low), "below")):
+        demand(
+            referee.proves(problem.answers, partial(VersionSpace.keeps, limit=limit)),
+            f"a hypothesis lies {side} the interval",
+        )
     demand(
-        referee.never_exceeds(problem.objective.negated, math.floor(-bottom)), "a hypothesis lies below the interval"
+        not certificate.settled or problem.question.is_settled_by(Stated({problem.gap: Interval(low, high)})),
+        "the interval is above 2ε",
     )
     claim = f"{low} ≤ μ ≤ {high} for every model in the class that gives the answers"
     return claim + ", which settles μ to within ε" * certificate.settled, OUTRIGHT, referee.basis

@@ -96,16 +96,17 @@ class DictionarySpace(Space):
         useful = np.flatnonzero((coefficients > 0) & ~bits.to_flags(answers.asked, self.size))
         return useful[np.argsort(-coefficients[useful], kind="stable")]
 
-    def optimal_queries(self, objective: Objective, answers: Answers, tolerance: int) -> list[int]:
+    def optimal_checklist(self, objective: Objective, answers: Answers, tolerance: int) -> tuple[list[int], int] | None:
         """A least set of points that settles the class whatever the answers are. No adaptive strategy does better.
 
         Every point plays the same part in the class, so the diameter depends only on the coefficients left and on
         how many positives remain. The answer 0 leaves most positives, and is therefore always the worst. Among points
         of one sign, asking a larger coefficient never leaves more. What remains is how many to take of each sign.
         """
-        room = self.most - answers.ones.bit_count()
+        if (room := self.most - answers.ones.bit_count()) < 0 or answers.clash:
+            return None
         sides, spreads = [], []
-        for coefficients in (objective.coefficients, objective.negated.coefficients):
+        for coefficients in (objective.coefficients, -objective.coefficients):
             sides.append(points := self._by_gain(coefficients, answers))
             sums = np.concatenate(([0], np.cumsum(coefficients[points])))
             spreads.append((sums[np.minimum(np.arange(len(sums)) + room, len(points))] - sums).tolist())
@@ -116,4 +117,4 @@ class DictionarySpace(Space):
             if spread + spreads[1][down] <= tolerance:
                 choices.append((up, down))
         up, down = min(choices, key=sum)
-        return [*sides[0][:up].tolist(), *sides[1][:down].tolist()]
+        return [*sides[0][:up].tolist(), *sides[1][:down].tolist()], room

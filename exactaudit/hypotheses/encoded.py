@@ -13,12 +13,7 @@ def pose(encoding: Encoding, objective: Objective, answers: Answers) -> Model:
     model = encoding.model.copy(Deadline())
     for point, label in answers.items():
         model.fix(encoding.labels[point], label)
-    if objective.given is None:
-        terms = zip(encoding.labels, objective.coefficients.tolist(), strict=True)
-        model.objective = {label: coefficient for label, coefficient in terms if coefficient}
-    else:
-        selectors = encoding.selectors or {}
-        model.objective = {variable: objective.given[labeling] for labeling, variable in selectors.items()}
+    model.objective = objective.terms(encoding.labels, encoding.selectors or {})
     return model
 
 

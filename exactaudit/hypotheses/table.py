@@ -14,7 +14,7 @@ from exactaudit.errors import InputError, TooLarge
 from exactaudit.problem.features import Numbers, Points, frozen
 from exactaudit.problem.objective import Answers, Objective
 from exactaudit.problem.pool import Pool
-from exactaudit.problem.protocol import Classifier, HypothesisClass, Space
+from exactaudit.problem.protocol import Classifier, GivenMu, HypothesisClass, Space
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,9 @@ class Table(HypothesisClass):
     @property
     def rows(self) -> int:
         return int(self.labelings.shape[1])
+
+    def given_mu(self) -> GivenMu | None:
+        return None if self.mu is None else GivenMu(self.rows, self.mu)
 
     def on(self, points: Points) -> Space:
         raise InputError("a table labels the rows of its own pool only")
@@ -137,11 +140,8 @@ class TableSpace(Space):
             position.setdefault(labeling, index)
         return position
 
-    def given_values(self) -> tuple[dict[int, int], int]:
-        """The numerator of each labeling's μ, and their denominator."""
-        return dict(
-            zip(bits.row_masks(self.rows), self.table.mu.numerators.tolist(), strict=True)
-        ), self.table.mu.denominator
+    def given_numerators(self) -> dict[int, int]:
+        return dict(zip(bits.row_masks(self.rows), self.table.mu.numerators.tolist(), strict=True))
 
     def listing(self, limit: int, deadline: Deadline) -> Array:
         """The list is in hand, so no limit applies."""

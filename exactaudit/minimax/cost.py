@@ -13,7 +13,8 @@ from exactaudit.minimax.strategy import Strategy
 from exactaudit.minimax.tree import Node
 from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.problem.instance import Instance, Problem
+from exactaudit.problem.instance import Instance, checked
+from exactaudit.problem.problem import Problem
 from exactaudit.result import Result, Status, attempt, common_fields, stopped_because
 from exactaudit.wording import counted, report
 
@@ -49,7 +50,7 @@ class CostResult(Result):
     def _findings(self) -> str:
         assert self.strategy is not None
         if self.cost == 0:
-            found = "0 queries: μ already cannot move by more than 2ε"
+            found = f"0 queries: already {self.instance.asked.settled_text}"
         elif self.cost is not None:
             found = f"{counted(self.cost, 'query', 'queries')} always suffice, and no auditor can promise fewer"
         else:
@@ -76,7 +77,7 @@ def cost(
     `write_certificate`. `progress(lower, upper)` is called as the bounds move.
     """
     deadline = Deadline(time_limit)
-    instance = instance if epsilon is None else instance.replace(epsilon=epsilon)
+    instance = checked(instance, epsilon=epsilon)
     problem = Problem(instance)
     oracle = Oracle(problem, Solver(solver, threads, random_state))
     search = Minimax(oracle, problem.answers, Settings(threads, memory_bytes(memory), certify), progress)

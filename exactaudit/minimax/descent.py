@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from exactaudit import bits, exact
+from exactaudit import bits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime, spend
 from exactaudit.minimax.kernel.tables import Layout, lay_out
@@ -22,8 +22,8 @@ from exactaudit.minimax.planner import Advice, Planner
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Branch, Node
-from exactaudit.oracle.listing import values_of
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers
 
 # A node's sample and work grow with the depth that it seems to need, up to DEEP. More of either makes a smaller tree,
@@ -47,7 +47,7 @@ class Frame:
     answers: Answers
     depth: int  # that is left
     rows: Array  # its sample
-    values: Array
+    scores: Array
     whole: Planner | None  # holds all its hypotheses
     guess: int = DEEP  # at the depth that it needs
     plan: Node = LEAF  # none, until it is made
@@ -62,9 +62,9 @@ class Descent:
         """`layout` is the whole version space, if the kernel has room for it."""
         self.oracle, self.problem, self.settings = oracle, oracle.problem, settings
         self.rng, self.effort = np.random.default_rng(oracle.solver.seed), 0
-        self.most_sampled = max(2, min(MOST_SAMPLED, settings.most_searched(self.problem.size) // 8))
+        self.most_sampled = max(2, min(MOST_SAMPLED, settings.most_searched(self.problem) // 8))
         rows, whole = bits.rows_of([], self.problem.size), layout and self._planner(layout)
-        self._root = Frame(answers, 0, rows, np.zeros(0, np.int64), whole)
+        self._root = Frame(answers, 0, rows, self.problem.scores(rows, Deadline()), whole)
         self._stack: list[Frame] = []
         self._turn: Deadline | None = None  # the last one in which the root was tried afresh
         self._best: dict[Answers, Node] = {}
@@ -132,24 +132,23 @@ class Descent:
         if not self._stack:
             self.effort = self.effort // 2 if isinstance(outcome, Node) else min(self.effort + 1, MOST_EFFORT)
         elif not isinstance(outcome, Node):
-            self._add(self._stack[-1], frame.rows, frame.values)
+            self._add(self._stack[-1], frame.rows, frame.scores)
             self._stack[-1].plan = LEAF
 
-    def _add(self, frame: Frame, rows: Array, values: Array) -> None:
-        rows, values = np.vstack((rows, frame.rows)), np.concatenate((values, frame.values))
-        spend(30_000 + 300 * len(rows))
+    def _add(self, frame: Frame, rows: Array, scores: Array) -> None:
+        rows, scores = np.vstack((rows, frame.rows)), np.vstack((scores, frame.scores))
+        spend(30_000 + 290 * len(rows) + 10 * scores.size)
         kept = bits.first_of_each(rows)
         if len(kept) > self.most_sampled:  # the newest stay, and the ends
-            kept = np.union1d(kept[: self.most_sampled], kept[[values[kept].argmin(), values[kept].argmax()]])
-        frame.rows, frame.values = rows[kept], values[kept]
+            ends = np.append(scores[kept].argmin(axis=0), scores[kept].argmax(axis=0))
+            kept = np.union1d(kept[: self.most_sampled], kept[ends])
+        frame.rows, frame.scores = rows[kept], scores[kept]
 
     def _is_settled(self, frame: Frame, turn: Deadline) -> bool:
-        problem = self.problem
-        if len(frame.values) and frame.values.max() - frame.values.min() > problem.tolerance:
+        if self.problem.question.unsettled_axes(frame.scores):
             return False
-        if (pair := self.oracle.conflict(frame.answers, turn)) is not None:
-            values = exact.integers([self.oracle.values[each] for each in pair], growth=4)
-            self._add(frame, bits.rows_of(pair, problem.size), values)
+        if (pair := VersionSpace(self.oracle, frame.answers, turn, sharp=True).conflict()) is not None:
+            self._add(frame, bits.rows_of(pair, self.problem.size), self.oracle.store.scores(list(pair)))
         return pair is None
 
     def _follow(self, frame: Frame) -> None:
@@ -163,7 +162,7 @@ class Descent:
             if best is None or best.depth >= frame.depth:
                 side = bits.column(frame.rows, plan.point) == label
                 spend(50_000 + 20 * len(side))
-                child = Frame(answers, frame.depth - 1, frame.rows[side], frame.values[side], frame.whole)
+                child = Frame(answers, frame.depth - 1, frame.rows[side], frame.scores[side], frame.whole)
                 child.guess = min(planned.depth + 1, child.depth, DEEP)
                 child.advice = frame.advice._replace(refuted=False, core=())
                 if best is not None:
@@ -175,27 +174,28 @@ class Descent:
         self._close(Branch(plan.point, *children))
 
     def _planner(self, layout: Layout) -> Planner:
-        return Planner(layout, self.problem.size, self.problem.tolerance, self.settings, self.rng)
+        return Planner(layout, self.settings, self.rng)
 
     def _list(self, frame: Frame, patient: Deadline) -> Planner | None:
         problem, leaves = self.problem, 1 << frame.guess
-        most = min(LISTED_PER_LEAF * leaves, self.settings.most_searched(problem.size) // 8)
+        most = min(LISTED_PER_LEAF * leaves, self.settings.most_searched(problem) // 8)
         if frame.guess >= LISTED_DEPTH:
             with suppress(OutOfTime):
-                if found := self.oracle.version_space(frame.answers, most, patient.within(LEAF_WORK * leaves)):
-                    return self._planner(lay_out(*found, problem.size, problem.tolerance))
+                if found := self.oracle.all_that_fit(frame.answers, most, patient.within(LEAF_WORK * leaves)):
+                    return self._planner(lay_out(*found, problem))
         return None
 
     def _try_whole(self, frame: Frame, whole: Planner, patient: Deadline) -> Node | Refutation | None:
         layout, members = whole.layout, whole.layout.members(frame.answers)
-        count = int(np.bitwise_count(members).sum())
+        count = int(np.bitwise_count(members).sum())  # on all axes
         work = (WHOLE_WORK + LABEL_WORK * count * len(layout.points)) * EFFORT_GROWTH**self.effort
         if self._root.answers not in self._best:  # the first strategy is worth any wait, and advice would be idle
             found = whole.solve(members, frame.depth, Advice(), patient.within(100 * work))
         else:
             if frame.depth > SHALLOW:
                 frame.advice = whole.advise(members, frame.depth, frame.advice, patient.within(work))
-            self._add(frame, layout.rows[list(frame.advice.core)], layout.values[list(frame.advice.core)])
+            core = layout.rows[list(frame.advice.core)]
+            self._add(frame, core, self.problem.scores(core, patient))
             if frame.advice.refuted:
                 return Refutation(frame.depth)
             found = whole.solve(members, frame.depth, frame.advice, patient.within(work))
@@ -210,8 +210,8 @@ class Descent:
         problem = self.problem
         count = min(int(SAMPLE * SAMPLE_GROWTH**frame.guess), self.most_sampled // 2)
         if len(rows := self.oracle.contenders(frame.answers, count, self.rng, patient)):
-            self._add(frame, rows, values_of(rows, problem.objective, patient))
-        planner = self._planner(lay_out(frame.rows, frame.values, problem.size, problem.tolerance))
+            self._add(frame, rows, problem.scores(rows, patient))
+        planner = self._planner(lay_out(frame.rows, frame.scores, problem))
         work = SKETCH_WORK * SKETCH_GROWTH**frame.guess * EFFORT_GROWTH**self.effort
         plan = planner.sketch(frame.depth, frame.advice, patient.within(work))
         if isinstance(plan, Refutation):

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from exactaudit import bits, exact
+from exactaudit import bits
 from exactaudit.deadline import Deadline, spend
 from exactaudit.errors import OutOfMemory
 from exactaudit.minimax.kernel.search import Search
@@ -18,6 +18,7 @@ from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Branch, Node
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers
 
 FEW_WITNESSES, SAMPLE, ROOT_SAMPLE = 50, 25, 500  # a plan that is made for a few extremes is a poor one for the class
@@ -38,7 +39,7 @@ class GuidedSearch:
         self._plans: dict[tuple[Answers, int], Node] = {}  # of the nodes that are open
 
     def decide(self, depth: int, deadline: Deadline) -> Node | Refutation:
-        most = min(LEARNT_NODES, self.settings.most_searched(self.problem.size) // 4 - len(self.oracle.values))
+        most = min(LEARNT_NODES, self.settings.most_searched(self.problem) // 4 - len(self.oracle.store))
         if self.oracle.listing and (best := self._best()) is not self._learnt and best.size <= most:
             self._learnt = best
             self._keep_leaves(self.answers, best, deadline.clock_only())
@@ -48,7 +49,7 @@ class GuidedSearch:
         """The ends of a good strategy's leaves are refuted many times sooner than a random sample of their number."""
         deadline.check()
         if node is LEAF:
-            self.oracle.extremes(answers, deadline)
+            self.oracle.keep_listed_ends(answers, deadline)
         for label in () if node is LEAF else (0, 1):
             self._keep_leaves(answers.plus(node.point, label), node.child(label), deadline)
 
@@ -60,7 +61,7 @@ class GuidedSearch:
         while True:
             self._plans[answers, depth] = plan
             if plan is LEAF:
-                if self.oracle.conflict(answers, deadline) is None:
+                if VersionSpace(self.oracle, answers, deadline, sharp=True).conflict() is None:
                     break
             elif depth > 0 and (branch := self._follow(answers, depth, plan, deadline)) is not None:
                 plan = branch
@@ -88,23 +89,22 @@ class GuidedSearch:
         """A search that a turn cuts short goes on in the next, unless other engines have met far more witnesses."""
         deadline.check()
         oracle, size, settings, at_root = self.oracle, self.problem.size, self.settings, answers == self.answers
-        labelings = oracle.witnesses_of(answers)
+        labelings = oracle.store.witnesses(answers)
         if answers not in self._sampled and (len(labelings) < FEW_WITNESSES or at_root):
             count = ROOT_SAMPLE if at_root and not oracle.listing else SAMPLE
             sample = oracle.contenders(answers, count, self._rng, deadline.clock_only())
-            for labeling in bits.row_masks(sample[: settings.most_searched(size) // 4]):
-                oracle.keep(labeling)
+            for labeling in bits.row_masks(sample[: settings.most_searched(self.problem) // 4]):
+                oracle.store.keep(labeling)
             self._sampled.add(answers)
-            labelings = oracle.witnesses_of(answers)
-        kept = len(oracle.values) + len(self._solved) // 2  # a solved node takes about half as much as a witness
-        if kept > settings.most_listed(size) or len(labelings) > settings.most_searched(size):
+            labelings = oracle.store.witnesses(answers)
+        kept = len(oracle.store) + len(self._solved) // 2  # a solved node takes about half as much as a witness
+        if kept > settings.most_listed(self.problem) or len(labelings) > settings.most_searched(self.problem):
             raise OutOfMemory("the witnesses of the search outgrew the cap on memory")
         search = self._unfinished.pop((answers, depth), None)
         self._unfinished.clear()
-        if search is None or len(labelings) > STALE * len(search.layout.rows):
-            values = exact.integers([oracle.values[each] for each in labelings], growth=4)
+        if search is None or len(labelings) > STALE * len(search.layout.leading.rows):
             spend(400 * len(labelings))
-            layout = lay_out(bits.rows_of(labelings, size), values, size, self.problem.tolerance)
+            layout = lay_out(bits.rows_of(labelings, size), oracle.store.scores(labelings), self.problem)
             search = Search(layout, settings._replace(certify=settings.certify and at_root))
         self._unfinished[answers, depth] = search
         found = search.decide(depth, deadline)

@@ -14,7 +14,6 @@ from exactaudit.minimax.covers.windows import Centre, Core
 from exactaudit.minimax.kernel.search import seek
 from exactaudit.minimax.kernel.state import NONE, Style
 from exactaudit.minimax.kernel.tables import Layout
-from exactaudit.minimax.listed import Listed
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import Node
@@ -27,7 +26,7 @@ BY_CONFLICTS, ADVISED = 0.7, 0.8
 
 
 class Advice(NamedTuple):
-    """What the specifying sets of a node's centres say."""
+    """What the specifying sets of a node's centres say, on the widest axis."""
 
     refuted: bool = False  # one has no set within the depth
     core: tuple[int, ...] = ()  # the hypotheses that make the sets so large
@@ -36,9 +35,8 @@ class Advice(NamedTuple):
 
 
 class Planner:
-    def __init__(self, layout: Layout, size: int, tolerance: int, settings: Settings, rng: np.random.Generator) -> None:
+    def __init__(self, layout: Layout, settings: Settings, rng: np.random.Generator) -> None:
         self.layout, self.settings, self.rng = layout, settings, rng
-        self.listed = Listed(layout.rows, layout.values, size, tolerance)
         self._kept: list[Centre] = []
 
     def advise(self, members: Array, depth: int, earlier: Advice, budget: Deadline) -> Advice:
@@ -62,7 +60,7 @@ class Planner:
 
     def _centres(self, members: Array) -> list[Centre]:
         """Those of the whole list are kept, with all that they have found out."""
-        listed = self.listed
+        listed = self.layout.leading
         spend(len(listed.rows))
         positions = np.flatnonzero(bits.unpack(members[None], len(listed.rows))[0])
         if self._kept and len(positions) == len(listed.rows):
@@ -115,7 +113,7 @@ class Planner:
         if rng.random() < BY_CONFLICTS:
             style = style._replace(gap=layout.tolerance * rng.uniform(0.85, 1) + 1e-6, damping=style.damping - 1)
         if advice.centre is not None and rng.random() < ADVISED:
-            spend(layout.rows.size)
-            for centre in np.flatnonzero((layout.rows == advice.centre).all(axis=1)).tolist():
+            spend(layout.leading.rows.size)
+            for centre in np.flatnonzero((layout.leading.rows == advice.centre).all(axis=1)).tolist():
                 style = style._replace(centre=centre, favoured=layout.queries_of(advice.points))
         return seek(layout, members, depth, style, self.settings, budget)

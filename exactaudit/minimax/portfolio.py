@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, Protocol
 
+from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, loading
 from exactaudit.minimax.guided import GuidedSearch
 from exactaudit.minimax.kernel.search import Search
 from exactaudit.minimax.kernel.tables import Layout, lay_out
-from exactaudit.minimax.listed import Listed
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.symmetry import SymmetricSearch
@@ -66,12 +66,12 @@ def portfolio(
             from exactaudit.minimax.descent import Descent
         return Descent(oracle, answers, settings, layout)
 
-    def covers(listed: Listed | None) -> Engine:
+    def covers(listed: tuple[Array, Array] | None) -> Engine:
         with loading():
             from exactaudit.minimax.covers.bound import ListedCovers, WitnessCovers
         if listed is None:
             return WitnessCovers(oracle, answers, settings)
-        return ListedCovers(listed, oracle.solver, settings)
+        return ListedCovers(*listed, problem, oracle.solver, settings)
 
     if oracle.listing is None:
         # With a solver at every leaf, a strategy that is not optimal costs about as much to prove as one that is.
@@ -82,14 +82,14 @@ def portfolio(
             Entry(lambda: descent(None), *shares),
         ]
 
-    listed = Listed(*oracle.listing.select(answers), problem.size, problem.tolerance)
-    layout = partial(lay_out, listed.rows, listed.values, problem.size, problem.tolerance)
-    fits = len(listed.rows) <= settings.most_searched(problem.size)
-    if not fits or len(listed.rows) > min(WHOLE_HYPOTHESES, WHOLE_BITS // problem.size):
+    rows, scores = listed = oracle.listing.select(answers)
+    layout, axes = partial(lay_out, rows, scores, problem), len(problem.question.unsettled_axes(scores))
+    fits = len(rows) <= settings.most_searched(problem)
+    if not fits or axes * len(rows) > min(WHOLE_HYPOTHESES, WHOLE_BITS // problem.size):
         return guided.method, [
             Entry(lambda: Rising(guided), 1, 1, 1),
             Entry(lambda: covers(listed), 1, 0.7, 0.3),
-            Entry(lambda: descent(layout() if fits else None), 4, 2, 1, fits * LABEL_WORK * listed.rows.size * 64),
+            Entry(lambda: descent(layout() if fits else None), 4, 2, 1, fits * LABEL_WORK * rows.size * 64 * axes),
         ]
     search = Search(layout(), settings)
     entries = [
@@ -97,6 +97,6 @@ def portfolio(
         Entry(lambda: covers(listed), 0.5, 0.5, 0.05),
         Entry(lambda: descent(search.layout), 0.7, 0.7, 0.15),
     ]
-    if not settings.certify:
-        entries.append(Entry(lambda: SymmetricSearch(listed, settings), 1, 1, 1))
-    return f"search on all {len(listed.rows):,} hypotheses", entries
+    if not settings.certify and len(problem.question.tolerances) == 1:
+        entries.append(Entry(lambda: SymmetricSearch(rows, scores, problem, settings), 1, 1, 1))
+    return f"search on all {len(rows):,} hypotheses", entries

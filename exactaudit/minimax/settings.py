@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from exactaudit import limits
 from exactaudit.errors import InputError
+from exactaudit.problem.problem import Problem
 
 LIBRARY_BYTES, LEAST_ROOM = 215 << 20, 8 << 20
 SOLVER_BYTES, TERM_BYTES = 60 << 20, 300  # to load one, and for each coefficient of its model
@@ -25,13 +26,15 @@ class Settings(NamedTuple):
         """The coefficients of one model."""
         return (self.room - SOLVER_BYTES) // TERM_BYTES
 
-    def most_listed(self, points: int) -> int:
-        """At the peak of listing, a hypothesis takes its bookkeeping and five copies of its bits."""
-        return self.room // (300 + 5 * points // 8)
+    def most_listed(self, problem: Problem) -> int:
+        """At the peak of listing, a hypothesis takes its bookkeeping, five copies of its bits, and its numbers."""
+        rates = problem.question.rates
+        return self.room // (204 + 5 * problem.size // 8 + 32 * (len(rates.gaps) + max(2, len(rates.each))))
 
-    def most_searched(self, points: int) -> int:
-        """The kernel takes twelve copies, and for each point a share of two searches' first memos."""
-        return max(self.room - 3_200 * points, self.room // 8) // (300 + 12 * points // 8)
+    def most_searched(self, problem: Problem) -> int:
+        """The kernel takes twelve copies on each axis, and for each point a share of two searches' first memos."""
+        each = (300 + 12 * problem.size // 8) * len(problem.question.tolerances)
+        return max(self.room - 3_200 * problem.size, self.room // 8) // each
 
 
 def memory_bytes(size: int | str) -> int:

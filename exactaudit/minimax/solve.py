@@ -9,14 +9,14 @@ import numpy as np
 from exactaudit import bits, limits
 from exactaudit.deadline import Deadline, OutOfTime, loading
 from exactaudit.errors import Fault
-from exactaudit.hypotheses.dictionary import DictionarySpace
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.small import OutOfWork, SmallSearch
 from exactaudit.minimax.tree import LEAF, Node, checklist
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.problem.instance import Problem
+from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers
+from exactaudit.problem.problem import Problem
 
 Progress = Callable[[int, int], None]
 
@@ -27,13 +27,8 @@ LONGEST_WORK = 4.0  # from here, rounds grow slowly, so that a stopped run has g
 
 
 def checklist_for_any_class(problem: Problem, answers: Answers) -> Node:
-    """Ask the largest coefficients until the rest sum to at most 2ε. Where μ is given outright, ask everything."""
-    points = np.flatnonzero(~bits.to_flags(answers.asked, problem.size))
-    if problem.objective.given is not None:
-        return checklist(points.tolist())
-    sizes = abs(problem.objective.coefficients[points])
-    order = np.argsort(sizes, kind="stable")
-    return checklist(points[order[np.cumsum(sizes[order]) > problem.tolerance]][::-1].tolist())
+    unasked = np.flatnonzero(~bits.to_flags(answers.asked, problem.size))
+    return checklist(problem.question.checklist(problem.tally, unasked).tolist())
 
 
 class Minimax:
@@ -57,45 +52,46 @@ class Minimax:
 
     def run(self, deadline: Deadline) -> None:
         """Return once Cost is known or no hypothesis fits, or raise OutOfTime."""
-        problem, space, automatic = self.problem, self.problem.space, self.oracle.solver.automatic
+        automatic = self.oracle.solver.automatic
         self._report()
-        if automatic and isinstance(space, DictionarySpace) and self._by_symmetry(space):
+        if automatic and self._by_closed_form():
             return
         if automatic:
-            self.oracle.list_class(self.settings.most_listed(problem.size), deadline)
+            self.oracle.list_class(self.settings.most_listed(self.problem), deadline)
         if automatic and self._by_small_search(deadline):
             return
-        bracket = self.oracle.decide(self.answers, deadline, sharp=True)
-        if bracket is None:
+        version_space = VersionSpace(self.oracle, self.answers, deadline, sharp=True)
+        if version_space.conflict():
+            self._search(deadline)
+        elif version_space.empty:
             self.outside_class = True
-        elif bracket.settled(problem.tolerance):
+        else:
             self.method = f"the diameter, by {self.oracle.method}"
             self._accept(LEAF)
-        elif bracket.unsettled(problem.tolerance):
-            self._search(deadline)
-        else:
-            raise OutOfTime
 
-    def _by_symmetry(self, space: DictionarySpace) -> bool:
-        answers = self.answers
-        if (room := space.most - answers.ones.bit_count()) < 0 or answers.clash:
+    def _by_closed_form(self) -> bool:
+        problem, question = self.problem, self.problem.question
+        found = question.single_gap and problem.space.optimal_checklist(
+            problem.objective, self.answers, *question.tolerances
+        )
+        if not found:
             return False
-        strategy = checklist(space.optimal_queries(self.problem.objective, answers, self.problem.tolerance), room)
+        strategy = checklist(*found)
         if self.settings.certify and strategy.size <= limits.STRATEGY_NODES:
             return False  # the closed form leaves no lemmas
         self.method, self.strategy, self.refutation = "symmetry", strategy, Refutation(strategy.depth - 1)
         return True
 
     def _by_small_search(self, deadline: Deadline) -> bool:
-        """It leaves no lemmas, so a certificate needs the kernel."""
-        problem, listing = self.problem, self.oracle.listing
-        if self.settings.certify or listing is None or len(listing.rows) * problem.size > SMALL_BITS:
+        """It has one axis and leaves no lemmas, so anything more needs the kernel."""
+        problem, listing, (tolerance, *others) = self.problem, self.oracle.listing, self.problem.question.tolerances
+        if self.settings.certify or others or listing is None or len(listing.rows) * problem.size > SMALL_BITS:
             return False
         deadline.check()
-        rows, values = listing.select(self.answers)
+        rows, scores = listing.select(self.answers)
         with suppress(OutOfWork):
             if len(rows):
-                strategy = SmallSearch(rows, values, problem.size, problem.tolerance, SMALL_WORK).optimal()
+                strategy = SmallSearch(rows, scores[:, 0], problem.size, tolerance, SMALL_WORK).optimal()
                 self.method = f"search on all {len(rows):,} hypotheses"
                 self._accept(strategy)
                 self._accept(Refutation(strategy.depth - 1))

@@ -10,6 +10,7 @@ from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError, TooLarge
 from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers
 from exactaudit.wording import show_count
 
@@ -44,8 +45,9 @@ class Strategy:
     @property
     def interval(self) -> tuple[Fraction, Fraction] | None:
         """The range of μ after the answers that lead here, or None if no hypothesis gives them."""
-        bracket, problem = self._oracle.extremes(self._answers, Deadline()), self._oracle.problem
-        return None if bracket is None else (problem.mu(bracket.low), problem.mu(bracket.high))
+        version_space, question = VersionSpace(self._oracle, self._answers, Deadline()), self._oracle.problem.question
+        version_space.close([gap.form for gap in question.rates.gaps])
+        return None if version_space.empty else question.headline(version_space)
 
     def after(self, label: int) -> "Strategy":
         if self._node is LEAF or label not in (0, 1):

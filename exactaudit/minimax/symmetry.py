@@ -19,6 +19,7 @@ from exactaudit.minimax.listed import Listed
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import Node
+from exactaudit.problem.problem import Problem
 
 MOST_QUERIES, MOST_EDGES = 256, 1_500_000  # for the graph whose automorphisms are sought, which cannot be interrupted
 LEAST_ORDER = 16  # a smaller group gains less than the kernel's lemmas lose
@@ -43,7 +44,7 @@ def _literals(listed: Listed, most_edges: int) -> Array | None:
 
 
 def _generators(listed: Listed, literals: Array) -> list[list[int]]:
-    """A hypothesis is joined to its literals and to its μ. If all values of μ conflict, they may trade places."""
+    """A hypothesis is joined to its literals and to its score. If all scores conflict, they may trade places."""
     with loading():
         import igraph
     count, hypotheses = len(literals), len(listed.rows)
@@ -73,9 +74,11 @@ def _group(generators: list[list[int]], count: int) -> Array:
 
 
 class SymmetricSearch:
-    def __init__(self, listed: Listed, settings: Settings) -> None:
-        self.listed, self.settings = listed, Settings(memory=settings.memory)
-        self.literals = _literals(listed, min(MOST_EDGES, settings.room // BYTES_PER_EDGE))
+    def __init__(self, rows: Array, scores: Array, problem: Problem, settings: Settings) -> None:
+        """For a question with one axis, by which the rows are sorted."""
+        self.listed = Listed(rows, scores[:, 0], problem.size, *problem.question.tolerances)
+        self.problem, self.settings = problem, Settings(memory=settings.memory)
+        self.literals = _literals(self.listed, min(MOST_EDGES, settings.room // BYTES_PER_EDGE))
         self.group: Array | None = None
         self.verdicts: dict[tuple[int, bytes], bool] = {}
 
@@ -131,7 +134,5 @@ class SymmetricSearch:
 
     def _by_kernel(self, alive: int, depth: int, turn: Deadline) -> bool:
         listed, members = self.listed, bits.to_flags(alive, len(self.listed.rows))
-        search = Search(
-            lay_out(listed.rows[members], listed.values[members], listed.size, listed.tolerance), self.settings
-        )
+        search = Search(lay_out(listed.rows[members], listed.values[members, None], self.problem), self.settings)
         return isinstance(search.decide(depth, turn.clock_only().within(KERNEL_WORK)), Node)

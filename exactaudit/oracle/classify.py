@@ -10,8 +10,9 @@ from exactaudit.deadline import Deadline
 from exactaudit.milp import Solver
 from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.problem.instance import Instance, Problem
+from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Goal, Objective, Optimum
+from exactaudit.problem.problem import Problem
 from exactaudit.problem.protocol import Classifier
 from exactaudit.result import Result, Status, attempt, common_fields
 from exactaudit.wording import report

@@ -8,8 +8,10 @@ from typing import Any
 from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.milp import Solver
 from exactaudit.oracle.contradiction import contradicting_rows
-from exactaudit.oracle.oracle import Bracket, Oracle
-from exactaudit.problem.instance import Instance, Problem
+from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.version_space import VersionSpace
+from exactaudit.problem.instance import Instance
+from exactaudit.problem.problem import Problem
 from exactaudit.problem.protocol import Classifier
 from exactaudit.result import Result, Status, attempt, common_fields, stopped_because
 from exactaudit.wording import report, show_number
@@ -35,15 +37,17 @@ class RangeResult(Result):
         )
 
 
-def range_fields(problem: Problem | None, bracket: Bracket | None) -> dict[str, Any]:
+def range_fields(version_space: VersionSpace | None) -> dict[str, Any]:
     """The fields of a RangeResult. Each witness is turned into a model and evaluated afresh."""
     found: dict[str, Any] = {f"{name}_{end}": None for name in ("mu", "witness", "model") for end in ("low", "high")}
-    if problem is None or bracket is None:
+    if version_space is None or version_space.empty:
         return found
+    problem = version_space.oracle.problem
+    bracket = version_space.bracket(problem.gap)
     for end, bound, witness in (("low", bracket.low, bracket.lowest), ("high", bracket.high, bracket.highest)):
-        found[f"mu_{end}"] = problem.mu(bound)
+        found[f"mu_{end}"] = problem.gap.at(bound)
         if witness is not None:
-            found[f"witness_{end}"] = problem.mu(problem.objective.value(witness))
+            found[f"witness_{end}"] = problem.gap.at(problem.objective.value(witness))
             found[f"model_{end}"] = problem.space.witness(witness)
     return found
 
@@ -86,23 +90,18 @@ def diameter(
     """
     deadline, problem = Deadline(time_limit), Problem(instance)
     oracle = Oracle(problem, Solver(solver, threads, random_state))
-    empty = False
+    version_space, gaps = VersionSpace(oracle, problem.answers, deadline), [problem.gap]
 
-    def tell(bracket: Bracket) -> None:
-        low, high = bracket.attained or (0, 0)
+    def tell() -> None:
         if progress:
-            progress(Fraction(high - low, problem.scale), Fraction(bracket.high - bracket.low, problem.scale))
+            attained = max(Fraction(version_space.bracket(gap).attained_width, gap.scale) for gap in gaps)
+            progress(attained, max(version_space.interval(gap).width for gap in gaps))
 
     def close() -> None:
-        nonlocal empty
-        bracket = oracle.extremes(problem.answers, deadline, tell)
-        empty = bracket is None
-        if bracket is not None and not bracket.closed:
+        if not version_space.close(gaps, tell):
             raise OutOfTime
 
     status = attempt(close)
-    rows = contradicting_rows(oracle, instance.answers, deadline) if empty else None
-    found = range_fields(problem, None if empty else oracle.known(problem.answers))
-    return DiameterResult(
-        **common_fields(instance, status, deadline, oracle.solver, rows), **found, method=oracle.method
-    )
+    rows = contradicting_rows(oracle, instance.answers, deadline) if version_space.empty else None
+    common = common_fields(instance, status, deadline, oracle.solver, rows)
+    return DiameterResult(**common, **range_fields(version_space), method=oracle.method)

@@ -14,8 +14,9 @@ from exactaudit.milp import Model, Solver
 from exactaudit.milp.export import write_model
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.specifying import Specifier, labeling_of, specifying_model
-from exactaudit.problem.instance import Instance, Problem
+from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Goal
+from exactaudit.problem.problem import Problem
 
 MODELS = ("high", "low", "specifying")
 
@@ -67,7 +68,10 @@ def export(
 
 
 def _extreme(problem: Problem, high: bool, deadline: Deadline) -> tuple[Model, bool, list[str]]:
-    objective = problem.objective if high else problem.objective.negated
+    if len(problem.question.rates.gaps) > 1:
+        raise InputError("the highest or lowest μ needs one gap: give one metric, and --group with --versus")
+    gap = problem.gap
+    objective = problem.tally.objective(gap if high else gap.negated)
     cautious = Solver("cpsat")
     cautious.name = "cbc"  # never run: it only sets the coefficients that a floating-point solver can take
     encoding = problem.space.encode(problem.answers, cautious, Deadline())
@@ -76,7 +80,7 @@ def _extreme(problem: Problem, high: bool, deadline: Deadline) -> tuple[Model, b
         encoding = problem.space.encode(problem.answers, cautious, Deadline())
     end, sign = ("highest", "-") if high else ("lowest", "+")
     notes = [
-        f"Minimise. The {end} mu is ({problem.constant} {sign} minimum) / {problem.scale}.",
+        f"Minimise. The {end} mu is ({gap.constant} {sign} minimum) / {gap.scale}.",
         f"x{encoding.labels[0]} to x{encoding.labels[-1]} are the labels of the points, in order of their first rows.",
     ]
     return pose(encoding, objective, problem.answers), encoding.cut is not None, notes
@@ -84,12 +88,12 @@ def _extreme(problem: Problem, high: bool, deadline: Deadline) -> tuple[Model, b
 
 def _specifying(problem: Problem, centre: int, deadline: Deadline) -> tuple[Model, bool, list[str]]:
     search = Specifier(Oracle(problem, Solver()), problem.answers, centre)
-    values, whole = search.hypotheses(Deadline())
+    scores, whole = search.hypotheses(Deadline())
     if not whole:
         with suppress(OutOfTime):
             search.run(deadline)
-        values, _ = search.hypotheses(Deadline())
-    model, points = specifying_model(values, search.centre, problem.tolerance, Deadline())
+        scores, _ = search.hypotheses(Deadline())
+    model, points = specifying_model(scores, search.centre, problem.question.tolerances, Deadline())
     if not model.upper:
         model.variable()  # the file formats need one
     rows = problem.row_of_point[points].tolist()

@@ -1,34 +1,31 @@
-"""A listed class, sorted by μ, as an optimiser."""
+"""A listed class, sorted by its first score, as an optimiser."""
 
 import numpy as np
 
-from exactaudit import bits, exact
+from exactaudit import bits, limits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
-from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimum
-
-
-def values_of(rows: Array, objective: Objective, deadline: Deadline) -> Array:
-    if objective.given is not None:
-        return exact.integers([objective.given[labeling] for labeling in bits.row_masks(rows)], growth=4)
-    size, parts = len(objective.coefficients), []
-    for chunk in bits.chunks(len(rows), size):
-        deadline.check()
-        spend(2 * size * len(rows[chunk]))
-        parts.append(exact.product(bits.unpack(rows[chunk], size), objective.coefficients))
-    return exact.integers(np.concatenate(parts), growth=4)
+from exactaudit.errors import TooLarge
+from exactaudit.problem.forms import Form
+from exactaudit.problem.objective import Answers, Objective, sums_of
+from exactaudit.problem.problem import Problem
 
 
 class Listing:
-    """A set of its hypotheses is an integer, with a bit for each in order of rising μ."""
+    """A set of its hypotheses is an integer, with a bit for each in order."""
 
     method = "the list of hypotheses"
 
-    def __init__(self, rows: Array, objective: Objective, deadline: Deadline) -> None:
-        values = values_of(rows, objective, deadline)
-        order = np.argsort(values, kind="stable")
-        self.rows, self.values, self.objective = rows[order], values[order], objective
+    def __init__(self, rows: Array, problem: Problem, deadline: Deadline) -> None:
+        if len(rows) * len(problem.question.rates.gaps) > limits.SCORES:
+            raise TooLarge(f"hypotheses times gaps are past the limit of {limits.SCORES:,}; take fewer of either")
+        tallies = problem.tally.of_rows(rows, deadline)
+        scores = problem.question.scores(tallies)
+        order = np.argsort(scores[:, 0], kind="stable")
+        self.rows, self.tallies, self.scores = rows[order], tallies[order], scores[order]
+        self._sorted_by = problem.question.single_gap
         self._columns: dict[int, int] = {}
+        self._last_members: tuple[Answers, Array] | None = None
 
     def column(self, point: int) -> int:
         if point not in self._columns:
@@ -46,32 +43,47 @@ class Listing:
             fitting = positive if label else fitting ^ positive
         return fitting
 
+    def members(self, answers: Answers) -> Array:
+        """The positions of the hypotheses that fit."""
+        if self._last_members is None or self._last_members[0] != answers:
+            self._last_members = answers, np.flatnonzero(bits.to_flags(self.fitting(answers), len(self.rows)))
+        return self._last_members[1]
+
     def select(self, answers: Answers) -> tuple[Array, Array]:
-        """The rows and values of the hypotheses that fit."""
-        chosen = bits.to_flags(self.fitting(answers), len(self.rows))
-        if chosen.all():
-            return self.rows, self.values
-        return self.rows[chosen], self.values[chosen]
+        """Their rows and scores."""
+        if len(members := self.members(answers)) == len(self.rows):
+            return self.rows, self.scores
+        return self.rows[members], self.scores[members]
 
     def contenders(self, answers: Answers, count: int, rng: np.random.Generator) -> Array:
-        """Half are typical. The others are spread evenly over the range of μ, whose ends few hypotheses reach."""
-        members = np.flatnonzero(bits.to_flags(self.fitting(answers), len(self.rows)))
+        """Half are typical. The others are spread evenly over the range of each score, whose ends few reach."""
+        members, axes = self.members(answers), self.scores.shape[1]
         spend(len(self.rows) + 2 * len(members))
-        if len(members) > 2 * count:
-            ends = self.values[members[[0, -1]]].tolist()
-            levels = [ends[0] + (ends[1] - ends[0]) * step // 1024 for step in rng.integers(0, 1025, count).tolist()]
-            even = np.searchsorted(members, np.searchsorted(self.values, levels))
-            members = members[np.append(even, rng.integers(0, len(members), count))]
-        return self.rows[members]
+        if len(members) <= 2 * count:
+            return self.rows[members]
+        chosen = []
+        for axis in range(axes) if axes <= count else rng.permutation(axes)[:count]:
+            order = members[np.argsort(self.scores[members, axis], kind="stable")] if axis else members
+            spend(60 * len(members) * (axis > 0))
+            values = self.scores[order, axis]
+            low, high = int(values[0]), int(values[-1])
+            steps = rng.integers(0, 1025, -(-count // axes)).tolist()
+            starts = np.searchsorted(values, [low + -(-(high - low) * step // 1024) for step in steps])
+            ties = np.searchsorted(values, values[starts], "right") - starts
+            chosen.append(order[starts if self._sorted_by else starts + rng.integers(ties)])
+        return self.rows[np.concatenate((*chosen, members[rng.integers(0, len(members), count)]))]
 
-    def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
-        if not (fitting := self.fitting(answers)):
-            return NOTHING_FITS
-        if objective is self.objective:
-            best = self.rows[fitting.bit_length() - 1]
-        elif objective is self.objective.negated:
-            best = self.rows[(fitting ^ (fitting - 1)).bit_length() - 1]
+    def best(self, aim: Objective | Form, answers: Answers, deadline: Deadline) -> int | None:
+        """The labeling with the highest value among those that fit."""
+        if self._sorted_by and aim in (self._sorted_by, self._sorted_by.negated):
+            fitting = self.fitting(answers)
+            place = (fitting if aim is self._sorted_by else fitting & -fitting).bit_length() - 1
+            return bits.row_mask(self.rows[place]) if fitting else None
+        if len(members := self.members(answers)) == 0:
+            return None
+        if isinstance(aim, Form):
+            spend(len(members) * (10 + 2 * self.tallies.shape[1]))
+            values = aim.values(self.tallies[members])
         else:
-            rows, _ = self.select(answers)
-            best = rows[values_of(rows, objective, goal.deadline).argmax()]
-        return Optimum(witness := bits.row_mask(best), objective.value(witness))
+            values = sums_of(self.rows[members], aim.coefficients, deadline)
+        return bits.row_mask(self.rows[members[values.argmax()]])

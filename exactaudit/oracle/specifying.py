@@ -9,42 +9,49 @@ from typing import Any
 
 import numpy as np
 
-from exactaudit import bits
+from exactaudit import bits, exact
 from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.errors import Fault, InputError
 from exactaudit.milp import Model, Solver
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.problem.instance import Instance, Problem
+from exactaudit.oracle.version_space import VersionSpace
+from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Answers
+from exactaudit.problem.problem import Problem
 from exactaudit.result import Result, Status, attempt, common_fields, stopped_because
 from exactaudit.wording import counted, report
 
 WHOLE_LIST = 5_000  # hypotheses that go into the model at once; of more, only those that turn out to matter
 
 
+Scores = Mapping[int, Sequence[int]]  # from labeling to its score on each axis
+
+
 def specifying_model(
-    values: Mapping[int, int], centre: int, tolerance: int, deadline: Deadline
+    scores: Scores, centre: int, tolerances: Sequence[int], deadline: Deadline
 ) -> tuple[Model, list[int]]:
     """The set cover for these hypotheses, and the points of its first variables. Its objective is minus the size.
 
-    A hypothesis survives unless a point is chosen where it differs from the centre. For each value, one variable
-    says that a survivor is at or below it, and one that a survivor is at or above it.
+    A hypothesis survives unless a point is chosen where it differs from the centre. For each score on an axis, one
+    variable says that a survivor is at or below it, and one that a survivor is at or above it.
     """
     model = Model(deadline)
-    points = list(bits.members(reduce(or_, (labeling ^ centre for labeling in values), 0)))
+    points = list(bits.members(reduce(or_, (labeling ^ centre for labeling in scores), 0)))
     variable_of = dict(zip(points, model.variables(len(points)), strict=True))
     model.objective = dict.fromkeys(variable_of.values(), -1)
 
     def refuting(labeling: int) -> dict[int, int]:
         return {variable_of[point]: 1 for point in bits.members(labeling ^ centre)}
 
-    doubtful = dict(values)
-    for labeling, value in values.items():
-        if centre in values and abs(value - values[centre]) > tolerance:  # the centre always survives
+    doubtful = dict(scores)
+    for labeling, own in scores.items() if centre in scores else ():  # the centre always survives
+        if any(abs(one - other) > most for one, other, most in zip(own, scores[centre], tolerances, strict=True)):
             model.add(refuting(labeling), low=1)
             del doubtful[labeling]
-    levels = sorted(set(doubtful.values()))
-    if levels and levels[-1] - levels[0] > tolerance:
+    for axis, tolerance in enumerate(tolerances):
+        levels = sorted({own[axis] for own in doubtful.values()})
+        if not levels or levels[-1] - levels[0] <= tolerance:
+            continue
         below, above = model.variables(len(levels)), model.variables(len(levels))
         for level, value in enumerate(levels):
             if level:
@@ -52,16 +59,16 @@ def specifying_model(
                 model.implies(above[level], above[level - 1])
             if (far := bisect_right(levels, value + tolerance)) < len(levels):
                 model.add({below[level]: 1, above[far]: 1}, high=1)
-        for labeling, value in doubtful.items():
+        for labeling, own in doubtful.items():
             for side in (below, above):
-                model.add({**refuting(labeling), side[bisect_right(levels, value) - 1]: 1}, low=1)
+                model.add({**refuting(labeling), side[bisect_right(levels, own[axis]) - 1]: 1}, low=1)
     return model, points
 
 
 def least_specifying(
-    values: Mapping[int, int],
+    scores: Scores,
     centre: int,
-    tolerance: int,
+    tolerances: Sequence[int],
     solver: Solver,
     deadline: Deadline,
     back_end: str | None = None,
@@ -72,7 +79,7 @@ def least_specifying(
     It may stop once it knows whether `most` points suffice.
     """
     try:
-        model, points = specifying_model(values, centre, tolerance, deadline)
+        model, points = specifying_model(scores, centre, tolerances, deadline)
     except OutOfTime:
         return None, 0
     if not model.constraints:
@@ -89,12 +96,12 @@ def least_cover(
     sets: Iterable[int], solver: Solver, deadline: Deadline, back_end: str | None = None, most: int | None = None
 ) -> tuple[list[int] | None, int]:
     """The same for points that meet each of these non-empty sets: a centre with rivals that do not conflict."""
-    return least_specifying({0: 0} | dict.fromkeys(sets, 1), 0, 0, solver, deadline, back_end, most)
+    return least_specifying({0: [0]} | {each: [1] for each in sets}, 0, [0], solver, deadline, back_end, most)
 
 
 def disputed_points(oracle: Oracle, answers: Answers, centre: int, deadline: Deadline) -> int:
-    """The points where two hypotheses that fit, and are too far apart, differ from the centre. 0 if there are none."""
-    pair = oracle.conflict(answers, deadline, sharp=False)
+    """The points where two hypotheses that fit, and conflict, differ from the centre. 0 if there are none."""
+    pair = VersionSpace(oracle, answers, deadline).conflict()
     return 0 if pair is None else (pair[0] ^ centre) | (pair[1] ^ centre)
 
 
@@ -102,11 +109,11 @@ def greedy_points(oracle: Oracle, answers: Answers, centre: int, deadline: Deadl
     """Points that add up to a specifying set. Each refutes an extreme, and as many far witnesses as it can."""
     size = oracle.problem.size
     while candidates := disputed_points(oracle, answers, centre, deadline):
-        witnesses = oracle.witnesses_of(answers)[-500:]
-        values = [oracle.values[each] for each in witnesses]
-        middle = oracle.values.get(centre, (min(values) + max(values)) // 2)
-        furthest = max(1, *(abs(value - middle) for value in values))
-        weights = np.array([abs(value - middle) / furthest for value in values])
+        witnesses = oracle.store.witnesses(answers)[-500:]
+        scores = oracle.store.scores(witnesses)
+        known = centre in oracle.store
+        distances = abs(scores - (oracle.store.scores([centre]) if known else (scores.min(0) + scores.max(0)) // 2))
+        weights = sum(exact.quotients(each, max(1, int(each.max()))) for each in distances.T)
         refuted = weights @ bits.unpack(bits.rows_of([each ^ centre for each in witnesses], size), size)
         yield (point := int(np.argmax(np.where(bits.to_flags(candidates, size), refuted, -1))))
         answers = answers.plus(point, centre >> point & 1)
@@ -121,23 +128,24 @@ class Specifier:
         self.lower = 0
         self.points = list(bits.members(oracle.problem.everything & ~answers.asked))
 
-    def hypotheses(self, deadline: Deadline) -> tuple[dict[int, int], bool]:
-        """The hypotheses to cover, with their values, and whether they are the whole version space."""
+    def hypotheses(self, deadline: Deadline) -> tuple[Scores, bool]:
+        """The hypotheses to cover, with their scores, and whether they are the whole version space."""
         oracle = self.oracle
         listing = oracle.short_list(deadline)
         if listing and listing.fitting(self.answers).bit_count() <= WHOLE_LIST:
-            rows, values = listing.select(self.answers)
-            return dict(zip(bits.row_masks(rows), values.tolist(), strict=True)), True
-        return {each: oracle.values[each] for each in oracle.witnesses_of(self.answers)}, False
+            rows, scores = listing.select(self.answers)
+            return dict(zip(bits.row_masks(rows), scores.tolist(), strict=True)), True
+        met = oracle.store.witnesses(self.answers)
+        return dict(zip(met, oracle.store.scores(met).tolist() if met else (), strict=True)), False
 
     def run(self, deadline: Deadline) -> None:
         oracle = self.oracle
         oracle.any_hypothesis(Answers.on(self.centre, oracle.problem.everything), deadline)
         while self.lower < len(self.points):
-            values, _ = self.hypotheses(deadline)
-            back_end = oracle.solver.preferring("cbc" if len(values) > 100 else "cpsat")  # CBC is slow only to start
+            scores, _ = self.hypotheses(deadline)
+            back_end = oracle.solver.preferring("cbc" if len(scores) > 100 else "cpsat")  # CBC is slow only to start
             points, lower = least_specifying(
-                values, self.centre, oracle.problem.tolerance, oracle.solver, deadline, back_end
+                scores, self.centre, oracle.problem.question.tolerances, oracle.solver, deadline, back_end
             )
             self.lower = max(self.lower, lower)
             if points is None:

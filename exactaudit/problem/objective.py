@@ -3,16 +3,16 @@
 A labeling is an integer whose bit i is the label of point i.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from exactaudit import bits
+from exactaudit import bits, exact
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline
+from exactaudit.deadline import Deadline, spend
 
 SHORT_BITS = 58  # of the sum of all sizes, times the number of points
 
@@ -60,25 +60,20 @@ class Answers(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """Σ coefficients[i]·h(i). A table whose μ is given outright has `given`, a value for each labeling, instead."""
+    """Σ coefficients[i]·h(i)."""
 
     coefficients: Array
-    given: Mapping[int, int] | None = None
 
     def value(self, labeling: int) -> int:
-        if self.given is not None:
-            return self.given[labeling]
         return int(self.coefficients[bits.to_flags(labeling, len(self.coefficients))].sum())
 
     def ceiling(self, answers: Answers) -> int:
         """A bound that holds in every class."""
-        if self.given is not None:
-            return self._greatest_given
         return self.value((bits.from_flags(self.coefficients > 0) | answers.ones) & ~answers.zeros)
 
-    @cached_property
-    def _greatest_given(self) -> int:
-        return max((self.given or {}).values())
+    def terms(self, labels: Sequence[int], selectors: Mapping[int, int]) -> dict[int, int]:
+        """The same on a MILP's variables, which stand for points and, in a list, for labelings."""
+        return {label: each for label, each in zip(labels, self.coefficients.tolist(), strict=True) if each}
 
     @cached_property
     def shortened(self) -> "Objective":
@@ -87,10 +82,35 @@ class Objective:
         shift = max(0, int(abs(self.coefficients).sum()).bit_length() - room)
         return Objective((self.coefficients >> shift).astype(np.int64))
 
+
+@dataclass(frozen=True, eq=False)
+class Tabulated(Objective):
+    """A value for each labeling of a table. Its coefficients are 0."""
+
+    values: Mapping[int, int]
+
+    def value(self, labeling: int) -> int:
+        return self.values[labeling]
+
+    def ceiling(self, answers: Answers) -> int:
+        return self._greatest
+
     @cached_property
-    def negated(self) -> "Objective":
-        given = None if self.given is None else {labeling: -value for labeling, value in self.given.items()}
-        return Objective(-self.coefficients, given)
+    def _greatest(self) -> int:
+        return max(self.values.values())
+
+    def terms(self, labels: Sequence[int], selectors: Mapping[int, int]) -> dict[int, int]:
+        return {variable: self.values[labeling] for labeling, variable in selectors.items()}
+
+
+def sums_of(rows: Array, coefficients: Array, deadline: Deadline) -> Array:
+    """The exact product of labelings, as rows of words, with a vector or a matrix."""
+    size, parts = len(coefficients), [np.zeros((0, *coefficients.shape[1:]), np.int64)]
+    for chunk in bits.chunks(len(rows), size):
+        deadline.check()
+        spend(2 * size * len(rows[chunk]))
+        parts.append(exact.product(bits.unpack(rows[chunk], size), coefficients))
+    return np.concatenate(parts)
 
 
 class Goal(NamedTuple):

@@ -13,13 +13,13 @@ from exactaudit.problem.features import Feature, Numbers, frozen
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """Rows with features, a group (1 or 0), and optionally a weight and a true label. Rows count from 0."""
+    """Rows with features, a group, and optionally a weight and a true label. Rows and groups count from 0."""
 
     features: tuple[Feature, ...]
     group: Array
     weight: Numbers | None = None
     label: Array | None = None
-    group_names: tuple[str, str] = ("group 0", "group 1")
+    group_names: tuple[str, ...] = ("group 0", "group 1")
     left_out: tuple[tuple[str, int], ...] = ()  # why rows of the source are not here, and how many
     lines: Array | None = None  # each row's line in the file that it came from
     kept: Array | None = None  # which of the user's own rows these are
@@ -39,11 +39,12 @@ class Pool:
         for name, column in [*sized, *(("features", feature) for feature in self.features)]:
             if column is not None and len(column) != rows:
                 raise InputError(f"{name} has {len(column)} rows, but group has {rows}")
-        for name in ("group", "label"):
-            if (flags := getattr(self, name)) is not None:
-                if not np.isin(flags, (0, 1)).all():
-                    raise InputError(f"{name} must hold only 0 and 1")
-                object.__setattr__(self, name, frozen(np.asarray(flags, dtype=bool)))
+        check_groups(len(self.group_names))
+        for name, count, kind in (("group", len(self.group_names), np.int8), ("label", 2, bool)):
+            if (codes := getattr(self, name)) is not None:
+                if not np.isin(codes, range(count)).all():
+                    raise InputError(f"{name} must hold only 0 {'and' if count == 2 else 'to'} {count - 1}")
+                object.__setattr__(self, name, frozen(np.asarray(codes, dtype=kind)))
         if self.weight is not None and (negative := np.flatnonzero(self.weight.numerators < 0)).size:
             raise InputError(f"{self.weight.name} is negative in row {first_few(negative)}")
         for feature in self.features:
@@ -51,6 +52,13 @@ class Pool:
 
     def __len__(self) -> int:
         return len(self.group)
+
+
+def check_groups(count: int) -> None:
+    if count > limits.GROUPS:
+        raise TooLarge(
+            f"{count:,} groups are more than the limit of {limits.GROUPS}; merge some, or put numbers in bands"
+        )
 
 
 def check_size(rows: int, features: int) -> None:

@@ -1,9 +1,9 @@
 """The protocol that every hypothesis class meets, built-in or not. docs/architecture.md has an example."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
 from exactaudit.errors import Fault, InputError, TooLarge
 from exactaudit.milp import Model, Solver
-from exactaudit.problem.features import Input, Points, merge_rows
+from exactaudit.problem.features import Input, Numbers, Points, merge_rows
 from exactaudit.problem.objective import Answers, Objective, Optimizer
 from exactaudit.problem.pool import Pool
 
@@ -113,6 +113,18 @@ class Space(ABC):
         """Quickly turn a good labeling that no longer fits the answers into a good one of the class that does."""
         return None
 
+    def optimal_checklist(self, objective: Objective, answers: Answers, tolerance: int) -> tuple[list[int], int] | None:
+        """If Cost has a closed form for one gap: points to ask in turn, and after how many 1s to stop."""
+        return None
+
+    def directions(self) -> Array | None:
+        """If the class is the halfspaces through the origin of some space, the points as vectors there."""
+        return None
+
+    def given_numerators(self) -> Mapping[int, int]:
+        """For a class with `given_mu`, the numerator of each labeling's μ."""
+        raise NotImplementedError
+
     def log_size(self) -> float:
         """An upper bound on log2 of the number of labelings."""
         return self.size
@@ -134,6 +146,11 @@ class Space(ABC):
         return model
 
 
+class GivenMu(NamedTuple):
+    rows: int
+    values: Numbers
+
+
 @dataclass(frozen=True)
 class HypothesisClass(ABC):
     """A class apart from any pool. Its fields are its parameters, as in `tree:depth=2`."""
@@ -142,6 +159,10 @@ class HypothesisClass(ABC):
 
     @abstractmethod
     def on(self, points: Points) -> Space: ...
+
+    def given_mu(self) -> GivenMu | None:
+        """For a class that says its hypotheses' μ outright, and so needs no pool."""
+        return None
 
     def bind(self, pool: Pool | None) -> tuple[Space, Array, Array]:
         """Merge the rows into points. Return the space, each row's point, and each point's first row."""

@@ -13,8 +13,9 @@ from exactaudit.milp import Solver
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.problem.instance import Instance, Problem
+from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Answers
+from exactaudit.problem.problem import Problem
 
 
 class Adversary(BlackBox):

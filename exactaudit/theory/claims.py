@@ -53,7 +53,12 @@ def _inequalities(q: Quantities) -> Iterator[tuple[str, int, int]]:
     yield "extended_specifying ≤ Cost", q.extended_specifying, q.cost
     yield "Cost ≤ nonadaptive", q.cost, q.nonadaptive
     yield "Cost ≤ extended_specifying · ⌊log2 |H|⌋", q.cost, q.extended_specifying * (q.hypotheses.bit_length() - 1)
-    if instance.pool is not None and instance.metric == "demographic-parity" and q.epsilon:
+    if (
+        instance.pool is not None
+        and instance.asked.single_gap
+        and instance.metric == "demographic-parity"
+        and q.epsilon
+    ):
         yield "nonadaptive ≤ 2 (⌊2 ln(4|H|) / ε²⌋ + 1)", q.nonadaptive, _sampling_bound(q.hypotheses, q.epsilon)
     yield "the worst case of minimax ≤ Cost", evaluation(instance, "minimax", q.deadline).worst, q.cost
     for auditor in ("minimax", "cal", "greedy"):
@@ -72,7 +77,7 @@ def _forced(instance: Instance, auditor: str, deadline: Deadline) -> int:
 def _equalities(q: Quantities) -> Iterator[tuple[str, int, int]]:
     """The claims about instances of a special shape."""
     instance, table, epsilon = q.instance, q.instance.hypotheses, q.epsilon
-    if instance.answers or epsilon is None:
+    if instance.answers or epsilon is None or not instance.asked.single_gap:
         return
     if isinstance(table, Table) and table.mu is not None and table.mu.denominator == 1 and 2 * epsilon < 1:
         elements = table.labelings.any(axis=1)

@@ -62,7 +62,8 @@ def _smaller(instance: Instance, deadline: Deadline) -> Iterator[Callable[[], In
     if pool is not None:
         if not isinstance(table, Table) and not instance.answers:
             yield from (partial(_without_row, instance, pool, row) for row in range(len(pool)))
-        yield partial(_as_table, instance, deadline)
+        if len(instance.asked.tolerances) == 1:
+            yield partial(_as_table, instance, deadline)
         return
     assert isinstance(table, Table)
     matrix, mu = table.labelings, [table.mu[index] for index in range(len(table.mu))]
@@ -84,14 +85,18 @@ def _without_row(instance: Instance, pool: Pool, row: int) -> Instance:
     rows = np.delete(np.arange(len(pool)), row)
     label = None if pool.label is None else pool.label[rows]
     weight = None if pool.weight is None else pool.weight.take(rows)
-    return instance.replace(pool=Pool(Points.of(pool.features, rows).columns, pool.group[rows], weight, label))
+    return instance.replace(
+        pool=Pool(Points.of(pool.features, rows).columns, pool.group[rows], weight, label, pool.group_names)
+    )
 
 
 def _as_table(instance: Instance, deadline: Deadline) -> Instance:
     oracle, listing = listed(instance, deadline)
-    rows, values = listing.select(oracle.problem.answers)
-    table = Table(bits.unpack(rows, oracle.problem.size), [oracle.problem.mu(value) for value in values.tolist()])
-    return Instance(table, epsilon=instance.epsilon, name=instance.name)
+    (rows, scores), question = listing.select(oracle.problem.answers), instance.asked
+    mu, epsilon = scores[:, 0].tolist(), Fraction(question.tolerances[0], 2)
+    if question.single_gap:
+        mu, epsilon = list(map(question.single_gap.at, mu)), instance.epsilon or epsilon
+    return Instance(Table(bits.unpack(rows, oracle.problem.size), mu), epsilon=epsilon, name=instance.name)
 
 
 def _first_smaller(holds: Callable[[Instance], bool], instance: Instance, deadline: Deadline) -> Instance | None:

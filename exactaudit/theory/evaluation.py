@@ -74,7 +74,7 @@ def evaluation(
     while stack:
         deadline.check()
         running, answers, labelings = stack.pop()
-        if not (asked := bits.mask_of(next_points(running, answers, 1)[1])):
+        if not (asked := bits.mask_of(next_points(running, answers, 1))):
             queries = (answers.asked ^ start.asked).bit_count()
             worst, total = max(worst, queries), total + queries * len(labelings)
             continue

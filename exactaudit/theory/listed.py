@@ -6,7 +6,8 @@ from exactaudit.errors import NothingFits, TooLarge
 from exactaudit.milp import Solver
 from exactaudit.oracle.listing import Listing
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.problem.instance import Instance, Problem
+from exactaudit.problem.instance import Instance
+from exactaudit.problem.problem import Problem
 
 
 def listed(instance: Instance, deadline: Deadline, solver: Solver | None = None) -> tuple[Oracle, Listing]:

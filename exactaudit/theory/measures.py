@@ -1,25 +1,26 @@
 """Cost beside its relatives, each exact. None is computed with the help of a claim that relates them."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from exactaudit import bits
+from exactaudit import bits, exact
 from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.milp import Solver
-from exactaudit.minimax.kernel.tables import spacing
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
 from exactaudit.oracle.specifying import least_cover, least_specifying
 from exactaudit.problem.instance import Instance
 from exactaudit.result import Result, attempt, common_fields, stopped_because
 from exactaudit.theory.listed import listed
+from exactaudit.theory.packing import packing_depth
 from exactaudit.wording import report
 
 MEANINGS = {
-    "packing": "⌈log2⌉ of the most hypotheses that are pairwise more than 2ε apart",
+    "packing": "⌈log2⌉ of the most hypotheses of which every two conflict",
     "cost": "the fewest queries that always suffice",
     "specifying": "the largest least specifying set of a hypothesis",
     "nonadaptive": "the least one set of queries that serves every hypothesis",
@@ -34,12 +35,14 @@ class Quantities:
         self.instance, self.epsilon, self.deadline = instance, instance.epsilon, deadline or Deadline()
         self._oracle, self._listing = listed(instance, self.deadline, solver)
         problem = self._oracle.problem
-        self._reach, self._solver = problem.tolerance, self._oracle.solver
-        self._rows, self._values = self._listing.select(problem.answers)
+        self._question, self._solver = problem.question, self._oracle.solver
+        self._rows, self._scores = self._listing.select(problem.answers)
         self.hypotheses, self.points = len(self._rows), problem.size
-        self.diameter = problem.mu(int(self._values[-1])) - problem.mu(int(self._values[0]))
-        self._labelings = bits.row_masks(self._rows)
-        self._value_of = dict(zip(self._labelings, self._values.tolist(), strict=True))
+        tallies = self._listing.tallies[self._listing.members(problem.answers)]
+        self.diameter = max(
+            Fraction(exact.width(form.values(tallies)), form.scale) for form, _, _ in problem.question.rates.gaps
+        )
+        self._tolerances, self._labelings = problem.question.tolerances, bits.row_masks(self._rows)
         self._all = (1 << self.hypotheses) - 1
 
     @cached_property
@@ -61,28 +64,33 @@ class Quantities:
 
     @cached_property
     def packing(self) -> int:
-        tolerance = min(self._reach, int(self._values[-1] - self._values[0]))
-        return (spacing(self._values, tolerance)[1] - 1).bit_length()
+        return packing_depth(self._scores, self._question, self._solver, self.deadline)
 
-    def _extremes(self, alive: int) -> tuple[int, int] | None:
-        """The lowest and highest of a set of hypotheses, unless it is settled or empty."""
+    def _conflict(self, alive: int) -> tuple[int, int] | None:
+        """Two of a set of hypotheses that conflict. The list is sorted by the first axis."""
         low, high = (alive & -alive).bit_length() - 1, alive.bit_length() - 1
-        return (low, high) if alive and self._values[high] - self._values[low] > self._reach else None
+        if alive and self._scores[high, 0] - self._scores[low, 0] > self._tolerances[0]:
+            return low, high
+        if len(self._tolerances) == 1:
+            return None
+        members = np.flatnonzero(bits.to_flags(alive, self.hypotheses))
+        pair = self._question.conflict(self._scores[members])
+        return pair and (int(members[pair[0]]), int(members[pair[1]]))
 
     def _specifying_set(self, centre: int, most: int) -> list[int]:
         """A specifying set with at most `most` points, or else a least one."""
         self.deadline.check()
         agreeing = {point: ones if centre >> point & 1 else ones ^ self._all for point, ones in self._columns.items()}
         alive, chosen = self._all, []
-        while extremes := self._extremes(alive):
+        while extremes := self._conflict(alive):
             useful = (point for point, kept in agreeing.items() if not all(kept >> each & 1 for each in extremes))
             chosen.append(min(useful, key=lambda point: (agreeing[point] & alive).bit_count()))
             alive &= agreeing[chosen[-1]]
         if len(chosen) <= max(most, 1):
             return chosen
         kept = bits.mask_of(agreeing)
-        values = {labeling & kept: value for labeling, value in self._value_of.items()}
-        return proved(*least_specifying(values, centre & kept, self._reach, self._solver, self.deadline))
+        scores = {labeling & kept: each for labeling, each in zip(self._labelings, self._scores.tolist(), strict=True)}
+        return proved(*least_specifying(scores, centre & kept, self._tolerances, self._solver, self.deadline))
 
     @cached_property
     def specifying(self) -> int:
@@ -109,7 +117,7 @@ class Quantities:
 
     @cached_property
     def nonadaptive(self) -> int:
-        """Cover the pairs that are too far apart, adding pairs until the cover separates them all."""
+        """Cover the pairs that conflict, adding pairs until the cover separates them all."""
         pairs: dict[int, None] = {}
         chosen: list[int] = []
         while missed := self._unseparated(chosen):
@@ -127,10 +135,10 @@ class Quantities:
         for index, labeling in enumerate(self._labelings):
             parts.setdefault(labeling & asked, []).append(index)
         for part in parts.values():
-            for end in (part[0], part[-1]) if self._values[part[-1]] - self._values[part[0]] > self._reach else ():
-                differences = (
-                    self._rows[part][abs(self._values[part] - self._values[end]) > self._reach] ^ self._rows[end]
-                )
+            scores = self._scores[part]
+            for end in self._question.conflict(scores) or ():
+                rivals = self._question.conflicts_with(scores[end], scores).any(axis=1)
+                differences = self._rows[part][rivals] ^ self._rows[part[end]]
                 found.append(bits.row_mask(differences[np.bitwise_count(differences).sum(axis=1).argmin()]))
         return found
 

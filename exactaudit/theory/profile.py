@@ -5,12 +5,13 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from exactaudit.deadline import Deadline, loading
-from exactaudit.errors import TooLarge
+from exactaudit.errors import InputError, TooLarge
 from exactaudit.milp import Solver
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.oracle.listing import Listing
-from exactaudit.problem.instance import Instance
+from exactaudit.problem.instance import Instance, checked
+from exactaudit.problem.problem import Problem
 from exactaudit.result import Result, Status, attempt, common_fields, stopped_because
 from exactaudit.theory.listed import listed
 from exactaudit.wording import report, show_number
@@ -44,7 +45,7 @@ def _widest_leaf(listing: Listing, node: Node, alive: int) -> int:
             ones = alive & listing.column(node.point)
             stack += (node.child(0), alive ^ ones), (node.child(1), ones)
         elif alive:
-            spread = listing.values[alive.bit_length() - 1] - listing.values[(alive & -alive).bit_length() - 1]
+            spread = listing.scores[alive.bit_length() - 1, 0] - listing.scores[(alive & -alive).bit_length() - 1, 0]
             widest = max(widest, int(spread))
     return widest
 
@@ -59,20 +60,23 @@ def profile(
     whichever solver is named.
     """
     deadline, back_end, steps = Deadline(time_limit), Solver(solver, threads), list[Step]()
+    if not checked(instance).asked.single_gap:
+        raise InputError("profile follows the estimate of one gap; for a verdict or several gaps, run cost at each ε")
 
     def work() -> None:
         oracle, listing = listed(instance, deadline, back_end)
         problem, alive = oracle.problem, listing.fitting(oracle.problem.answers)
         if alive.bit_count() * problem.size > MOST_BITS:
             raise TooLarge(f"profile takes at most {MOST_BITS:,} hypotheses times points; run cost at each ε instead")
-        width, depth = _widest_leaf(listing, LEAF, alive), 0
-        steps.append(Step(Fraction(width, 2 * problem.scale), 0))
+        width, depth, scale = _widest_leaf(listing, LEAF, alive), 0, problem.gap.scale
+        steps.append(Step(Fraction(width, 2 * scale), 0))
         if width == 0:
             return
         with loading():
             from exactaudit.minimax.kernel.search import Search
             from exactaudit.minimax.kernel.tables import lay_out
-        search = Search(lay_out(*listing.select(problem.answers), problem.size, width - 1), Settings(threads))
+        narrower = Problem(instance.replace(epsilon=Fraction(width - 1, 2 * scale)))
+        search = Search(lay_out(*listing.select(problem.answers), narrower), Settings(threads))
         while width > 0:
             depth, before = depth + 1, width
             while width > 0 and isinstance(strategy := search.decide(depth, deadline), Node):
@@ -80,7 +84,7 @@ def profile(
                 width = _widest_leaf(listing, strategy, alive)
                 search.narrow(max(0, width - 1))
             if width < before:
-                steps.append(Step(Fraction(width, 2 * problem.scale), depth))
+                steps.append(Step(Fraction(width, 2 * scale), depth))
 
     status = attempt(work)
     return ProfileResult(

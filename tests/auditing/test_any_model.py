@@ -85,7 +85,7 @@ def test_the_wealth_at_the_true_mu_has_the_mean_one():
         spans = weights.sum() - np.cumsum(weights[rows]) + weights[rows]
         lists = {"coefficients": coefficients[rows], "guesses": guesses[rows], "chances": weights[rows] / spans}
         drawn = Round(question="", margin=1, centre=coefficients @ guesses, stake=0.9, rows=rows, spans=spans, **lists)
-        bets = drawn.bets(labels[rows])
+        bets = drawn.draws(labels[rows]).on(np.ones(1))
         means += math.prod(drawn.chances) * np.exp([bets.evidence(coefficients @ labels, side) for side in (1, -1)])
     assert means == pytest.approx([1, 1])
 

@@ -15,7 +15,7 @@ import exactaudit as ea
 from exactaudit import bits
 from exactaudit.certificates import covers
 from exactaudit.deadline import Deadline
-from exactaudit.problem.instance import Problem
+from exactaudit.problem.problem import Problem
 
 OUTRIGHT = "proved outright"
 

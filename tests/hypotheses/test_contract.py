@@ -11,7 +11,7 @@ from cases import CLASSES, SHAPES, assert_strategy_settles, pool_case
 import exactaudit as ea
 from exactaudit import bits
 from exactaudit.deadline import Deadline
-from exactaudit.problem.instance import Problem
+from exactaudit.problem.problem import Problem
 
 pytestmark = pytest.mark.parametrize("spec", CLASSES)
 SEEDS = range(len(SHAPES))

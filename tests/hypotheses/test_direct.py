@@ -8,8 +8,8 @@ import exactaudit as ea
 from exactaudit import bits, exact
 from exactaudit.deadline import Deadline
 from exactaudit.milp import Solver
-from exactaudit.problem.instance import Problem
 from exactaudit.problem.objective import Answers, Goal, Objective
+from exactaudit.problem.problem import Problem
 
 
 @pytest.mark.parametrize(

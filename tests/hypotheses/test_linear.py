@@ -10,8 +10,8 @@ import exactaudit as ea
 from exactaudit import bits
 from exactaudit.deadline import Deadline
 from exactaudit.hypotheses.linear import separation
-from exactaudit.problem.instance import Problem
 from exactaudit.problem.objective import Answers
+from exactaudit.problem.problem import Problem
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_cone_bounds_never_cut_off_the_optimum(seed):
     instance = instance.replace(answers={row: int(X[row, 0] > np.median(X[:, 0])) for row in range(seed // 2)})
     problem = Problem(instance)
     listed = bits.row_masks(problem.space.listing(10**6, Deadline()))
-    values = [problem.mu(problem.objective.value(each)) for each in listed if problem.answers.admit(each)]
+    values = [problem.gap.at(problem.objective.value(each)) for each in listed if problem.answers.admit(each)]
     result = ea.diameter(instance)
     assert (result.mu_low, result.mu_high, result.solver_calls) == (min(values), max(values), 0)
 

@@ -5,6 +5,7 @@ import time
 import tracemalloc
 from fractions import Fraction
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -32,8 +33,8 @@ from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.symmetry import SymmetricSearch
 from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.problem.instance import Problem
 from exactaudit.problem.objective import Answers
+from exactaudit.problem.problem import Problem
 
 
 def listed(mus, epsilon):
@@ -41,6 +42,13 @@ def listed(mus, epsilon):
     order = sorted(mus, key=mus.get)
     values = np.array([mus[h] for h in order])
     return order, Listed(bits.pack(np.array(order, bool)), values, len(order[0]), int(2 * epsilon))
+
+
+def unmerged(mus, epsilon):
+    """Rows, scores and a problem in which each column is a point, even if another is its twin."""
+    hypotheses = listed(mus, epsilon)[1]
+    problem = SimpleNamespace(size=hypotheses.size, question=table_instance(mus, epsilon).asked)
+    return hypotheses.rows, hypotheses.values[:, None], problem
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (64, 64), (65, 130), (200, 7)])
@@ -83,8 +91,7 @@ def test_the_kernel_on_part_of_a_long_list_equals_the_plain_recursion_on_that_pa
     """The part is scattered over 30 words or so. Two columns are another's twin and complement."""
     rng, epsilon = random.Random(seed), Fraction(seed % 4 * 2, 1)
     mus = {(*h, h[0], 1 - h[1]): rng.randrange(25) for h in random_table(seed, 6000, 12, 2)}
-    order, hypotheses = listed(mus, epsilon)
-    layout, target = lay_out(hypotheses.rows, hypotheses.values, 14, hypotheses.tolerance), rng.choice(order)
+    layout, target = lay_out(*unmerged(mus, epsilon)), rng.choice(sorted(mus, key=mus.get))
     asked = [12, 13, *rng.sample(range(2, 12), 3)]
     part = {h: mu for h, mu in mus.items() if all(h[point] == target[point] for point in asked)}
     members, cost = (
@@ -166,7 +173,7 @@ def test_the_descent_alone_comes_down_to_cost_on_a_list(seed, way, monkeypatch):
     mus, epsilon = random_table(seed, 60, 8, 9), Fraction(seed % 3, 2)
     oracle = Oracle(problem := Problem(table_instance(mus, epsilon)), Solver())
     listing = oracle.list_class(100, Deadline())
-    layout = lay_out(listing.rows, listing.values, problem.size, problem.tolerance) if way == "whole" else None
+    layout = lay_out(listing.rows, listing.scores, problem) if way == "whole" else None
     descend_to_cost(Descent(oracle, Answers(), Settings(), layout), mus, epsilon)
 
 
@@ -279,7 +286,7 @@ def test_the_search_up_to_symmetry_refutes_just_what_is_below_cost(kernel_depth,
     monkeypatch.setattr("exactaudit.minimax.symmetry.KERNEL_DEPTH", kernel_depth)
     reached = 0
     for mus, epsilon in tables_with_symmetry():
-        search, lower = SymmetricSearch(listed(mus, epsilon)[1], Settings()), 0
+        search, lower = SymmetricSearch(*unmerged(mus, epsilon), Settings()), 0
         while search.step(lower, 99, Deadline()):
             lower += 1
         if search.verdicts:

@@ -13,7 +13,8 @@ import exactaudit as ea
 from exactaudit.deadline import Deadline
 from exactaudit.milp import Solver
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.problem.instance import Problem
+from exactaudit.oracle.version_space import VersionSpace
+from exactaudit.problem.problem import Problem
 
 
 @pytest.mark.parametrize("spec", ["stumps", "linear", "boxes"])
@@ -35,10 +36,13 @@ def test_a_table_with_mu_given_on_each_solver(solver):
 def test_work_is_kept_between_calls():
     instance, _ = pool_case("boxes", 4)
     oracle = Oracle(problem := Problem(instance), Solver("cpsat"))
-    whole = oracle.extremes(problem.answers, Deadline())
+    whole = VersionSpace(oracle, problem.answers, Deadline())
+    assert whole.close([problem.gap])
     calls = oracle.solver.calls
-    assert oracle.decide(problem.answers, Deadline()).unsettled(problem.tolerance)
-    assert oracle.known(problem.answers.plus(0, 1)).high <= whole.high
+    assert VersionSpace(oracle, problem.answers, Deadline()).conflict()
+    assert (
+        VersionSpace(oracle, problem.answers.plus(0, 1)).interval(problem.gap).high <= whole.interval(problem.gap).high
+    )
     assert oracle.solver.calls == calls == 2
 
 
@@ -65,9 +69,9 @@ def test_exported_models_give_the_same_optimum_elsewhere(suffix, tmp_path):
     instance, mus = pool_case("boxes", 4, answered=1)
     problem, path = Problem(instance), tmp_path / f"model{suffix}"
     assert not ea.export(instance, path, model="high").relaxation
-    assert problem.mu(-minimum_in(path)) == max(mus.values())
+    assert problem.gap.at(-minimum_in(path)) == max(mus.values())
     ea.export(instance, path, model="low")
-    assert problem.mu(minimum_in(path)) == min(mus.values())
+    assert problem.gap.at(minimum_in(path)) == min(mus.values())
     ea.export(instance, path, model="specifying", labels=(labels := next(iter(mus))))
     assert minimum_in(path) == referee.specifying(mus, instance.epsilon, labels)
 
@@ -76,7 +80,7 @@ def test_a_relaxation_says_so_in_the_file(tmp_path):
     instance, mus = pool_case("linear", 4)
     assert ea.export(instance, path := tmp_path / "model.mps").relaxation
     assert "RELAXATION" in path.read_text()
-    assert Problem(instance).mu(-minimum_in(path)) >= max(mus.values())
+    assert Problem(instance).gap.at(-minimum_in(path)) >= max(mus.values())
 
 
 def test_a_labeling_that_contradicts_the_answers_is_refused():

@@ -6,7 +6,7 @@ import pytest
 
 import exactaudit as ea
 from exactaudit import exact
-from exactaudit.problem.instance import Problem
+from exactaudit.problem.problem import Problem
 
 
 @pytest.mark.parametrize("value", [0.1, "0.1", " 1/10 ", "1e-1", ".10", np.float32(0.1), Fraction(1, 10)])
@@ -58,7 +58,7 @@ def test_instances_and_results_are_frozen():
     [
         ({"epsilon": -1}, "epsilon must be zero or more"),
         ({"epsilon": None}, "epsilon is missing"),
-        ({"metric": "equal-opportunity", "y": [1, 0, 1, 0]}, "has no rows with label 1"),
+        ({"metric": "equal-opportunity", "y": [1, 0, 1, 0]}, "has no rows with y = 1"),
         ({"metric": "accuracy-gap"}, "needs the true labels"),
         ({"metric": "parity"}, "unknown metric"),
         ({"sample_weight": [1, 0, 1, 0]}, "no rows of positive weight"),

@@ -40,6 +40,9 @@ class LinearSpace(Space):
     def listing(self, limit: int, deadline: Deadline) -> Array | None:
         return list_halfspaces(self.geometry, limit, deadline)
 
+    def directions(self) -> Array:
+        return self.geometry.directions
+
     def log_size(self) -> float:
         return math.log2(most_labelings(self.geometry))
 

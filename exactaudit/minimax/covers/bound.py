@@ -6,14 +6,16 @@ from exactaudit import bits, exact
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime, spend
 from exactaudit.milp import Solver
+from exactaudit.minimax.covers import nearby
 from exactaudit.minimax.covers.hitting import Aid
 from exactaudit.minimax.covers.windows import Centre, Core
 from exactaudit.minimax.listed import Listed
 from exactaudit.minimax.proof import Lemma, Proof, Refutation
 from exactaudit.minimax.settings import Settings
-from exactaudit.oracle.listing import values_of
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers, Goal, Objective
+from exactaudit.problem.problem import Problem
 
 MILP_WORK = 0.5  # a shorter turn would go to loading a solver
 NEARBY = 100_000  # hypotheses of one small version space
@@ -31,6 +33,11 @@ def _decide(centre: Centre, most: int, solver: Solver, settings: Settings, turn:
     return Refutation(most, lambda: Proof(bits.row_masks(rows), [lemma]), found.solver)
 
 
+def _centre(index: int, rows: Array, scores: Array, problem: Problem) -> Centre:
+    listed = Listed.around(index, rows, scores, problem)
+    return Centre(listed, listed.everyone, rows[index])
+
+
 def _majority(rows: Array, size: int) -> int:
     return bits.from_flags(bits.unpack(rows[:: len(rows) // 500 + 1], size).mean(axis=0) > 0.5)
 
@@ -38,21 +45,24 @@ def _majority(rows: Array, size: int) -> int:
 class ListedCovers:
     """The centres are the hypotheses nearest to the two constants and to the majority vote, and the two extremes."""
 
-    def __init__(self, listed: Listed, solver: Solver, settings: Settings) -> None:
-        self.listed, self.solver, self.settings = listed, solver, settings
-        masks = [0, (1 << listed.size) - 1, _majority(listed.rows, listed.size)]
-        self._waiting: list[Array | Centre] = [*bits.rows_of(masks, listed.size), listed.rows[0], listed.rows[-1]]
+    def __init__(self, rows: Array, scores: Array, problem: Problem, solver: Solver, settings: Settings) -> None:
+        self.rows, self.scores, self.problem, self.solver, self.settings = rows, scores, problem, solver, settings
+        masks = [0, problem.everything, _majority(rows, problem.size)]
+        self._waiting: list[Array | Centre] = [*bits.rows_of(masks, problem.size), rows[0], rows[-1]]
         self._seen: set[int] = set()
 
     def step(self, lower: int, upper: int, turn: Deadline) -> Refutation | None:
         """A centre is done with once it has a set as small as the lower bound. One that runs out of work goes last."""
         while self._waiting:
             if not isinstance(centre := self._waiting[0], Centre):
-                centre = self._waiting[0] = Centre(self.listed, self.listed.everyone, centre)
-                if centre.index in self._seen:
+                spend(4 * self.rows.size)
+                if (
+                    index := int(nearby.distances(self.rows, np.arange(len(self.rows)), centre).argmin())
+                ) in self._seen:
                     del self._waiting[0]
                     continue
-                self._seen.add(centre.index)
+                self._seen.add(index)
+                centre = self._waiting[0] = _centre(index, self.rows, self.scores, self.problem)
             try:
                 if isinstance(found := _decide(centre, lower, self.solver, self.settings, turn), Refutation):
                     return found
@@ -68,31 +78,39 @@ class WitnessCovers:
 
     def __init__(self, oracle: Oracle, answers: Answers, settings: Settings) -> None:
         self.oracle, self.problem, self.answers, self.settings = oracle, oracle.problem, answers, settings
-        self._rng = np.random.default_rng(oracle.solver.seed)
+        self.question, self._rng = self.problem.question, np.random.default_rng(oracle.solver.seed)
         self._waiting = [0, self.problem.everything]  # the centres are the hypotheses nearest to these
-        if met := oracle.witnesses_of(answers):
+        if met := oracle.store.witnesses(answers):
             self._waiting.append(_majority(bits.rows_of(met, self.problem.size), self.problem.size))
-            self._waiting += min(met, key=oracle.values.__getitem__), max(met, key=oracle.values.__getitem__)
-        self._near: dict[int, int] = {}  # the centre, then the hypotheses met near it, with their values
+            self._waiting += VersionSpace(oracle, answers).rivals() or ()
+        self._near: dict[int, list[int]] = {}  # the centre, then the hypotheses met near it, with their scores
 
     def step(self, lower: int, upper: int, turn: Deadline) -> Refutation | None:
-        while self._waiting and len(self._near) <= self.settings.most_listed(self.problem.size):
+        while self._waiting and len(self._near) <= self.settings.most_listed(self.problem):
             if not self._near:
                 self._start(turn)
-            centre = next(iter(self._near))
-            listed, row = self._listed(), bits.rows_of([centre], self.problem.size)[0]
-            found = _decide(Centre(listed, listed.everyone, row), lower, self.oracle.solver, self.settings, turn)
+            centre, count = next(iter(self._near)), len(self._near)
+            spend(300 * count)
+            rows, scores = bits.rows_of(list(self._near), self.problem.size), self._scores(list(self._near))
+            found = _decide(_centre(0, rows, scores, self.problem), lower, self.oracle.solver, self.settings, turn)
             if isinstance(found, Refutation):
                 return found
-            if not self._keep_survivors(centre, bits.mask_of(found), turn):
+            # With several axes, a set may serve the one that was tried and leave a known conflict on another.
+            if not self._keep_survivors(centre, bits.mask_of(found), turn) or len(self._near) == count:
                 self._near, self._waiting = {}, self._waiting[1:]
         return None
 
-    def _listed(self) -> Listed:
-        spend(300 * len(self._near))
-        labelings = sorted(self._near, key=self._near.__getitem__)
-        values = exact.integers([self._near[each] for each in labelings], growth=4)
-        return Listed(bits.rows_of(labelings, self.problem.size), values, self.problem.size, self.problem.tolerance)
+    def _scores(self, labelings: list[int]) -> Array:
+        return exact.integers(np.array([self._near[each] for each in labelings], object), growth=4)
+
+    def _keep(self, labelings: list[int], turn: Deadline) -> None:
+        scores = self.problem.scores(bits.rows_of(labelings, self.problem.size), turn.clock_only())
+        self._near |= zip(labelings, scores.tolist(), strict=True)
+
+    def _objective(self) -> Objective:
+        """Of one of the forms that the question is about."""
+        forms = self.question.forms
+        return self.problem.tally.objective(forms[int(self._rng.integers(len(forms)))] if forms[1:] else forms[0])
 
     def _start(self, turn: Deadline) -> None:
         problem, likeness = self.problem, np.where(bits.to_flags(self._waiting[0], self.problem.size), 1, -1)
@@ -100,35 +118,26 @@ class WitnessCovers:
         if centre is None:
             raise OutOfTime
         turn.check()
-        self._near = {centre: problem.objective.value(centre)}
-        # The nearest hypotheses outside a window differ from the centre where that moves μ one way.
-        rising = bits.from_flags(problem.objective.coefficients > 0) ^ centre
+        self._keep([centre], turn)
+        # The nearest hypotheses outside a window differ from the centre where that moves a gap one way.
+        rising = bits.from_flags(self._objective().coefficients > 0) ^ centre
         for points in (rising, problem.everything ^ rising):
             self._keep_listed(centre, self.answers.union(Answers.on(centre, points)), turn)
 
     def _keep_listed(self, centre: int, answers: Answers, turn: Deadline, most: int = NEARBY) -> bool:
         """Return whether the class could list it. That cannot be resumed, so only the clock stops it."""
-        turn = turn.clock_only()
-        if (labelings := self.problem.space.labelings_that_fit(answers, NEARBY, turn)) is None:
+        if (labelings := self.problem.space.labelings_that_fit(answers, NEARBY, turn.clock_only())) is None:
             return False
-        labelings = sorted(labelings, key=lambda each: ((each ^ centre).bit_count(), each))[:most]
-        values = values_of(bits.rows_of(labelings, self.problem.size), self.problem.objective, turn)
-        self._near |= zip(labelings, values.tolist(), strict=True)
+        self._keep(sorted(labelings, key=lambda each: ((each ^ centre).bit_count(), each))[:most], turn)
         return True
 
     def _keep_sampled(self, centre: int, answers: Answers, turn: Deadline) -> bool:
-        """Keep the nearest of a sample that are more than ε from the centre. Return whether that leaves a conflict."""
-        rows = self.oracle.contenders(answers, SAMPLE, self._rng, turn.clock_only())
-        values = values_of(rows, self.problem.objective, turn).tolist() if len(rows) else []
-        far = {
-            each: value
-            for each, value in zip(bits.row_masks(rows), values, strict=True)
-            if abs(value - self._near[centre]) > self.problem.tolerance // 2
-        }
-        nearest = sorted(far, key=lambda each: (each ^ centre).bit_count())[:NEAREST_SAMPLED]
-        self._near |= {each: far[each] for each in nearest}
-        kept = [self._near[centre], *(far[each] for each in nearest)]
-        return max(kept) - min(kept) > self.problem.tolerance
+        """Keep the nearest of a sample that are half a tolerance from the centre. Return whether they conflict."""
+        rows, own = self.oracle.contenders(answers, SAMPLE, self._rng, turn.clock_only()), self._scores([centre])
+        far = self.question.conflicts_with(2 * own, 2 * self.problem.scores(rows, turn)).any(axis=1)
+        nearest = sorted(dict.fromkeys(bits.row_masks(rows[far])), key=lambda each: (each ^ centre).bit_count())
+        self._keep(nearest := nearest[:NEAREST_SAMPLED], turn)
+        return self.question.conflict(self._scores([centre, *nearest])) is not None
 
     def _keep_survivors(self, centre: int, points: int, turn: Deadline) -> bool:
         """Return False if these points specify the centre in the whole class."""
@@ -136,19 +145,18 @@ class WitnessCovers:
         listed = self._keep_listed(centre, answers, turn, NEAREST)
         if not listed and self._keep_sampled(centre, answers, turn):
             return True
-        if not listed and problem.objective.given is None:
-            coefficients = problem.objective.coefficients.astype(object)
+        if not listed and problem.tally.linear:
+            coefficients = self._objective().coefficients.astype(object)
             likeness = np.where(bits.to_flags(centre, problem.size), 1, -1).astype(object)
             for sign, price in ((sign, price) for price in PRICES for sign in (1, -1)):
                 fee = int(abs(coefficients).sum()) * round(10 * price) // (10 * problem.size)
                 objective = Objective(exact.integers(sign * coefficients + fee * likeness, growth=problem.size))
                 found = oracle.maximize(objective, answers, Goal(turn, start=centre)).witness
                 assert found is not None
-                self._near[found] = problem.objective.value(found)
-        values = [value for each, value in self._near.items() if answers.admit(each)]
+                self._keep([found], turn)
         spend(100 * len(self._near))
-        if max(values) - min(values) > problem.tolerance:
+        if self.question.conflict(self._scores(list(filter(answers.admit, self._near)))):
             return True
-        pair = oracle.conflict(answers, turn, sharp=False)
-        self._near |= {each: oracle.values[each] for each in pair or ()}
+        pair = VersionSpace(oracle, answers, turn).conflict()
+        self._keep(list(pair or ()), turn)
         return pair is not None

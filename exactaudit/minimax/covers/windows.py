@@ -1,8 +1,8 @@
 """Whether a hypothesis has a specifying set of some size.
 
 An adversary who answers as this *centre* keeps every hypothesis that agrees with it on the points asked. The survivors
-must fit one window of width 2ε that holds the centre. So the points must meet each hypothesis outside some such window,
-taken as the set of points where it differs from the centre. If no k points do, Cost is more than k.
+must fit one window, as wide as the tolerance, that holds the centre. So the points must meet each hypothesis outside
+some such window, taken as the set of points where it differs from the centre. If no k points do, Cost is above k.
 """
 
 from typing import NamedTuple

@@ -6,10 +6,10 @@ from numba import types
 
 from exactaudit.compiling import compiled
 from exactaudit.minimax.kernel.archive import ARCHIVED_DEPTH, file_away, look_up
-from exactaudit.minimax.kernel.members import list_members, members_of
+from exactaudit.minimax.kernel.members import is_settled, list_members, members_of
 from exactaudit.minimax.kernel.memo import recall, record, remember
 from exactaudit.minimax.kernel.order import best_literal, commoner_literal, gives_up, score_queries
-from exactaudit.minimax.kernel.rules import conclude, is_settled, packing_refutes, single_query, strike
+from exactaudit.minimax.kernel.rules import conclude, packing_refutes, single_query, strike
 from exactaudit.minimax.kernel.state import (
     APART,
     CHOOSE,
@@ -55,15 +55,18 @@ def enter(table: Table, stack: Stack, premises: Premises, memo: Memo, log: Log, 
     registers, cube = stack.registers, stack.cube[at(level)]
     depth = registers[DEPTH] - level
     stack.plan_start[at(level)] = registers[PLAN_SIZE]
-    members = members_of(table, stack, level)
-    if is_settled(table, members):
-        extend_plan(stack, LEAF)
-        return SOLVED
+    axis, members = 0, members_of(table, stack, level, 0)
+    while is_settled(table, members):
+        axis += 1
+        if axis == len(table.starts) - 1:
+            extend_plan(stack, LEAF)
+            return SOLVED
+        members = members_of(table, stack, level, axis)
     if packing_refutes(table, members, stack, level, depth):
         registers[LEMMA] = record(log, thread, APART, depth, stack.items, (1 << depth) + 1)
         return REFUTED
     if depth <= 2:
-        query = single_query(table, members, stack, level)
+        query = single_query(table, members, axis, stack, level)
         if query >= 0:
             extend_plan(stack, query)
             extend_plan(stack, LEAF)
@@ -86,7 +89,7 @@ def try_query(
 ) -> None:
     """Go down to the first child of the next open query. Just above the leaves, scoring costs more than it saves."""
     if stack.tried[at(level)] == 0:
-        list_members(members_of(table, stack, level), stack, level)
+        list_members(table, stack, level)
     if stack.registers[DEPTH] - level == 2:
         literal = commoner_literal(table, first(stack.open[at(level)]))
     else:
@@ -104,9 +107,9 @@ def _signature() -> Any:
         return types.BaseTuple.from_types([types.Array(t, rank, "C") if rank else t for t, rank in layout], kind)
 
     u64, i64, i32, u8, f32, flag = types.uint64, types.int64, types.int32, types.uint8, types.float32, types.boolean
-    stack = [(i64, 1), (u64, 2), (i32, 2), (i64, 1), (i64, 1), (flag, 1), (u64, 2), (i64, 1), (f32, 2), (u8, 2)]
+    stack = [(i64, 1), (u64, 2), (i32, 2), (i64, 2), (i64, 1), (flag, 1), (u64, 2), (i64, 1), (f32, 2), (u8, 2)]
     return i64(
-        row(Table, (u64, 2), (u64, 2), (i64, 1), (u64, 1), (u8, 1), (i64, 0)),
+        row(Table, (u64, 2), (u64, 2), (i64, 1), (u64, 1), (u8, 1), (i64, 1), (i64, 0)),
         row(Bands, (i64, 1), (i64, 1), (u64, 1), (f32, 1), (u64, 2)),
         row(Style, (i64, 0), (types.float64, 0), (i64, 0), (i64, 0), (u64, 1)),
         row(Stack, *stack, (u64, 2), (i64, 1), (i64, 1), (i64, 1), (f32, 2), (u64, 2)),
@@ -138,7 +141,7 @@ def advance(
     registers, thread, width = stack.registers, threads.thread, 64 * len(table.queries)
     level, step, outcome = registers[LEVEL], registers[STEP], PAUSED
     shared = SHARED_DEPTH if len(threads.paths) > 1 else registers[DEPTH] + 1
-    registers[TICKS], node_ticks = 0, 60 + 25 * len(table.queries)
+    registers[TICKS], node_ticks = 0, 40 + 10 * len(table.starts) + 25 * len(table.queries)
 
     for ancestor in range(min(level, registers[DEPTH] - shared + 1)):  # another thread may have struck out our query
         recall(memo, stack, premises, thread, ancestor, True)

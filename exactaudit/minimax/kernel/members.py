@@ -13,7 +13,7 @@ from exactaudit.minimax.kernel.words import FULL, ZERO, at, highest_bit, inlined
 
 
 class Members(NamedTuple):
-    """A *slot* is a position in the parent's list. The node is empty if its first slot is after its last."""
+    """On one axis. A *slot* is a position in the parent's list, and there are none if the first is after the last."""
 
     masks: Array
     places: Array
@@ -29,18 +29,19 @@ def mask_at(members: Members, slot: int) -> int:
 
 
 @inlined
-def members_of(table: Table, stack: Stack, level: int) -> Members:
+def members_of(table: Table, stack: Stack, level: int, axis: int) -> Members:
     masks, places, width = stack.masks[at(level)], stack.places[at(level)], 64 * len(table.queries)
     column, flip, literal = masks, ZERO, stack.path[at(level)]  # the root's list has every word, in order
     if level > 0:
         column, flip = table.columns[at(literal - width * (literal >= width))], ZERO if literal >= width else FULL
-    first, last = 0, stack.slots[at(level)] - 1
+    start, last = stack.slots[at(level), at(axis)], stack.slots[at(level), at(axis + 1)] - 1
+    first = start
     whole = Members(masks, places, column, flip, first, last)
     while first <= last and mask_at(whole, first) == ZERO:
         first += 1
     while first < last and mask_at(whole, last) == ZERO:
         last -= 1
-    stack.registers[TICKS] += first + whole.last - last
+    stack.registers[TICKS] += first - start + whole.last - last
     return Members(masks, places, column, flip, first, last)
 
 
@@ -70,11 +71,19 @@ def first_from(members: Members, start: int) -> int:
 
 
 @inlined
-def list_members(members: Members, stack: Stack, level: int) -> None:
-    """Write the list from which the node's children are read."""
+def is_settled(table: Table, members: Members) -> bool:
+    return members.first > members.last or highest(members) < table.beyond[at(lowest(members))]
+
+
+@inlined
+def list_members(table: Table, stack: Stack, level: int) -> None:
+    """Write the list from which the node's children are read. An axis that is settled stays so, and is left out."""
     masks, places, count = stack.masks[at(level + 1)], stack.places[at(level + 1)], 0
-    for slot in range(members.first, members.last + 1):
-        masks[at(count)], places[at(count)] = mask_at(members, slot), members.places[at(slot)]
-        count += masks[at(count)] != ZERO
-    stack.slots[at(level + 1)] = count
-    stack.registers[TICKS] += members.last - members.first
+    for axis in range(len(table.starts) - 1):
+        members = members_of(table, stack, level, axis)
+        if not is_settled(table, members):
+            for slot in range(members.first, members.last + 1):
+                masks[at(count)], places[at(count)] = mask_at(members, slot), members.places[at(slot)]
+                count += masks[at(count)] != ZERO
+            stack.registers[TICKS] += members.last - members.first
+        stack.slots[at(level + 1), axis + 1] = count

@@ -19,12 +19,13 @@ def ones_in(word: int) -> np.float32:
 
 
 @inlined
-def sample_bands(bands: Bands, stack: Stack, level: int) -> int:
+def sample_bands(bands: Bands, stack: Stack, level: int, axis: int) -> int:
     """Fill `stack.sample` from evenly spaced words of the node, both ends among them. Return its length."""
-    masks, places, slots = stack.masks[at(level + 1)], stack.places[at(level + 1)], stack.slots[at(level + 1)]
+    masks, places, start = stack.masks[at(level + 1)], stack.places[at(level + 1)], stack.slots[at(level + 1), axis]
+    slots = stack.slots[at(level + 1), axis + 1] - start
     words, length = min(slots, SAMPLED_WORDS << min(stack.registers[DEPTH] - level, 30)), 0
     for step in range(words):
-        slot = at(step if words == slots else step * (slots - 1) // (words - 1))
+        slot = at(start + (step if words == slots else step * (slots - 1) // (words - 1)))
         for band in range(bands.start[at(places[slot])], bands.start[at(places[slot] + 1)]):
             stack.sample[at(length), 0], stack.sample[at(length), 1] = band, masks[slot] & bands.mask[at(band)]
             length += stack.sample[at(length), 1] != ZERO
@@ -33,7 +34,7 @@ def sample_bands(bands: Bands, stack: Stack, level: int) -> int:
 
 @inlined
 def spreads(bands: Bands, stack: Stack, length: int) -> np.float32:
-    """For each answer to each query, the sum of squared differences in μ. Return the size of the sample."""
+    """For each answer to each query, the sum of squared differences in score. Return the size of the sample."""
     counts, no, yes = stack.moments[0], stack.moments[1], stack.moments[2]
     count = total = square = np.float32(0)
     for place in range(length):
@@ -76,9 +77,9 @@ def conflicts(bands: Bands, stack: Stack, length: int, gap: np.float32) -> np.fl
 
 
 @inlined
-def score_queries(table: Table, bands: Bands, style: Style, stack: Stack, level: int) -> None:
-    """Score each query by its worse child."""
-    counts, no, yes, length = stack.moments[0], stack.moments[1], stack.moments[2], sample_bands(bands, stack, level)
+def measure_answers(bands: Bands, style: Style, stack: Stack, length: int) -> np.float32:
+    """How much each answer to each query leaves to do on one axis. Return the size of the sample."""
+    counts, no, yes = stack.moments[0], stack.moments[1], stack.moments[2]
     for query in range(len(counts)):
         counts[query] = no[query] = yes[query] = 0
     stack.registers[TICKS] += length * (6 + len(counts) // 4) * (2 if style.gap > 0 else 1)
@@ -87,11 +88,25 @@ def score_queries(table: Table, bands: Bands, style: Style, stack: Stack, level:
         for query in range(len(counts)):
             yes[query] /= np.sqrt(counts[query] + TIE)
             no[query] /= np.sqrt(count - counts[query] + TIE)
+    return count
+
+
+@inlined
+def score_queries(table: Table, bands: Bands, style: Style, stack: Stack, level: int) -> None:
+    """Score each query by its worse child, summed over the axes that are not settled."""
+    counts, all_no, all_yes = stack.moments[0], stack.moments[4], stack.moments[5]
     score, worse = stack.score[at(level)], stack.worse[at(level)]
     for query in range(len(counts)):
-        splits = (counts[query] > 0) & (counts[query] < count)
-        score[query] = max(yes[query], no[query]) if splits else np.float32(np.inf)
-        worse[query] = yes[query] * BIAS > no[query] if table.commoner[query] else yes[query] > no[query] * BIAS
+        all_no[query], all_yes[query], score[query] = 0, 0, np.inf
+    for axis in range(len(table.starts) - 1):
+        length = sample_bands(bands, stack, level, axis)
+        if length > 0:
+            count = measure_answers(bands, style, stack, length)
+            for query in range(len(counts)):
+                no, yes = all_no[query] + stack.moments[1, query], all_yes[query] + stack.moments[2, query]
+                splits = ((counts[query] > 0) & (counts[query] < count)) | (score[query] < np.inf)
+                all_no[query], all_yes[query], score[query] = no, yes, max(yes, no) if splits else np.float32(np.inf)
+                worse[query] = yes * BIAS > no if table.commoner[query] else yes > no * BIAS
 
 
 @inlined

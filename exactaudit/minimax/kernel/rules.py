@@ -7,19 +7,14 @@ satisfies are kept: they are a lemma, since their hypotheses include the core.
 
 from exactaudit.bits import Array
 from exactaudit.compiling import lowest_bit
-from exactaudit.minimax.kernel.members import Members, first_from, highest, lowest, mask_at
+from exactaudit.minimax.kernel.members import Members, first_from, highest, is_settled, lowest, mask_at, members_of
 from exactaudit.minimax.kernel.state import DEPTH, NONE, TICKS, Premises, Stack, Table
 from exactaudit.minimax.kernel.words import FULL, ZERO, at, copy, first, has, highest_bit, inlined, intersect
 
 
 @inlined
-def is_settled(table: Table, members: Members) -> bool:
-    return members.first > members.last or highest(members) < table.beyond[at(lowest(members))]
-
-
-@inlined
 def packing_refutes(table: Table, members: Members, stack: Stack, level: int, depth: int) -> bool:
-    """Look for more than 2^depth hypotheses that are pairwise more than 2ε apart.
+    """Look for more than 2^depth hypotheses of which every two conflict.
 
     Sound because each needs a leaf of its own, and a tree of this depth has at most 2^depth.
     """
@@ -39,11 +34,13 @@ def packing_refutes(table: Table, members: Members, stack: Stack, level: int, de
 
 @inlined
 def far_companion(table: Table, members: Members, stack: Stack, query: int, low: int, high: int) -> int:
-    """A hypothesis that answers like `low` or `high` and is more than 2ε from it, or NONE.
+    """A hypothesis that answers like `low` or `high` and conflicts with it, or NONE.
 
     It reads from both ends at once, since one side often has none and the other has one at hand.
     """
     column = table.columns[at(query)]
+    if has(column, low) == has(column, high):
+        return high
     with_low, limit = ZERO if has(column, low) else FULL, table.beyond[at(low)]
     downward = upward = True
     for step in range(members.last - members.first + 1):
@@ -66,13 +63,13 @@ def far_companion(table: Table, members: Members, stack: Stack, query: int, low:
 
 
 @inlined
-def single_query(table: Table, members: Members, stack: Stack, level: int) -> int:
-    """A query that settles an unsettled node, or minus the length of a list of pairs that shows there is none.
+def single_query(table: Table, members: Members, axis: int, stack: Stack, level: int) -> int:
+    """A query that settles a node, or minus the length of a list of pairs that shows there is none.
 
-    Sound because such a query separates every two hypotheses that are more than 2ε apart. It is enough to look at
-    pairs with the lowest or the highest, as these two are extremes of their own sides.
+    Sound because such a query separates every two hypotheses that conflict. On each axis, it is enough to look at pairs
+    with the lowest or the highest, as these two are extremes of their own sides. The first axis must be unsettled.
     """
-    candidates, cube = stack.open[at(level)], stack.cube[at(level)]
+    candidates, cube, axes = stack.open[at(level)], stack.cube[at(level)], len(table.starts) - 1
     low, high, pairs = lowest(members), highest(members), stack.items
     one, other, count = low, high, 0
     copy(candidates, table.queries)
@@ -86,10 +83,18 @@ def single_query(table: Table, members: Members, stack: Stack, level: int) -> in
         query = first(candidates)
         if query == NONE:
             return -count
-        other = far_companion(table, members, stack, query, low, high)
+        other, left = far_companion(table, members, stack, query, low, high), axes - 1
+        while other == NONE and left > 0:
+            axis, left = (axis + 1) % axes, left - 1
+            members = members_of(table, stack, level, axis)
+            if not is_settled(table, members):
+                low, high = lowest(members), highest(members)
+                other = far_companion(table, members, stack, query, low, high)
         if other == NONE:
             return query
         one = low if has(table.columns[at(query)], low) == has(table.columns[at(query)], other) else high
+        if axes > 1:
+            intersect(cube, table.cubes[at(one)])
 
 
 @inlined

@@ -11,7 +11,8 @@ from exactaudit.deadline import Deadline, spend
 from exactaudit.minimax.kernel import state, storage
 from exactaudit.minimax.kernel.engine import advance
 from exactaudit.minimax.kernel.state import Log, Premises, Stack, Style, Threads
-from exactaudit.minimax.kernel.tables import Layout, spacing
+from exactaudit.minimax.kernel.tables import Layout
+from exactaudit.minimax.listed import Listed
 from exactaudit.minimax.proof import Lemma, Proof, Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Branch, Node
@@ -87,9 +88,9 @@ class Search:
         self._attempts: dict[int, Attempt] = {}
 
     def narrow(self, tolerance: int) -> None:
-        """Go on with a smaller ε. That makes nothing easier, so every lemma still holds."""
-        beyond, packing = spacing(self.layout.values, tolerance)
-        self.table = self.table._replace(beyond=beyond, packing=packing)
+        """Go on with a smaller tolerance on the only axis. That makes nothing easier, so every lemma still holds."""
+        axis = Listed(self.layout.rows, self.layout.leading.values, self.layout.leading.size, tolerance)
+        self.table = self.table._replace(beyond=axis.beyond, packing=axis.packing)
         self._attempts.clear()
 
     def decide(self, depth: int, deadline: Deadline) -> Node | Refutation:

@@ -1,7 +1,8 @@
 """The arrays of the compiled search.
 
-Hypotheses are numbered by rising μ. A *literal* is a query with an answer, numbered 64·words·answer + query, and a
-*cube* is a bit set of literals. A *lemma* of depth d is a cube whose hypotheses need more than d queries.
+The table lists the hypotheses by rising score, once for each axis of the question, and each list starts a new word.
+A *literal* is a query with an answer, numbered 64·words·answer + query, and a *cube* is a bit set of literals. A
+*lemma* of depth d is a cube whose hypotheses need more than d queries.
 """
 
 from typing import NamedTuple
@@ -32,29 +33,30 @@ class Table(NamedTuple):
 
     cubes: Array  # [hypothesis] the literals that it satisfies
     columns: Array  # [query] the hypotheses that answer 1
-    beyond: Array  # [hypothesis] the first one whose μ is more than 2ε above
+    beyond: Array  # [hypothesis] the first later one on its axis that conflicts with it
     queries: Array  # the bit set of all queries
     commoner: Array  # [query] the answer that most hypotheses give
-    packing: int  # the most hypotheses that are pairwise more than 2ε apart
+    starts: Array  # [axis] its first word, and then the number of words
+    packing: int  # the most hypotheses on one axis of which every two conflict
 
 
 class Style(NamedTuple):
     """How queries are chosen."""
 
     breadth: int  # the most that a deep node tries. If that leaves any out, a refutation proves nothing
-    gap: float  # score by the pairs that are so far apart in `Bands.mu`, or with 0, by the spread of μ
+    gap: float  # score by the pairs that are so far apart in `Bands.mu`, or with 0, by its spread
     damping: int  # how often a score is divided by the root of the child's size, so that outliers count and not crowds
     centre: int  # a hypothesis, or NONE
     favoured: Array  # the bit set of queries to try first at the nodes that hold the centre
 
 
 class Bands(NamedTuple):
-    """The version space cut into runs of similar μ, each within one word, for scoring queries."""
+    """The version space cut into runs of similar scores, each within one word, for scoring queries."""
 
     start: Array  # [word] its first band
     word: Array
     mask: Array
-    mu: Array
+    mu: Array  # their mean, on a scale where all axes have about the same tolerance
     columns: Array  # [word, query] the transpose of `Table.columns`
 
 
@@ -64,7 +66,7 @@ class Stack(NamedTuple):
     registers: Array
     masks: Array  # the parent's hypotheses: those of its words that are not empty
     places: Array  # which word each of these is
-    slots: Array  # how many there are
+    slots: Array  # where each axis starts among them, and then how many there are
     path: Array  # the literal that led to the node
     second: Array  # whether the node's first child is solved
     open: Array  # the queries that no lemma has struck out
@@ -124,7 +126,7 @@ def new_stack(table: Table, members: Array, depth: int, path: Array) -> Stack:
         registers=np.array([depth, 0, ENTER, 0, 0, 0], np.int64),
         masks=np.empty((levels, table.columns.shape[1]), np.uint64),
         places=np.empty((levels, table.columns.shape[1]), np.int32),
-        slots=np.full(levels, table.columns.shape[1], np.int64),
+        slots=np.tile(table.starts, (levels, 1)),
         path=path,
         second=np.zeros(levels, np.bool_),
         open=np.empty((levels, words), np.uint64),
@@ -135,7 +137,7 @@ def new_stack(table: Table, members: Array, depth: int, path: Array) -> Stack:
         plan_start=np.zeros(levels, np.int64),
         plan=np.empty(2 * len(table.cubes) + levels, np.int64),  # no two leaves share a hypothesis
         items=np.empty(table.packing + 2 * queries + 2, np.int64),
-        moments=np.empty((4, queries), np.float32),
+        moments=np.empty((6, queries), np.float32),
         sample=np.empty((len(members) + BANDS + 2, 2), np.uint64),
     )
     stack.masks[0], stack.places[0] = members, np.arange(len(members))

@@ -5,19 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactaudit import bits
+from exactaudit import bits, exact
 from exactaudit.bits import Array
 from exactaudit.deadline import spend
 from exactaudit.minimax.kernel.matrices import moments, transposed
 from exactaudit.minimax.kernel.state import BANDS, NONE, Bands, Table
+from exactaudit.minimax.listed import Listed
 from exactaudit.problem.objective import Answers
+from exactaudit.problem.problem import Problem
 
 
 class Layout(NamedTuple):
     table: Table
     bands: Bands
     rows: Array  # [hypothesis] its labeling, in the kernel's order
-    values: Array
+    everyone: Array  # the bit set of the hypotheses, without the copies that fill the last word of an axis
+    leading: Listed  # the first axis, which is the widest
     points: list[int]  # [query] the point that it asks
     literals: Array  # [point] the literal of its answer 1, or NONE if all hypotheses agree there
     tolerance: float  # in terms of `Bands.mu`
@@ -30,7 +33,7 @@ class Layout(NamedTuple):
 
     def members(self, answers: Answers) -> Array:
         """The bit set of the hypotheses that fit. Those answers on which they all agree must be theirs."""
-        members, width = bits.rows_of([(1 << len(self.rows)) - 1], len(self.rows))[0], 64 * len(self.table.queries)
+        members, width = self.everyone.copy(), 64 * len(self.table.queries)
         for point, label in answers.items():
             if (literal := self.literals[point]) != NONE:
                 column = self.table.columns[literal % width]
@@ -39,60 +42,73 @@ class Layout(NamedTuple):
         return members
 
 
-def lay_out(rows: Array, values: Array, size: int, tolerance: int) -> Layout:
-    """The rows must be distinct, and their values more than `tolerance` apart at the ends."""
+def lay_out(rows: Array, scores: Array, problem: Problem) -> Layout:
+    """The rows must be distinct, and not settled."""
+    size, axes, tolerances = problem.size, problem.question.unsettled_axes(scores), problem.question.tolerances
     count, columns = len(rows), transposed(np.ascontiguousarray(rows), size)
     ones = np.bitwise_count(columns).sum(axis=1)
     # Points that split the hypotheses alike, or not at all, are no further choice.
     twins = bits.first_alike(bits.splits(columns, count))
     points = np.flatnonzero((twins == np.arange(size)) & (ones > 0) & (ones < count))
     agrees = (columns[:, 0] ^ columns[twins, 0]) & np.uint64(1) == 0
-    spend(200_000 + count * (200 + size / 4 + len(points)))
+    spend(count * size / 4 + len(axes) * (200_000 + count * (200 + len(points))))
     columns, ones = columns[points], ones[points].astype(float)
 
-    low = values.min()
-    mu = ((values - low) / (values.max() - low)).astype(float)
-    queries = np.argsort(spreads(columns, mu).max(axis=0), kind="stable")
+    widths = [exact.width(scores[:, axis]) for axis in axes]
+    shares = [
+        ((scores[:, a] - scores[:, a].min()) / width).astype(float) for a, width in zip(axes, widths, strict=True)
+    ]
+    stretches = [
+        w * (tolerances[axes[0]] + 1) / (widths[0] * (tolerances[a] + 1)) for a, w in zip(axes, widths, strict=True)
+    ]
+    spread = sum(spreads(columns, mu * stretch) for mu, stretch in zip(shares, stretches, strict=True))
+    queries = np.argsort(np.max(spread, axis=0), kind="stable")
     answers = transposed(columns[queries], count)
     # Cores are taken from both ends. With typical hypotheses there, a core agrees on many queries and strikes them out.
     oddness = moments(answers, 1 - 2 * ones[queries] / count)[1]
-    order = np.argsort(np.where(mu > 0.5, -oddness, oddness), kind="stable")
-    order = order[np.argsort(values[order], kind="stable")]
-    answers, values, mu = answers[order], values[order], mu[order]
+    orders = [np.argsort(np.where(mu > 0.5, -oddness, oddness), kind="stable") for mu in shares]
+    orders = [order[np.argsort(scores[order, axis], kind="stable")] for axis, order in zip(axes, orders, strict=True)]
+    lists = [Listed(rows[o], scores[o, axis], size, tolerances[axis]) for axis, o in zip(axes, orders, strict=True)]
 
-    beyond, packing = spacing(values, tolerance)
-    everything = bits.rows_of([(1 << len(points)) - 1], len(points))[0]
-    columns = transposed(answers, len(points))
-    commoner = (2 * ones[queries] > count).astype(np.uint8)
-    cubes = np.hstack((answers ^ everything, answers))
-    table = Table(cubes, columns, beyond, everything, commoner, packing)
+    words, everything = bits.words_for(count), bits.rows_of([(1 << len(points)) - 1], len(points))[0]
+    filled = np.arange(64 * words if axes[1:] else count).clip(max=count - 1)
+    order = np.concatenate([each[filled] for each in orders])
+    answers = answers[order]
+    table = Table(
+        cubes=np.hstack((answers ^ everything, answers)),
+        columns=transposed(answers, len(points)),
+        beyond=np.concatenate([each.beyond[filled] + place * len(filled) for place, each in enumerate(lists)]),
+        queries=everything,
+        commoner=(2 * ones[queries] > count).astype(np.uint8),
+        starts=words * np.arange(len(axes) + 1),
+        packing=max(each.packing for each in lists),
+    )
     query_of = np.full(size, NONE)
     query_of[points[queries]] = np.arange(len(points))
-    literals = np.where(query_of[twins] == NONE, NONE, query_of[twins] + 64 * len(everything) * agrees)
-    share = tolerance / int(values[-1] - low)
-    return Layout(table, _bands(mu, columns), rows[order], values, points[queries].tolist(), literals, share)
-
-
-def spacing(values: Array, tolerance: int) -> tuple[Array, int]:
-    """`Table.beyond` and `Table.packing`, for rising values."""
-    beyond = np.searchsorted(values, values + tolerance, side="right")
-    packing = position = 0
-    while position < len(values):
-        packing, position = packing + 1, beyond[position]
-    return beyond, packing
+    mu = np.array([share[each[filled]] for share, each in zip(shares, orders, strict=True)])
+    return Layout(
+        table,
+        _bands(mu, np.array(stretches), table.columns),
+        rows[order] if axes[1:] else lists[0].rows,
+        np.tile(bits.rows_of([(1 << count) - 1], count)[0], len(axes)),
+        lists[0],
+        points[queries].tolist(),
+        np.where(query_of[twins] == NONE, NONE, query_of[twins] + 64 * len(everything) * agrees),
+        tolerances[axes[0]] / widths[0],
+    )
 
 
 def spreads(columns: Array, mu: Array) -> Array:
-    """[answer, query] the sum of squared differences in μ among the hypotheses that give it."""
+    """[answer, query] the sum of squared differences in `mu` among the hypotheses that give it."""
     mu = mu - mu.mean()
     ones, sums, squares = moments(columns, mu)
     return np.array([(len(mu) - ones) * (mu @ mu - squares) - sums**2, ones * squares - sums**2])
 
 
-def _bands(mu: Array, columns: Array) -> Bands:
-    """`mu` rises from 0 to 1."""
-    position = np.arange(len(mu))
-    band = (position >> 6) * (BANDS + 1) + (mu * BANDS).astype(np.int64)
+def _bands(shares: Array, stretches: Array, columns: Array) -> Bands:
+    """[axis, hypothesis] `shares` rise from 0 to 1."""
+    position, mu = np.arange(shares.size), (shares * stretches[:, None]).ravel()
+    band = (position >> 6) * (BANDS + 1) + (shares.ravel() * BANDS).astype(np.int64)
     _, starts, sizes = np.unique(band, return_index=True, return_counts=True)
     masks = np.bitwise_or.reduceat(np.uint64(1) << (position & 63).astype(np.uint64), starts)
     means = np.add.reduceat(mu, starts) / sizes - mu.mean()

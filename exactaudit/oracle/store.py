@@ -1,0 +1,76 @@
+"""The witnesses and the proofs that an oracle has found. A search or an audit asks for them thousands of times."""
+
+from collections import deque
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from exactaudit.bits import Array
+from exactaudit.deadline import spend
+from exactaudit.problem.objective import Answers
+from exactaudit.problem.problem import Problem
+
+KEPT_PROOFS, KEPT_SUBJECTS = 64, 20_000  # about one subject, and of subjects
+
+
+class Store:
+    """A witness is known by its position, which never changes."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.labelings: list[int] = []
+        self.changes = 0
+        self._positions: dict[int, int] = {}
+        self._tallies: Any = None  # [position, tally], with room to grow
+        self._fitting: deque[tuple[Answers, list[int], int]] = deque(maxlen=16)
+        self._proved: dict[Hashable, deque[tuple[Answers, Any]]] = {}
+
+    def __len__(self) -> int:
+        return len(self.labelings)
+
+    def __contains__(self, labeling: int) -> bool:
+        return labeling in self._positions
+
+    def keep(self, labeling: int) -> int:
+        """Take a labeling of the class as a witness, and return its position."""
+        if (position := self._positions.setdefault(labeling, len(self))) == len(self):
+            tallies = self.problem.tally.of(labeling)
+            if position == 0 or position == len(self._tallies):
+                self._tallies = np.tile(self._tallies if position else tallies, (2, 1))
+            self._tallies[position] = tallies
+            self.labelings.append(labeling)
+            self.changes += 1
+        return position
+
+    def tallies(self, positions: list[int]) -> Array:
+        return self._tallies[positions]
+
+    def scores(self, labelings: list[int]) -> Array:
+        """Of some witnesses, at least one."""
+        return self.problem.question.scores(self.tallies([self._positions[each] for each in labelings]))
+
+    def positions(self, answers: Answers) -> list[int]:
+        """The witnesses that fit, sifted from those of a recent subset of the answers."""
+        usable = (each for each in self._fitting if each[0].within(answers))
+        _, earlier, seen = min(usable, key=lambda each: len(each[1]) - each[2], default=(answers, [], 0))
+        ones, asked, labelings = answers.ones, answers.asked, self.labelings
+        candidates = [] if answers.clash else [*earlier, *range(seen, len(self))]
+        spend(5_000 + 150 * len(candidates))
+        self._fitting.append((answers, [each for each in candidates if labelings[each] & asked == ones], len(self)))
+        return self._fitting[-1][1]
+
+    def witnesses(self, answers: Answers) -> list[int]:
+        """The same as labelings."""
+        return [self.labelings[each] for each in self.positions(answers)]
+
+    def note(self, subject: Hashable, answers: Answers, proof: Any) -> None:
+        """Keep what is proved about every hypothesis that fits these answers."""
+        if len(self._proved) > KEPT_SUBJECTS:
+            del self._proved[next(iter(self._proved))]
+        self._proved.setdefault(subject, deque(maxlen=KEPT_PROOFS)).append((answers, proof))
+        self.changes += 1
+
+    def proved(self, subject: Hashable, answers: Answers) -> Iterator[Any]:
+        """What holds for some answers also holds for more of them."""
+        return (proof for earlier, proof in self._proved.get(subject, ()) if earlier.within(answers))

@@ -1,0 +1,196 @@
+"""The hypotheses that fit some answers, as bounds that solve for what they are asked."""
+
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import reduce
+from typing import Any, NamedTuple
+
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline, OutOfTime, spend
+from exactaudit.oracle.oracle import Oracle
+from exactaudit.problem.bounds import Bounds, Interval, OneModel
+from exactaudit.problem.forms import Form, Limit
+from exactaudit.problem.objective import Answers, Goal
+
+SHARP_WORK = 1.0
+
+
+class Bracket(NamedTuple):
+    """The range of a form's value: proved outer ends, and the inner ones that witnesses attain."""
+
+    low: int
+    high: int
+    lowest: int | None = None  # the witnesses
+    highest: int | None = None
+    attained: tuple[int, int] | None = None
+
+    @property
+    def closed(self) -> bool:
+        return self.attained == (self.low, self.high)
+
+    @property
+    def attained_width(self) -> int:
+        return self.attained[1] - self.attained[0] if self.attained else 0
+
+    @property
+    def negated(self) -> "Bracket":
+        attained = self.attained and (-self.attained[1], -self.attained[0])
+        return Bracket(-self.high, -self.low, self.highest, self.lowest, attained)
+
+
+class VersionSpace(Bounds):
+    """With no deadline it solves nothing, and says what the store holds. Of an empty one, everything is true.
+
+    With `sharp`, a witness that shows a conflict is also the most extreme one, if that is quick to find.
+    """
+
+    def __init__(self, oracle: Oracle, answers: Answers, deadline: Deadline | None = None, *, sharp: bool = False):
+        self.oracle, self.store, self.question = oracle, oracle.store, oracle.problem.question
+        self.answers, self.deadline = answers, deadline or Deadline(0)
+        self.empty = answers.clash  # once that is proved
+        self._patience = self.deadline.within(SHARP_WORK if sharp else 0)
+        self._changes, self._recalled = -1, dict[object, Any]()
+
+    def _recall(self, key: object, work_out: Callable[[], Any]) -> Any:
+        if self._changes != self.store.changes:
+            self._changes, self._recalled = self.store.changes, {}
+        if key not in self._recalled:
+            self._recalled[key] = work_out()
+        return self._recalled[key]
+
+    @property
+    def positions(self) -> list[int]:
+        """Of its witnesses in the store."""
+        return self._recall("positions", lambda: self.store.positions(self.answers))
+
+    @property
+    def tallies(self) -> Array:
+        """Of its witnesses, if it has any."""
+        return self._recall("tallies", lambda: self.store.tallies(self.positions))
+
+    def labeling(self, witness: int) -> int:
+        return self.store.labelings[self.positions[witness]]
+
+    def rivals(self) -> tuple[int, int] | None:
+        """Two witnesses that conflict, if any are known."""
+
+        def find() -> tuple[int, int] | None:
+            pair = self.question.conflict(self.question.scores(self.tallies)) if self.positions[1:] else None
+            return pair and (self.labeling(pair[0]), self.labeling(pair[1]))
+
+        return self._recall("rivals", find)
+
+    def decide(self) -> bool | None:
+        """True once it is proved settled or empty, and False with `rivals`. None if time ran out first."""
+        if self.empty or (not self.rivals() and self.question.is_settled_by(self) and (self.positions or self.empty)):
+            return True
+        return False if self.rivals() else None
+
+    def conflict(self) -> tuple[int, int] | None:
+        """Two witnesses that conflict, or None if it is settled or empty. Or it raises OutOfTime."""
+        if self.decide() is None:
+            raise OutOfTime
+        return self.rivals()
+
+    def bracket(self, form: Form) -> Bracket:
+        """What is known without solving anything."""
+        bracket: Bracket = self._recall(form, lambda: self._bracket(form))
+        self.empty |= bracket.low > bracket.high
+        return bracket
+
+    def _bracket(self, form: Form) -> Bracket:
+        spend(30_000)
+        high, less_low = (
+            min((self.oracle.problem.tally.objective(end).ceiling(self.answers), *self.store.proved(end, self.answers)))
+            for end in (form, form.negated)
+        )
+        if not self.positions:
+            return Bracket(-less_low, high)
+        values = form.values(self.tallies)
+        least, most = int(values.argmin()), int(values.argmax())
+        return Bracket(
+            -less_low, high, self.labeling(least), self.labeling(most), (int(values[least]), int(values[most]))
+        )
+
+    def interval(self, form: Form) -> Interval:
+        bracket = self.bracket(form)
+        return Interval(form.at(bracket.low), form.at(bracket.high))
+
+    def attained(self) -> Interval | None:
+        """The range of what the question tracks, over the witnesses that are extreme in some form."""
+        if not self.positions:
+            return None
+        values = [form.values(self.tallies) for form in self.question.forms]
+        ends = {int(end) for each in values for end in (each.argmin(), each.argmax())}
+        return reduce(Interval.hull, (self.question.tracked(OneModel(self.tallies[end])) for end in ends))
+
+    @property
+    def is_open(self) -> bool:
+        """Whether solving may still tell anything."""
+        return not (self.empty or self.deadline.passed)
+
+    def push(self, form: Form, bracket: Bracket, goal: Goal) -> None:
+        """Work on a form's upper end."""
+        bound = self.oracle.maximize(form, self.answers, goal._replace(start=bracket.highest)).bound
+        if bound is None:
+            self.empty = True
+        else:
+            self.store.note(form, self.answers, min(bound, bracket.high))
+            self.store.note(form.negated, self.answers, -bracket.low)  # so that a proof in use is not forgotten
+
+    def close(self, forms: Sequence[Form], report: Callable[[], None] = lambda: None) -> bool:
+        """Find both ends of each form, or get as far as time allows. They take ever longer turns, so none starves."""
+        work, deadline = 1.0, self.deadline
+        while (ends := self._open_ends(forms)) and self.is_open:
+            for done, (form, upward) in enumerate(ends):
+                share = 1 / (len(ends) - done)
+                last = 2 * work >= share * min(deadline.work_left, deadline.remaining)
+                goal, bracket = Goal(deadline.within(math.inf if last else work, share)), self.bracket(form)
+                self.push(*((form, bracket) if upward else (form.negated, bracket.negated)), goal)
+                if self.empty:
+                    return True
+                report()
+            work *= 5
+        return self.empty or not ends
+
+    def _open_ends(self, forms: Sequence[Form]) -> list[tuple[Form, bool]]:
+        ends = []
+        for form in forms:
+            low, high, _, _, attained = self.bracket(form)
+            ends += [(form, up) for up, outer in ((True, high), (False, low)) if not attained or attained[up] != outer]
+        return ends
+
+    def keeps(self, limit: Limit) -> bool:
+        """That every hypothesis keeps the limit."""
+        most = limit.most_value
+        while (bracket := self.bracket(limit.form)).high > most and self.is_open:
+            if bracket.attained and bracket.attained[1] > most:
+                break
+            goal = Goal(self.deadline, most, most + 1) if self._patience.passed else Goal(self._patience, most)
+            self.push(limit.form, bracket, goal)
+        return self.empty or bracket.high <= most
+
+    def narrow(self, form: Form, width: Fraction) -> bool:
+        """Two witnesses say no, and two bounds say yes."""
+        tolerance, upward, work = form.tolerance(width), True, 0.5
+        while (bracket := self.bracket(form)).attained_width <= tolerance:
+            if (bracket.attained and bracket.high - bracket.low <= tolerance) or not self.is_open:
+                break
+            end, goal = form, Goal(self.deadline, target=bracket.low)
+            if not upward:
+                end, bracket = form.negated, bracket.negated
+            upward = not upward
+            if bracket.attained:
+                far, near = bracket.attained
+                # The bound that is needed, if the other end's is good enough; else half of the slack.
+                floor = max(bracket.low + tolerance, near + (tolerance - (near - far)) // 2)
+                if bracket.high <= floor:
+                    continue
+                goal = Goal(self.deadline, floor, far + tolerance + 1)
+            if not self._patience.passed:
+                goal = Goal(self._patience, goal.floor)
+            else:  # one end may be hard to prove while the other has an easy witness
+                goal, work = goal._replace(deadline=self.deadline.within(work)), 1.5 * work
+            self.push(end, bracket, goal)
+        return self.empty or bracket.high - bracket.low <= tolerance

@@ -1,0 +1,71 @@
+"""An instance reduced to points and whole numbers."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from exactaudit import bits, exact
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline
+from exactaudit.errors import InputError
+from exactaudit.problem.forms import Form
+from exactaudit.problem.instance import Instance, checked
+from exactaudit.problem.objective import Answers, Objective
+from exactaudit.problem.protocol import Space
+from exactaudit.problem.tally import GivenTally, PoolTally, Tally
+
+
+class Problem:
+    def __init__(self, instance: Instance) -> None:
+        self.instance, self.question = checked(instance), instance.asked
+        if instance.hypotheses is None:
+            raise InputError(
+                "this needs a class: give --class, such as --class stumps, or --class table with --models, "
+                "or hypotheses= in Python. Only an audit can do without"
+            )
+        self.space: Space
+        self.space, self.point_of_row, self.row_of_point = instance.hypotheses.bind(instance.pool)
+        self.size = self.space.size
+        self.tally: Tally = (
+            GivenTally(self.space.given_numerators(), self.size)
+            if instance.pool is None
+            else PoolTally(self.question.rates, self.point_of_row, self.size)
+        )
+        self.answers = self.answers_of(instance.answers)
+
+    @property
+    def gap(self) -> Form:
+        """μ, or with several gaps the first."""
+        return self.question.rates.gaps[0].form
+
+    @property
+    def objective(self) -> Objective:
+        """The value of `gap`."""
+        return self.tally.objective(self.gap)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """[point] the most that its label moves anything that the question asks, over the same for any point."""
+        forms, sizes = self.question.forms, np.zeros(self.size)
+        for form in forms:
+            coefficients = abs(self.tally.objective(form).coefficients)
+            sizes = np.maximum(
+                sizes, np.maximum(exact.quotients(coefficients, form.scale), 1e-300 * (coefficients > 0))
+            )
+        return sizes / (sizes.max() or 1)
+
+    @property
+    def everything(self) -> int:
+        return (1 << self.size) - 1
+
+    def scores(self, rows: Array, deadline: Deadline) -> Array:
+        return self.question.scores(self.tally.of_rows(rows, deadline))
+
+    def answers_of(self, by_row: Mapping[int, int]) -> Answers:
+        flags = np.zeros((2, self.size), bool)
+        flags[list(by_row.values()), self.point_of_row[list(by_row)]] = True
+        return Answers(ones=bits.from_flags(flags[1]), zeros=bits.from_flags(flags[0]))
+
+    def row_labels(self, labeling: int) -> Array:
+        return bits.to_flags(labeling, self.size)[self.point_of_row].astype(np.int64)
