@@ -14,6 +14,7 @@ _HOMES = {
     "problem.instance": "Instance",
     "problem.protocol": "HypothesisClass Space Classifier Encoding",
     "problem.objective": "Answers",
+    "problem.metric": "Metric METRICS",
     "milp": "Model",
     "hypotheses": "CLASSES Table Stumps Tree Boxes Linear Scorecard Monotone Dictionary",
     "io.sources": "load",

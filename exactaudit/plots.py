@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,8 +56,8 @@ def log_axis(axes: Any, *names: str) -> None:
 
 
 def plot_audit(result: "AuditResult", path: PathLike) -> None:
-    """The intervals of μ against the number of labels: all of the run, and beside it a close view of where it ended."""
-    steps = result.history()
+    """The intervals against the number of labels: all of the run, and beside it a close view of where it ended."""
+    steps, judge, name = result.history(), result.session.plan.judge, result.instance.asked.tracked_name
     bands = (
         ("any_model", f"any model ({100 * (result.confidence or 0):.15g}%)", "C1", 0.3),
         ("proved", "proved in the class", "C0", 0.35),
@@ -65,20 +66,20 @@ def plot_audit(result: "AuditResult", path: PathLike) -> None:
     last = steps[-1].any_model if not result.trusts_class else steps[-1].proved or steps[-1].any_model
     with picture(path, 8.4, 3.8, columns=2) as (whole, close):
         for axes in (whole, close):
-            for name, label, colour, alpha in bands:
-                band = [(step.labels, *map(float, ends)) for step in steps if (ends := getattr(step, name))]
+            for kind, label, colour, alpha in bands:
+                band = [(step.labels, *map(float, ends)) for step in steps if (ends := getattr(step, kind))]
                 if band:
                     columns = zip(*band, (1.04 * band[-1][0] + 0.5, *band[-1][1:]), strict=True)
                     axes.fill_between(*columns, step="post", color=colour, alpha=alpha, lw=0.6, label=label)
             if result.estimate is not None:
                 axes.axhline(float(result.estimate), color="black", lw=0.8, label="estimate")
-            for sign in (1, -1) if result.threshold is not None else ():
-                height = sign * float(result.threshold or 0)
+            for sign in (1, -1)[: 1 + (name == "μ")] if judge else ():
+                height = sign * float(min(judge.limit, Fraction(10**300))) if judge else 0
                 axes.axhline(height, color="C3", ls="--", lw=0.8, label="threshold" * (sign > 0))
             axes.xaxis.get_major_locator().set_params(integer=True)
         whole.set_xscale("symlog", linthresh=1, linscale=0.3)
         whole.xaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
-        whole.set(xlabel="labels, on a log scale", ylabel="μ", title="The whole run", xlim=(0, None))
+        whole.set(xlabel="labels, on a log scale", ylabel=name, title="The whole run", xlim=(0, None))
         close.set(xlabel="labels", title="A close view", xlim=(0, None))
         if last and (margin := 1.5 * max(float(last.width), result.instance.asked.margin, 1e-3)) < 0.5:
             close.set_ylim(float(last.low) - margin, float(last.high) + margin)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
-from fractions import Fraction
 from typing import Any
 
 from exactaudit.deadline import Deadline, OutOfTime
@@ -79,8 +78,12 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON values, with fractions as strings."""
         shown = (each.name for each in fields(self) if each.metadata.get("json", True))
-        epsilon: Fraction | None = self.instance.epsilon
-        return {name: jsonable(getattr(self, name)) for name in shown} | {"epsilon": jsonable(epsilon)}
+        instance, rates = self.instance, self.instance.asked.rates
+        asked = {name: getattr(instance, name) for name in ("epsilon", "question", "threshold", "ratio")}
+        asked["small_groups"] = list(dict.fromkeys(rate.group for rate in rates.small))
+        asked["groups_with_no_rate"] = [{"metric": metric, "group": group} for metric, group in rates.absent]
+        own = {name: getattr(self, name) for name in shown}
+        return dict(jsonable(own | {name: value for name, value in asked.items() if name not in own}))
 
     def _findings(self) -> str:
         raise NotImplementedError

@@ -1,5 +1,6 @@
 """Numbers and points as text for people."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 
 from exactaudit.exact import decimal_text
@@ -17,12 +18,26 @@ def show_rounded(value: Fraction) -> str:
     return str(value) if abs(value) > 10**300 else f"{float(value):.4g}"
 
 
-def show_range(low: Fraction, high: Fraction, name: str = "μ") -> str:
-    """Rounded outward, to four places or as many as show its width."""
+def _outward(low: Fraction, high: Fraction) -> tuple[str, str]:
+    """Rounded to four places, or as many as show the width."""
     unit = Fraction(1, 10_000)
     while 0 < high - low < 100 * unit:
         unit /= 10
-    return f"{decimal_text(low // unit * unit)} ≤ {name} ≤ {decimal_text(-(-high // unit) * unit)}"
+    return decimal_text(low // unit * unit), decimal_text(-(-high // unit) * unit)
+
+
+def show_range(low: Fraction, high: Fraction, name: str = "μ") -> str:
+    return f"{name} = {show_number(low)}" if low == high else f" ≤ {name} ≤ ".join(_outward(low, high))
+
+
+def show_ends(low: Fraction, high: Fraction) -> str:
+    return show_rounded(low) if low == high else " to ".join(_outward(low, high))
+
+
+def columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """A table as aligned text, which is empty if it has no rows."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows) if rows)
 
 
 def counted(count: int, one: str, many: str = "") -> str:

@@ -58,6 +58,69 @@ def pool_case(spec, seed, rows=7, answered=0, epsilon="0.15"):
     return instance, {h: referee.mu(h, group, weight, label, metric) for h in fitting}
 
 
+QUESTIONS = ["estimate", "threshold", "ratio"]
+
+
+class Asked:
+    """A seeded instance with two to four groups, and the referee's `rates` for each hypothesis that fits."""
+
+    def __init__(self, spec, kind, seed, rows=8, answered=0):
+        rng = random.Random(f"{spec} {kind} {seed}")
+        features = tuple((rng.randrange(4), rng.randrange(3)) for _ in range(rows))
+        groups = rng.choice([2, 3, 3, 4])
+        group = [0, 0, 1, 1, *range(2, groups), *(rng.randrange(groups) for _ in range(rows - groups - 2))]
+        label = [0, 1, 0, 1, *(rng.randrange(2) for _ in range(rows - 4))]
+        weight = [Fraction(rng.randrange(1, 10**12), 10**12) for _ in range(rows)] if seed % 4 == 3 else None
+        metric = rng.choice(["demographic-parity", "equalized-odds", "equalized-odds", "accuracy-gap"])
+        metrics = METRICS[1:3] if metric == "equalized-odds" else [metric]
+        everyone = referee.labelings(spec, features) if spec != "table" else random_table(seed, 30, rows, 1)
+        self.target = rng.choice(list(everyone))
+        answers = {row: self.target[row] for row in rng.sample(range(rows), answered)}
+        self.rates = {
+            h: [list(referee.rates(h, group, weight, label, each).values()) for each in metrics]
+            for h in everyone
+            if all(h[row] == y for row, y in answers.items())
+        }
+        self.kind, self.limit = kind, Fraction(rng.choice([0, 1, 3, 5, 6, 8, 10]), 10)
+        self.epsilon = Fraction(rng.choice([0, 2, 3, 4] if kind == "estimate" else [0, 0, 1, 3]), 10)
+        asked = {} if kind == "estimate" else {"question": "verdict", kind: self.limit}
+        given = {"hypotheses": ea.Table(list(everyone)) if spec == "table" else spec, "answers": answers, **asked}
+        self.instance = ea.from_data(
+            features,
+            sensitive_features=group,
+            y=label,
+            sample_weight=weight,
+            metric=metric,
+            epsilon=self.epsilon,
+            **given,
+        )
+
+    def excess(self, h):
+        if self.kind == "threshold":
+            return referee.disparity(self.rates[h]) - self.limit
+        return self.limit - referee.ratio(self.rates[h])
+
+    def __call__(self, hypotheses):
+        """Whether they are settled."""
+        if self.kind == "estimate":
+            columns = zip(*(referee.gaps(self.rates[h]) for h in hypotheses), strict=True)
+            return all(max(each) - min(each) <= 2 * self.epsilon for each in columns)
+        excesses = list(map(self.excess, hypotheses))
+        return not (min(excesses) <= 0 and max(excesses) > self.epsilon)
+
+    def verdict(self, hypotheses):
+        passing = [self.excess(h) <= 0 for h in hypotheses]
+        return (
+            "within"
+            if all(passing)
+            else "beyond"
+            if not any(passing)
+            else "within-margin"
+            if self(hypotheses)
+            else "undecided"
+        )
+
+
 def table_instance(mus, epsilon):
     return ea.Instance(ea.Table(list(mus), list(mus.values())), epsilon=epsilon)
 

@@ -4,6 +4,8 @@ from fractions import Fraction
 from functools import cache
 from itertools import combinations, product
 
+import networkx
+
 
 def separable(points, labels):
     """Fourier-Motzkin elimination on the strict system ±(1, x)·w > 0."""
@@ -62,17 +64,41 @@ def labelings(spec, features):
     return [tuple(labels[points.index(x)] for x in features) for labels in found]
 
 
-def mu(h, group, weight=None, label=None, metric="demographic-parity"):
-    among = {"equal-opportunity": 1, "false-positive-gap": 0}.get(metric)
-    rates = []
-    for g in (0, 1):
+def rates(h, group, weight=None, label=None, metric="demographic-parity"):
+    """By group, for those that have any row under the metric."""
+    among, found = {"equal-opportunity": 1, "false-positive-gap": 0}.get(metric), {}
+    for g in sorted(set(group)):
         rows = [i for i in range(len(h)) if group[i] == g and (among is None or label[i] == among)]
         w = {i: Fraction(weight[i]) if weight else Fraction(1) for i in rows}
-        rates.append(sum(w[i] for i in rows if h[i] == (label[i] if metric == "accuracy-gap" else 1)) / sum(w.values()))
-    return rates[1] - rates[0]
+        if rows:
+            found[g] = sum(w[i] for i in rows if h[i] == (label[i] if metric == "accuracy-gap" else 1)) / sum(
+                w.values()
+            )
+    return found
+
+
+def mu(h, group, weight=None, label=None, metric="demographic-parity"):
+    zero, one = rates(h, group, weight, label, metric).values()
+    return one - zero
+
+
+def gaps(by_metric):
+    """From a list of the rates under each metric."""
+    return [b - a for each in by_metric for a, b in combinations(each, 2)]
+
+
+def disparity(by_metric):
+    return max(max(each) - min(each) for each in by_metric)
+
+
+def ratio(by_metric):
+    return min(min(each) / max(each) if max(each) else 1 for each in by_metric)
 
 
 def settled(mus, hypotheses, epsilon):
+    """In place of ε, this and what follows also take a function that says whether some hypotheses are settled."""
+    if callable(epsilon):
+        return not hypotheses or epsilon(hypotheses)
     return not hypotheses or max(mus[h] for h in hypotheses) - min(mus[h] for h in hypotheses) <= 2 * epsilon
 
 
@@ -87,6 +113,12 @@ def cost(mus, epsilon):
         return depth > 0 and any(all(sides) and all(possible(side, depth - 1) for side in sides) for sides in splits)
 
     return next(depth for depth in range(len(mus)) if possible(tuple(mus), depth))
+
+
+def packing(mus, epsilon):
+    """The most hypotheses of which no two are settled together."""
+    rivals = networkx.Graph(pair for pair in combinations(mus, 2) if not settled(mus, pair, epsilon))
+    return max(map(len, networkx.find_cliques(rivals)), default=1)
 
 
 def specifies(mus, epsilon, f, rows):

@@ -7,7 +7,7 @@ from exactaudit.auditing.blackbox import Hung, Replies, as_black_box
 from exactaudit.auditing.conclusion import conclude
 from exactaudit.auditing.log import AuditLog, Role
 from exactaudit.auditing.page import check_report, write_report
-from exactaudit.auditing.plan import Plan
+from exactaudit.auditing.plan import Plan, posed
 from exactaudit.auditing.result import AuditResult
 from exactaudit.auditing.session import Progress, Session
 from exactaudit.auditors import DEFAULT_AUDITOR
@@ -16,7 +16,7 @@ from exactaudit.deadline import Deadline
 from exactaudit.errors import BlackBoxError, InputError
 from exactaudit.io.files import PathLike
 from exactaudit.milp import Solver
-from exactaudit.problem.instance import Instance, checked
+from exactaudit.problem.instance import Instance
 from exactaudit.result import attempt
 
 LATE_SECONDS = 0.5  # that an answer may take past the time limit
@@ -31,7 +31,9 @@ def audit(
     auditor: str | AuditorFactory = DEFAULT_AUDITOR,
     budget: int | None = None,
     spot_checks: int | None = None,
+    question: str | None = None,
     threshold: Any = None,
+    ratio: Any = None,
     log: PathLike | None = None,
     report: PathLike | None = None,
     learner: str | None = None,
@@ -43,21 +45,21 @@ def audit(
     random_state: int = 0,
     progress: Progress | None = None,
 ) -> AuditResult:
-    """Query a black box until one estimate is within ε of its μ, with a chance of 1 − `delta` whatever the model is.
+    """Query a black box until its question is settled, with a chance of 1 − `delta` whatever the model is.
 
     The black box is a fitted estimator, a callable on rows of X, or a label for each row. `pos_label` is the positive
-    one of two labels such as "good" and "bad". If the instance has a class, the estimate is also within ε of every
-    hypothesis that agrees with the answers, for certain.
+    one of two labels such as "good" and "bad". If the instance has a class, the finding also holds for every
+    hypothesis that agrees with the answers, for certain. Without `question="verdict"`, a `threshold` judges the
+    estimate and steers nothing.
 
-    `spot_checks` fixes
-    the number of random checks, and so leaves the estimate and the verdict resting on the class. With `log`, each
+    `spot_checks` fixes the number of random checks, and so leaves the finding resting on the class. With `log`, each
     answer is on disk before the next query, and a later call resumes. `progress(labels, width)` is called as the
     interval narrows. If the black box fails, the error's `answers` holds the labels that it gave before.
     """
     deadline = Deadline(time_limit)
     if not query_timeout > 0:
         raise InputError(f"the query timeout must be more than zero seconds, not {query_timeout}")
-    instance = checked(instance, epsilon=epsilon)
+    instance, threshold = posed(instance, epsilon, question, threshold, ratio)
     plan = Plan(instance, auditor, budget, spot_checks, threshold, delta, learner)
     check_report(report, log)
     box = as_black_box(black_box, instance, pos_label)

@@ -11,61 +11,61 @@ from exactaudit.auditing.result import AuditResult
 from exactaudit.auditing.session import Session
 from exactaudit.auditing.survey import GroupRate
 from exactaudit.oracle.contradiction import contradicting_rows
-from exactaudit.oracle.diameter import range_fields
-from exactaudit.problem.bounds import Interval
+from exactaudit.oracle.range_result import range_fields
+from exactaudit.problem.bounds import Bounds
 from exactaudit.problem.features import merge_rows
 from exactaudit.problem.pool import Pool
+from exactaudit.problem.ranges import ranges_of
 from exactaudit.result import Status, common_fields
 
 
 def conclude(session: Session, ending: Status) -> AuditResult:
     """`ending` says how the session's run ended."""
-    plan, inquiry, survey, log, labels = session.plan, session.inquiry, session.survey, session.log, session.labels
-    every_label, finished = session.in_hand or labels, ending == Status.OPTIMAL
+    plan, inquiry, sampler, log, labels = session.plan, session.inquiry, session.sampler, session.log, session.labels
+    question, every_label = plan.instance.asked, session.in_hand or labels
     queries, checks = session.own("queries"), session.own("checks")
-    question, sampler = plan.instance.asked, session.sampler
-    in_class = contradiction = settled = own = None
+    in_class = contradiction = settled = None
     if inquiry:
-        auditor, answers = inquiry.auditor, inquiry.problem.answers_of(labels)
         if ending != Status.INTERRUPTED and inquiry.known(labels):
             with suppress(KeyboardInterrupt):  # it only tightens what is already proved
-                inquiry.tighten(labels, decide=finished and bool(auditor and auditor.stops_itself))
-        if in_class := inquiry.known(labels):
-            settled, own = inquiry.settled(labels), auditor.estimate(answers) if auditor else None
-        else:
+                stopped_itself = ending == Status.OPTIMAL and bool(inquiry.auditor and inquiry.auditor.stops_itself)
+                inquiry.tighten(labels, decide=stopped_itself)
+                inquiry.close_ranges(labels)
+        if (in_class := inquiry.known(labels)) is None:
             contradiction = contradicting_rows(inquiry.oracle, inquiry.contradictory or labels, session.deadline)
-    sampled = survey.bounds(every_label) if survey else None
+        settled = inquiry.settled(labels)
+    sampled = sampler.survey.bounds(every_label) if sampler else None
     joined = sampler.joined(sampled, labels) if sampler and sampled else None
 
-    status, estimate, basis = Status.LIMIT if finished else ending, None, settled if plan.trusts_class else joined
-    if finished and contradiction is None and (settled or not session.budget_spent):
-        if basis and question.is_settled_by(basis):
-            wanted = question.headline(settled).middle if settled else own
-            if wanted is None and sampled:
-                wanted = question.headline(sampled).middle
-            status, estimate = (
-                Status.CERTIFIED if settled else Status.ESTIMATED,
-                question.estimate(wanted, question.headline(basis)),
-            )
-        elif plan.trusts_class and (estimate := question.estimate(own, None)) is not None:
-            status = Status.ESTIMATED
+    status, estimate, basis = ending, None, settled if plan.trusts_class else joined
+    if ending == Status.OPTIMAL:
+        status = Status.LIMIT
+        if contradiction is None and (settled or not session.budget_spent):
+            status, estimate = _finding(session, basis, settled, sampled)
+    found, gap_estimates, groups = status in (Status.CERTIFIED, Status.ESTIMATED), None, tuple[GroupRate, ...]()
+    if estimate is not None and basis and not question.single_gap and question.is_settled_by(basis):
+        gap_estimates = tuple(basis.interval(gap.form).middle for gap in question.rates.gaps)
+    if sampler and sampled:
+        guesses = sampler.guesses(labels) if found and (sampled.known < 0).any() else None
+        groups = sampler.survey.groups(sampled, guesses, estimate)
 
     # A verdict that the proved bounds share is also certain for a model in the class.
     judged = in_class if plan.trusts_class and in_class else sampled if sampled and sampled.is_exact else joined
-    any_model, groups = question.headline(sampled) if sampled else None, tuple[GroupRate, ...]()
-    if sampler and sampled:
-        unknown = status in (Status.CERTIFIED, Status.ESTIMATED) and (sampled.known < 0).any()
-        groups = sampler.survey.groups(sampled.known, sampler.guesses(labels) if unknown else None, estimate)
+    ranges = range_fields(in_class, inquiry.closer if inquiry else None)
+    if sampled and not inquiry:
+        ranges |= ranges_of(question, sampled.certain)._asdict()
     return AuditResult(
         **common_fields(plan.instance, status, session.deadline, session.solver, contradiction),
-        **range_fields(in_class),
-        any_model_low=any_model and any_model.low,
-        any_model_high=any_model and any_model.high,
+        **ranges,
+        any_model_low=question.headline(sampled).low if sampled else None,
+        any_model_high=question.headline(sampled).high if sampled else None,
+        any_model=ranges_of(question, sampled) if sampled else None,
         confidence=(1.0 if sampled.is_exact else confidence_of(plan.delta)) if sampled else None,
         estimate=estimate,
+        gap_estimates=gap_estimates,
         trusts_class=plan.trusts_class,
-        threshold=plan.threshold,
-        verdict=_verdict(question.headline(judged) if judged else None, plan.threshold),
+        threshold=plan.judge.limit if plan.judge and plan.instance.ratio is None else None,
+        verdict=(plan.judge.verdict(judged) or "undecided") if plan.judge and judged else None,
         groups=groups,
         auditor=session.name,
         queries=len(queries),
@@ -73,20 +73,28 @@ def conclude(session: Session, ending: Status) -> AuditResult:
         reused=len(log.labels) - len(queries) - len(checks),
         manipulation_proof=settled is not None,
         unequal_twins=_unequal_twins(plan.instance.pool, every_label) if in_class is None else None,
-        finish_with=_finishing_call(session) if contradiction is not None and survey else None,
+        finish_with=_finishing_call(session) if contradiction is not None and sampler else None,
         answers=queries,
         checks=checks,
-        details=auditor.details(answers) if inquiry and auditor else {},
+        details=inquiry.auditor.details(inquiry.problem.answers_of(labels)) if inquiry and inquiry.auditor else {},
         session=session,
     )
 
 
-def _verdict(interval: Interval | None, threshold: Fraction | None) -> str | None:
-    if interval is None or threshold is None:
-        return None
-    if -threshold <= interval.low and interval.high <= threshold:
-        return "within"
-    return "beyond" if interval.low > threshold or interval.high < -threshold else "undecided"
+def _finding(
+    session: Session, basis: Bounds | None, settled: Bounds | None, sampled: Bounds | None
+) -> tuple[Status, Fraction | None]:
+    """The status and the estimate of an audit that ran to its end. The basis is what they must hold for."""
+    question, inquiry, wanted = session.instance.asked, session.inquiry, None
+    if settled:
+        wanted = question.headline(settled).middle
+    elif inquiry and inquiry.auditor:
+        wanted = inquiry.auditor.estimate(inquiry.problem.answers_of(session.labels))
+    if basis and question.is_settled_by(basis):
+        wanted = question.headline(sampled).middle if wanted is None and sampled else wanted
+        return Status.CERTIFIED if settled else Status.ESTIMATED, question.estimate(wanted, question.headline(basis))
+    own = question.estimate(wanted, None) if session.plan.trusts_class else None
+    return Status.LIMIT if own is None else Status.ESTIMATED, own
 
 
 def _unequal_twins(pool: Pool | None, labels: Mapping[int, int]) -> tuple[int, int] | None:

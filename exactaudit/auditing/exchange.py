@@ -10,7 +10,7 @@ import numpy as np
 from exactaudit.auditing.conclusion import conclude
 from exactaudit.auditing.log import AuditLog, Role
 from exactaudit.auditing.page import check_report, write_report
-from exactaudit.auditing.plan import Plan
+from exactaudit.auditing.plan import Plan, posed
 from exactaudit.auditing.result import AuditResult
 from exactaudit.auditing.session import Session
 from exactaudit.auditors import DEFAULT_AUDITOR
@@ -79,7 +79,10 @@ def ask(
     auditor: str | AuditorFactory = DEFAULT_AUDITOR,
     budget: int | None = None,
     spot_checks: int | None = None,
+    epsilon: Any = None,
+    question: str | None = None,
     threshold: Any = None,
+    ratio: Any = None,
     report: PathLike | None = None,
     delta: float = 0.05,
     solver: str = "auto",
@@ -93,6 +96,7 @@ def ask(
     with no class as many as end the audit in a few rounds. Spot checks go out in as few batches as they can.
     """
     deadline = Deadline(time_limit)
+    instance, threshold = posed(instance, epsilon, question, threshold, ratio)
     plan = Plan(instance, auditor, budget, spot_checks, threshold, delta, batch=batch)
     session = Session(plan, None, Solver(solver, threads, random_state), deadline)
     if Path(output).suffix.lower() in (".xlsx", ".xls", ".ods"):

@@ -62,8 +62,7 @@ class SourceRows:
             return {(table := digest(Instance(self.instance.hypotheses))): table}
         found = {key(cells.name): _hash(cells) for cells in (*self.pool.marks, *self._features) if cells.name}
         if not found:
-            (groups,) = self.pool.marks or [Cells.of_values("", self.pool.group)]
-            found[_hash(groups)] = _hash(groups)
+            found = {each: each for each in map(_hash, self.pool.marks or [Cells.of_values("", self.pool.group)])}
         if self.pool.index is not None:
             found[INDEX] = _hash(Cells.of_values(INDEX, self.pool.index.to_flat_index()))
         return found

@@ -9,8 +9,11 @@ from exactaudit import bits
 from exactaudit.auditors.loop import PATIENCE_WORK, next_points
 from exactaudit.auditors.protocol import Auditor, AuditorFactory, Context
 from exactaudit.bits import Array
+from exactaudit.oracle.ranges import close_ranges
 from exactaudit.oracle.version_space import VersionSpace
+from exactaudit.problem.bounds import Interval
 from exactaudit.problem.objective import Answers, Goal, Objective
+from exactaudit.problem.statistics import Statistic
 
 # When a proof that V is settled runs out of patience, it rests for so many queries, times the logarithm of how much
 # too wide its interval was.
@@ -29,6 +32,7 @@ class Inquiry:
         self.oracle, self.problem, self.question = context.oracle, context.problem, context.problem.question
         self.auditor: Auditor | None = None
         self.contradictory: Mapping[int, int] | None = None  # labels that no hypothesis gives
+        self.closer: dict[Statistic, Interval] = {}  # from `close_ranges`
         self._resting_until = 0
 
     def next_rows(self, labels: Mapping[int, int], count: int) -> list[int]:
@@ -70,6 +74,10 @@ class Inquiry:
         version_space.close([gap.form for gap in self.question.rates.gaps])
         if version_space.empty:
             self.contradictory = dict(labels)
+
+    def close_ranges(self, labels: Mapping[int, int]) -> None:
+        """Work on the rates and ratios that a result gives beside its finding."""
+        close_ranges(VersionSpace(self.oracle, self.problem.answers_of(labels)), self.context.deadline, self.closer)
 
     def votes(self, labels: Mapping[int, int]) -> Array:
         """For each row, the share of some hypotheses that fit which label it 1."""

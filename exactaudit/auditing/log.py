@@ -196,7 +196,9 @@ class AuditLog:
     def _upgrade(self, header: Header1, entries: list[tuple[int, Entry1]]) -> dict[str, Any]:
         """One entry that says again all that a log of format 1 holds. The earlier lines stay as they are."""
         instance = self.source.instance
-        if header.instance != digest(instance.replace(epsilon=None, answers={})):
+        if header.instance != digest(
+            instance.replace(epsilon=None, answers={}, question="estimate", threshold=None, ratio=None)
+        ):
             raise InputError(
                 "this log is for another instance, by its rows, features or their order, groups, class or metric. "
                 "It has format 1: once it has been opened with the flags that made it, it serves others too"

@@ -11,6 +11,7 @@ from exactaudit import __version__, plots
 from exactaudit.auditing.result import AuditResult
 from exactaudit.errors import require
 from exactaudit.io.files import PathLike, check_outputs, write_text
+from exactaudit.oracle.range_result import summary
 from exactaudit.wording import counted, show_range
 
 HEAD = """<!DOCTYPE html>
@@ -50,22 +51,19 @@ def _table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> str:
 
 
 def _rates(result: AuditResult) -> list[str]:
-    rows = (
-        (
-            each.group,
-            f"{each.rows:,}",
-            f"{each.labelled:,}",
-            "none" if each.estimate is None else f"{each.estimate:.1%}",
-        )
-        for each in result.groups
+    header, rows = result.rate_table()
+    promise = (
+        "The draws aimed at μ alone, so for any model each range takes the unknown labels at their worst."
+        if result.instance.asked.single_gap
+        else "All the ranges hold at once."
     )
     return [
-        _tag("h2", "The groups' rates"),
-        _table(rows, ("Group", "Rows", "Labels known", "Estimated rate", "Certain range")),
+        _tag("h2", "The groups' rates and impact ratios"),
+        _table(rows, header),
         _tag(
             "p",
-            "The audit's guarantee is for μ, the first rate minus the second. Each rate's estimate fills in the "
-            "unknown labels with a guess, and has none of its own. The certain range takes them at their worst.",
+            "An impact ratio is a group's rate over the highest. Each estimate fills in the unknown labels with a "
+            f"guess, and has no guarantee but the range beside it. {promise}",
         ),
     ]
 
@@ -75,16 +73,18 @@ def _intervals(result: AuditResult) -> list[str]:
     if result.confidence:
         basis = (
             "The labels alone."
-            if result.any_model_low == result.any_model_high
+            if result.confidence == 1
             else "Random draws of rows, and a model that was fixed without knowing which would be drawn."
         )
         if not result.session.sees_rows:
             basis += " The black box got only the features, so one label stands for all rows that share them."
-        rows.append(("Any model", result.any_model_text(), basis))
-    if result.mu_low is not None and result.mu_high is not None:
+        rows.append(("Any model", "; ".join(result.any_model_lines()), basis))
+    if result.has_proof:
         method = " and ".join(result.rests_on) or "exact arithmetic"
         basis = f"The model being in the class {hypotheses}, which checks can refute but not prove, and {method}."
-        rows.append(("In the class", f"{show_range(result.mu_low, result.mu_high)}, for certain", basis))
+        proved = [] if result.mu_low is None or result.mu_high is None else [show_range(result.mu_low, result.mu_high)]
+        first, *others = proved + ([] if result.instance.asked.single_gap else summary(result.ranges))
+        rows.append(("In the class", "; ".join([f"{first}, for certain", *others]), basis))
     elif result.contradiction:
         rows.append(("In the class", "none", f"The model is outside {hypotheses}: {result.contradiction_text()}."))
     twins = [_tag("p", f"{text[0].upper()}{text[1:]}.")] if (text := result.twins_text()) else []
@@ -95,7 +95,7 @@ def _plot(result: AuditResult) -> str:
     with tempfile.TemporaryDirectory() as folder:
         plots.plot_audit(result, path := Path(folder, "plot.svg"))
         data = base64.b64encode(path.read_bytes()).decode()
-    return f'<img alt="The intervals of μ as the labels came in" src="data:image/svg+xml;base64,{data}">'
+    return f'<img alt="The intervals as the labels came in" src="data:image/svg+xml;base64,{data}">'
 
 
 def _verifying(result: AuditResult, certificate: PathLike | None) -> list[str]:
@@ -113,7 +113,7 @@ def _verifying(result: AuditResult, certificate: PathLike | None) -> list[str]:
             else "No log was kept. Repeat the audit, or run it with --log FILE to record every draw and every label.",
         )
     ]
-    if result.mu_low is not None:
+    if result.has_proof:
         make = "" if certificate else "Repeat the audit with --certificate FILE. "
         rows.append(("In the class", f"{make}Run: exactaudit verify {Path(certificate or 'FILE').name}"))
     return [
@@ -141,7 +141,8 @@ def write_report(result: AuditResult, path: PathLike, *, certificate: PathLike |
         _table([*result.spending(), ("In all", total)]),
         *_verifying(result, certificate),
         _tag(
-            "footer", f"exactaudit {__version__}. μ is one statistic on one pool: a small μ does not make a model fair."
+            "footer",
+            f"exactaudit {__version__}. A gap is one statistic on one pool: a small one does not make a model fair.",
         ),
     ]
     write_text(path, "\n".join([*parts, "</html>\n"]))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,14 @@ from exactaudit.auditors import AUDITORS, DEFAULT_AUDITOR, find_auditor
 from exactaudit.auditors.protocol import AuditorFactory
 from exactaudit.errors import InputError
 from exactaudit.problem.instance import Instance, checked
+from exactaudit.problem.question import Verdict
+
+
+def posed(instance: Instance, epsilon: Any, question: str | None, threshold: Any, ratio: Any) -> tuple[Instance, Any]:
+    """The instance with these changes, and the threshold if it is only to judge an estimate."""
+    judges = str(question or checked(instance).question).strip().lower() == "estimate"
+    changes = {"epsilon": epsilon, "question": question, "threshold": None if judges else threshold, "ratio": ratio}
+    return checked(instance, **changes), threshold if judges else None
 
 
 @dataclass(frozen=True)
@@ -20,17 +29,14 @@ class Plan:
     auditor: str | AuditorFactory = DEFAULT_AUDITOR
     budget: int | None = None
     spot_checks: int | None = None  # None is as many as the promise for any model takes
-    threshold: Any = None
+    threshold: Any = None  # that judges an estimate
     delta: float = 0.05
     learner: str | None = None
     batch: int | None = None
 
     def __post_init__(self) -> None:
         _ = checked(self.instance).asked.tolerances
-        if self.threshold is not None:
-            object.__setattr__(self, "threshold", exact.fraction(self.threshold, "threshold"))
-            if self.threshold < 0:
-                raise InputError("threshold must be zero or more: it bounds |μ|")
+        _ = self.judge
         confidence_of(self.delta)
         for name, least in (("budget", 0), ("spot_checks", 0), ("batch", 1)):
             value = getattr(self, name)
@@ -43,6 +49,15 @@ class Plan:
             raise InputError(f"the auditor {name} needs a class; an audit with none draws its rows at random")
         if self.instance.hypotheses is None and self.spot_checks:
             raise InputError("spot checks test a class, and there is none; to cap the labels, give a budget")
+
+    @cached_property
+    def judge(self) -> Verdict | None:
+        """What gives the audit's verdict: its own question, or one that is only put to the bounds at the end."""
+        if self.threshold is None:
+            return asked if isinstance(asked := self.instance.asked, Verdict) else None
+        if (threshold := exact.fraction(self.threshold, "threshold")) < 0:
+            raise InputError("threshold must be zero or more: it bounds |μ|")
+        return Verdict(self.instance.asked.rates, None, threshold, None)
 
     @property
     def trusts_class(self) -> bool:

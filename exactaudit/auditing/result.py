@@ -10,19 +10,19 @@ import numpy as np
 from exactaudit.auditing.session import Session
 from exactaudit.auditing.survey import GroupRate
 from exactaudit.deadline import Deadline
-from exactaudit.exact import decimal_text
 from exactaudit.io.files import PathLike
-from exactaudit.oracle.diameter import RangeResult
+from exactaudit.oracle.range_result import RangeResult, Table, summary
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.bounds import Interval
+from exactaudit.problem.ranges import Ranges
 from exactaudit.result import Status, stopped_because
-from exactaudit.wording import counted, report, show_number, show_range, show_rounded
+from exactaudit.wording import columns, counted, report, show_ends, show_range, show_rounded
 
 Line = tuple[str, str]
 
 
 class Step(NamedTuple):
-    """The range of μ after some labels: for any model, proved in the class, and attained by witnesses."""
+    """μ, the disparity or the ratio after some labels: for any model, proved in the class, and attained there."""
 
     labels: int
     any_model: Interval | None
@@ -34,15 +34,19 @@ class Step(NamedTuple):
 class AuditResult(RangeResult):
     """With a chance of `confidence`, μ is in the any-model interval, whatever the model is. The verdict is then true,
     and the estimate within ε, unless `trusts_class`. The proved interval is certain if the model is in the class.
+
+    With several gaps, the disparity stands for μ in that interval and in the estimate.
     """
 
     any_model_low: Fraction | None
     any_model_high: Fraction | None
+    any_model: Ranges | None  # all of which hold at once
     confidence: float | None
     estimate: Fraction | None  # only of an audit that ended well
+    gap_estimates: tuple[Fraction, ...] | None  # with several, one for each of `gaps`
     trusts_class: bool
     threshold: Fraction | None
-    verdict: str | None  # whether |μ| is `within` the threshold, `beyond` it, or `undecided`
+    verdict: str | None  # `within`, `beyond`, `within-margin` or `undecided`
     groups: tuple[GroupRate, ...]
     auditor: str
     queries: int
@@ -55,6 +59,15 @@ class AuditResult(RangeResult):
     checks: Mapping[int, int]
     details: Mapping[str, Any]
     session: Session = field(metadata={"json": False})
+
+    @property
+    def ended_well(self) -> bool:
+        return self.status in (Status.CERTIFIED, Status.ESTIMATED)
+
+    @property
+    def has_proof(self) -> bool:
+        """Whether the proved ranges rest on a class."""
+        return self.instance.hypotheses is not None and self.contradiction is None
 
     @property
     def labels(self) -> dict[int, int]:
@@ -70,7 +83,7 @@ class AuditResult(RangeResult):
         return super().to_dict() | {"holds_if": hypotheses and f"the model is in the class {hypotheses}"}
 
     def history(self, steps: int = 60, work_each: float = 0.25) -> list[Step]:
-        """The range of μ as the labels came in, at up to so many moments, which lie closest at the start."""
+        """The ranges as the labels came in, at up to so many moments, which lie closest at the start."""
         inquiry, survey, pairs = self.session.inquiry, self.session.survey, list(self.session.log.labels.items())
         counts = np.unique((np.linspace(0, 1, steps) ** 2 * len(pairs)).round().astype(int)).tolist()
         labels = {count: self.session.given | dict(pairs[:count]) for count in counts}
@@ -86,7 +99,7 @@ class AuditResult(RangeResult):
             if count in spaces and not spaces[count].empty:
                 proved, attained = question.tracked(spaces[count]), spaces[count].attained()
                 if outer is not None:  # and a bound for fewer holds for more
-                    proved = Interval(max(proved.low, outer.low), min(proved.high, outer.high))
+                    proved = proved.cut_to(outer)
                 outer = proved
             found.append(
                 Step(count, question.tracked(survey.bounds(labels[count])) if survey else None, proved, attained)
@@ -95,25 +108,51 @@ class AuditResult(RangeResult):
 
     def headlines(self) -> list[Line]:
         """What holds for any model, the estimate and the verdict."""
-        lines = [("Any model", self.any_model_text())] if self.confidence else []
+        question, judge = self.instance.asked, self.session.plan.judge
+        lines = [("" if place else "Any model", text) for place, text in enumerate(self.any_model_lines())]
         proviso = ", if the model is in the class" * (self.trusts_class and self.contradiction is None)
+        cause = "the model is outside the class" if self.contradiction else stopped_because(self.status)
         if self.estimate is not None:
             accuracy = "from sampling alone" if proviso and self.status == Status.ESTIMATED else "to within ε"
-            lines.append(("Estimate", f"μ ≈ {show_rounded(self.estimate)}, {accuracy}{proviso}"))
-        else:
-            cause = "the model is outside the class" if self.contradiction else stopped_because(self.status)
+            lines.append(("Estimate", f"{question.headline_name} ≈ {show_rounded(self.estimate)}, {accuracy}{proviso}"))
+        elif not question.claims:
             lines.append(("Estimate", f"none ({cause})"))
-        if self.verdict is not None and self.threshold is not None:
-            claims = {"within": "|μ| ≤ {}", "beyond": "|μ| > {}", "undecided": "|μ| may be on either side of {}"}
-            claim = claims[self.verdict].format(decimal_text(self.threshold))
-            lines.append(("Verdict", f"{self.verdict}: {claim}{proviso * (self.verdict != 'undecided')}"))
+        if self.verdict is not None and judge is not None:
+            note = proviso if self.verdict != "undecided" else f" ({cause})" * bool(question.claims)
+            lines.append(("Verdict", judge.verdict_text(self.verdict) + note))
         return lines
 
-    def any_model_text(self) -> str:
-        assert self.any_model_low is not None and self.any_model_high is not None and self.confidence
-        if self.any_model_low == self.any_model_high:
-            return f"μ = {show_number(self.any_model_low)}, since every label that counts is known"
-        return f"{show_range(self.any_model_low, self.any_model_high)}, with {100 * self.confidence:.15g}% confidence"
+    def any_model_lines(self) -> list[str]:
+        """The first says how sure all of them are."""
+        if self.any_model is None or self.any_model_low is None or self.any_model_high is None or not self.confidence:
+            return []
+        question = self.instance.asked
+        lines = [show_range(self.any_model_low, self.any_model_high)] * (len(question.rates.gaps) == 1)
+        first, *others = lines + ([] if question.single_gap else summary(self.any_model))
+        if self.confidence == 1:
+            return [f"{first}, since every label that counts is known", *others]
+        return [
+            f"{first}, with {100 * self.confidence:.15g}% confidence{' for all these at once' * bool(others)}",
+            *others,
+        ]
+
+    def rate_table(self) -> Table:
+        """The estimates, and beside each the range for any model, or in the class if the finding rests on that."""
+        if self.any_model is None:
+            return super().rate_table()
+        trusted = self.trusts_class and self.has_proof
+        basis, also = "In the class" if trusted else "Any model", self.has_proof and not trusted
+        rows = []
+        for place, (group, rate) in enumerate(
+            zip(self.groups, self.rates if trusted else self.any_model.rates, strict=True)
+        ):
+            rate_guess, impact_guess = ("none" if each is None else f"{each:.3f}" for each in group[-2:])
+            proved = [show_ends(self.rates[place].low, self.rates[place].high)] if also else []
+            ranges = show_ends(rate.low, rate.high), show_ends(rate.impact_low, rate.impact_high)
+            rows.append(
+                [*self._naming(rate), f"{group.labelled:,}", rate_guess, ranges[0], *proved, impact_guess, ranges[1]]
+            )
+        return ["Group", "Rows", "Labels", "Rate", basis, *["In the class"] * also, "Impact ratio", basis], rows
 
     def twins_text(self) -> str | None:
         return self.unequal_twins and (
@@ -144,7 +183,7 @@ class AuditResult(RangeResult):
         needing = (
             "the estimate and the verdict need that too" if self.trusts_class else "only the proved interval needs that"
         )
-        in_class = self.mu_low is not None and report(
+        in_class = self.has_proof and report(
             self._range_lines(), ("Holds if", f"the model is in the class {self.instance.hypotheses}; {needing}")
         )
         return report(
@@ -152,6 +191,7 @@ class AuditResult(RangeResult):
             in_class,
             self.contradiction and super()._outside(),
             self.unequal_twins and ("Inputs", self.twins_text()),
+            not self.instance.asked.single_gap and columns(*self.rate_table()),
             *self.spending(),
             self.finish_with and ("Finish", f"with no class, and keep these labels: {self.finish_with}"),
         )
@@ -160,9 +200,9 @@ class AuditResult(RangeResult):
         return self._findings()
 
     def _basis(self) -> str:
-        if self.any_model_low == self.any_model_high or not self.session.log.rounds:
+        if self.confidence in (None, 1) or not self.session.log.rounds:
             return super()._basis()
-        return "rests on random draws" + (f"; in the class, {super()._basis()}" if self.mu_low is not None else "")
+        return "rests on random draws" + (f"; in the class, {super()._basis()}" if self.has_proof else "")
 
 
 def _brief(value: object) -> str:

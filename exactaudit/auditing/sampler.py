@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from fractions import Fraction
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,24 +21,17 @@ LEAST_ROUND, FIRST_ROUND, FIRST_BATCH = 8, 30, 300
 IDLE_EMPHASIS = 0.05  # shared by the rates that no open aim needs, so that a wrong guess about them can be noticed
 
 
-class Task(NamedTuple):
-    """An aim, with the guess that it is measured from."""
+def _slack(aim: Aim, bounds: Bounds) -> list[float]:
+    """For each side, how far inside the margin the bounds are."""
+    low, high = map(float, bounds.interval(aim.form))
+    return [aim.margin - (aim.centre - low if side > 0 else high - aim.centre) for side in aim.sides]
 
-    aim: Aim
-    guess: float
 
-    def slack(self, bounds: Bounds) -> list[float]:
-        """For each side, how far inside the margin the bounds are."""
-        low, high = map(float, bounds.interval(self.aim.form))
-        return [self.aim.margin - (self.guess - low if side > 0 else high - self.guess) for side in self.aim.sides]
-
-    def lacking(self, sampled: Sampled, margin: float) -> float:
-        """The evidence still to be won. An interval may shift, so one side can make up for half of the other."""
-        bets, goal = sampled.bets(self.aim.form), needed(sampled.survey.delta)
-        sides = [
-            np.clip(goal - bets.evidence(self.guess - side * margin, side), -goal, 2 * goal) for side in self.aim.sides
-        ]
-        return float(max(sum(sides) / len(sides), max(sides) / 2, 0))
+def _lacking(aim: Aim, sampled: Sampled) -> float:
+    """The evidence still to be won. An interval may shift, so one side can make up for half of the other."""
+    bets, goal = sampled.bets(aim.form), needed(sampled.survey.delta)
+    sides = [np.clip(goal - bets.evidence(aim.centre - side * aim.margin, side), -goal, 2 * goal) for side in aim.sides]
+    return float(max(sum(sides) / len(sides), max(sides) / 2, 0))
 
 
 class Sampler:
@@ -80,9 +72,9 @@ class Sampler:
             return None
         guesses = self.guesses(labels)
         centres = survey.centres(sampled.known, guesses)
-        tasks = self._open_tasks(labels, sampled, centres)
+        aims = self._open_aims(labels, sampled, centres)
         coefficients, guesses = survey.coefficients[:, units], guesses[units]
-        emphasis, hardest = self._emphasis(tasks, sampled, abs(coefficients), guesses)
+        emphasis, hardest = self._emphasis(aims, sampled, abs(coefficients), guesses)
         sizes = emphasis[:, None] * abs(coefficients)
         wager, margin, forecast = self._wager(hardest, sampled, sizes, guesses, room)
         count = int(min(most, self._size(forecast, len(labels), self._settled(labels) is not None)))
@@ -107,48 +99,48 @@ class Sampler:
             spans=spans.tolist(),
         )
 
-    def _open_tasks(self, labels: Mapping[int, int], sampled: Sampled, centres: Array) -> list[Task]:
+    def _open_aims(self, labels: Mapping[int, int], sampled: Sampled, centres: Array) -> list[Aim]:
         """What is still to be shown, or everything if the guess sees nothing."""
 
         def guess(form: Form) -> float:
             return float(sampled.interval(form).nearest(Fraction(float(centres @ self.survey.factors(form)))))
 
         proved = self._settled(labels)
-        tasks = [Task(aim, guess(aim.form)) for aim in self.question.aims(guess, proved)]
-        if self.inquiry and proved and any(min(task.slack(proved)) < 0 for task in tasks):
+        aims = self.question.aims(guess, sampled, proved)
+        if self.inquiry and proved and any(min(_slack(aim, proved)) < 0 for aim in aims):
             self.inquiry.tighten(labels)
         joined = self.joined(sampled, labels)
-        return [task for task in tasks if sum(task.slack(joined)) < 0] or tasks
+        return [aim for aim in aims if sum(_slack(aim, joined)) < 0] or aims
 
-    def _emphasis(self, tasks: list[Task], sampled: Sampled, sizes: Array, guesses: Array) -> tuple[Array, Task]:
-        """How often to draw for each form of the basis, so that all tasks end together, and the hardest task.
+    def _emphasis(self, aims: list[Aim], sampled: Sampled, sizes: Array, guesses: Array) -> tuple[Array, Aim]:
+        """How often to draw for each form of the basis, so that all aims are met together, and the hardest aim.
 
         Draws go with 1/margin where the guess is right, and with the variance over margin² where it is unsure.
         """
-        factors = abs(np.array([self.survey.factors(task.aim.form) for task in tasks])) * sizes.any(axis=1)
-        margins = np.array([task.aim.margin for task in tasks])
-        lacking = np.array([task.lacking(sampled, task.aim.margin) for task in tasks]) + 1e-3
+        factors = abs(np.array([self.survey.factors(aim.form) for aim in aims])) * sizes.any(axis=1)
+        margins = np.array([aim.margin for aim in aims])
+        lacking = np.array([_lacking(aim, sampled) for aim in aims]) + 1e-3
         efforts = (
             lacking / margins * (1 + factors @ (sizes @ (guesses * (1 - guesses))) / margins) * factors.any(axis=1)
         )
         wanted = (efforts[:, None] * factors).max(axis=0) + 1e-300
         emphasis = np.maximum(wanted / wanted.max(), IDLE_EMPHASIS / len(sizes))
-        return np.where(sizes.any(axis=1), emphasis, 1), tasks[efforts.argmax()]  # a known rate adds to no span
+        return np.where(sizes.any(axis=1), emphasis, 1), aims[efforts.argmax()]  # a known rate adds to no span
 
     def _wager(
-        self, task: Task, sampled: Sampled, sizes: Array, guesses: Array, room: float
+        self, aim: Aim, sampled: Sampled, sizes: Array, guesses: Array, room: float
     ) -> tuple[Wager, float, float]:
-        """A wager, the margin that it is meant for, and about how many draws will finish the task.
+        """A wager, the margin that it is meant for, and about how many draws will meet the aim.
 
         If so many would not fit in `room`, the margin is the wider one that they can reach.
         """
-        own = sizes[self.survey.factors(task.aim.form) != 0].sum(axis=0)
-        own, margin, forecast = own if own.any() else sizes.sum(axis=0), task.aim.margin, None
+        own = sizes[self.survey.factors(aim.form) != 0].sum(axis=0)
+        own, margin, forecast = own if own.any() else sizes.sum(axis=0), aim.margin, None
         counts = (sizes > 0).sum(axis=1).tolist()
         while True:
             wager = best_wager(own, guesses, margin)
             shares = wager.weights(sizes, guesses).sum(axis=1) / wager.weights(own, guesses).sum()
-            draws = task.lacking(sampled, margin) / wager.growth * shares  # for each form of the basis
+            draws = _lacking(aim._replace(margin=margin), sampled) / wager.growth * shares  # for each form of the basis
             dwindling = (-count * math.expm1(-each / count) for each, count in zip(draws, counts, strict=True) if count)
             forecast = forecast or sum(dwindling)
             if np.minimum(draws, counts).sum() <= room or margin > 1:

@@ -120,9 +120,9 @@ class Survey:
         filled = np.where(known < 0, guesses, known)
         return self.constants + [each @ filled for each in self.coefficients]
 
-    def groups(self, known: Array, guesses: Array | None, estimate: Fraction | None) -> tuple[GroupRate, ...]:
+    def groups(self, sampled: "Sampled", guesses: Array | None, estimate: Fraction | None) -> tuple[GroupRate, ...]:
         """With one gap, the estimates of its two rates are shifted to differ by the one of μ."""
-        sampled, labels, values = Sampled(self, known), known[self.unit_of_row], list[float | None]()
+        known, labels, values = sampled.known, sampled.known[self.unit_of_row], list[float | None]()
         for rate, tallies in zip(self.rates.each, self.tally.matrix, strict=True):
             if (certain := sampled.certain.interval(rate.form)).width and guesses is not None:
                 gain = exact.quotients(tallies, rate.form.scale) @ np.where(known < 0, guesses, known)
@@ -189,7 +189,6 @@ class Sampled(Bounds):
         if form not in self._intervals:
             both = certain = self.certain.interval(form)
             if certain.width:
-                low, high = self.bets(form).interval(self.survey.delta)
-                both = Interval(max(low, certain.low), min(high, certain.high))
+                both = Interval(*self.bets(form).interval(self.survey.delta)).cut_to(certain)
             self._intervals[form] = both if both.width > 0 else certain  # otherwise the bets have missed
         return self._intervals[form]

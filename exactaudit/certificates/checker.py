@@ -27,11 +27,12 @@ from exactaudit.milp import Solver, working
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.bounds import Interval, Stated
-from exactaudit.problem.forms import Limit
+from exactaudit.problem.forms import Form, Limit
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Answers
 from exactaudit.problem.problem import Problem
-from exactaudit.wording import report
+from exactaudit.problem.question import Question
+from exactaudit.wording import counted, report
 
 OUTRIGHT = "proved outright"
 
@@ -122,25 +123,43 @@ def _check_cost(certificate: CostCertificate, problem: Problem, deadline: Deadli
     return claim, f"rests on {trusted}, which solved it again" if trusted else OUTRIGHT, referee.basis
 
 
+def _stated(certificate: AuditCertificate, question: Question) -> dict[Form, Interval]:
+    gaps, rates = [*filter(None, [certificate.interval]), *certificate.gaps], certificate.rates
+    demand(
+        len(gaps) == len(question.rates.gaps), f"there must be {counted(len(question.rates.gaps), 'interval')} of gaps"
+    )
+    demand(len(rates) in (0, len(question.rates.each)), f"there must be {len(question.rates.each)} intervals of rates")
+    forms = [*(gap.form for gap in question.rates.gaps), *(rate.form for rate in question.rates.each)]
+    return {form: Interval(*map(Fraction, ends)) for form, ends in zip(forms, [*gaps, *rates], strict=False)}
+
+
 def _check_audit(certificate: AuditCertificate, problem: Problem, deadline: Deadline) -> tuple[str, str, str]:
-    low, high = map(Fraction, certificate.interval)
-    witnesses = members_of_class(problem, certificate.witnesses, deadline)
+    question, answers, verdict = problem.question, problem.answers, certificate.verdict
+    stated, witnesses = _stated(certificate, question), members_of_class(problem, certificate.witnesses, deadline)
     attained = list(map(Fraction, certificate.attained))
     demand([problem.gap.at(problem.objective.value(each)) for each in witnesses] == attained, "a witness has another μ")
+    demand(verdict is None or verdict in question.claims, "the question has no such verdict")
+    demand(
+        not certificate.settled or verdict or question.is_settled_by(Stated(stated)), "the intervals do not settle it"
+    )
     referee = Referee(problem, certificate.solver, deadline)
     checks = problem.answers_of(problem.instance.replace(answers=certificate.checks).answers)
-    demand(referee.fits(problem.answers.union(checks)), "no hypothesis in the class gives the answers and the checks")
-    for limit, side in ((Limit(problem.gap, high), "above"), (Limit(problem.gap.negated, -low), "below")):
-        demand(
-            referee.proves(problem.answers, partial(VersionSpace.keeps, limit=limit)),
-            f"a hypothesis lies {side} the interval",
-        )
-    demand(
-        not certificate.settled or problem.question.is_settled_by(Stated({problem.gap: Interval(low, high)})),
-        "the interval is above 2ε",
-    )
-    claim = f"{low} ≤ μ ≤ {high} for every model in the class that gives the answers"
-    return claim + ", which settles μ to within ε" * certificate.settled, OUTRIGHT, referee.basis
+    demand(referee.fits(answers.union(checks)), "no hypothesis in the class gives the answers and the checks")
+    for form, (low, high) in reversed(stated.items()):  # the rates first, which may bound a gap
+        for limit, side in ((Limit(form, high), "above"), (Limit(form.negated, -low), "below")):
+            demand(
+                referee.proves(answers, partial(VersionSpace.keeps, limit=limit)),
+                f"a hypothesis lies {side} the interval",
+            )
+    claim = f"{len(stated):,} intervals of gaps and rates"
+    if verdict is not None:
+        demand(referee.proves(answers, question.claims[verdict]), "a hypothesis goes against the verdict")
+        claim = f"the verdict {question.verdict_text(verdict)}, and {claim},"
+    elif len(stated) == 1:
+        claim = " ≤ μ ≤ ".join(map(str, stated[problem.gap]))
+    claim += " for every model in the class that gives the answers"
+    settles = f", which settles {'μ' if question.single_gap else 'the question'}"
+    return claim + settles * certificate.settled, OUTRIGHT, referee.basis
 
 
 def verify(path: PathLike, *, time_limit: float | None = None) -> Verification:

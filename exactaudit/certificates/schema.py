@@ -40,7 +40,10 @@ class AuditCertificate(Strict):
     kind: Literal["audit"]
     instance: dict[str, Any]
     checks: dict[int, Literal[0, 1]]
-    interval: tuple[Ratio, Ratio]
+    interval: tuple[Ratio, Ratio] | None = None  # for the estimate of one gap. Any other question has the next three
+    gaps: list[tuple[Ratio, Ratio]] = []
+    rates: list[tuple[Ratio, Ratio]] = []
+    verdict: str | None = None
     settled: bool
     witnesses: Labelings
     attained: list[Ratio]

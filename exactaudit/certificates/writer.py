@@ -54,16 +54,22 @@ def _cost(result: CostResult) -> tuple[dict[str, Any], str]:
 def _audit(result: "AuditResult") -> tuple[dict[str, Any], str]:
     if (inquiry := result.session.inquiry) is None:
         raise InputError("there is nothing to certify without a class; the log is the evidence of a sampled interval")
-    space = inquiry.problem.space
-    models = [model for model in (result.model_low, result.model_high) if model is not None]
+    problem, known = inquiry.problem, inquiry.known(result.labels)
+    assert known is not None
+    witnesses = [each for each in known.bracket(problem.gap)[2:4] if isinstance(each, int)]
     body = {
         "kind": "audit",
         "instance": instance_file.to_dict(result.instance.replace(answers=result.labels)),
         "checks": dict(result.checks),
-        "interval": [str(result.mu_low), str(result.mu_high)],
         "settled": result.manipulation_proof,
-        "witnesses": [bits.to_text(space.adopt(model), space.size) for model in models],
-        "attained": [str(mu) for mu in (result.witness_low, result.witness_high) if mu is not None],
+        "witnesses": [bits.to_text(each, problem.size) for each in witnesses],
+        "attained": [str(problem.gap.at(problem.objective.value(each))) for each in witnesses],
         "solver": _solver(inquiry.oracle.rests_on),
     }
-    return body, f"{result.mu_low} ≤ μ ≤ {result.mu_high}"
+    if result.mu_low is not None and (problem.question.single_gap or not result.rates):
+        body["interval"] = [str(result.mu_low), str(result.mu_high)]
+    for name in () if problem.question.single_gap else ("gaps", "rates"):
+        body[name] = [[str(each.low), str(each.high)] for each in getattr(result, name)]
+    if verdict := problem.question.verdict(known):
+        return body | {"verdict": verdict}, f"the verdict {problem.question.verdict_text(verdict)}"
+    return body, f"{result.mu_low} ≤ μ ≤ {result.mu_high}" if "interval" in body else "the ranges of the rates and gaps"

@@ -22,7 +22,6 @@ SpotChecks = Annotated[
     int | None,
     option("Fix the number of random checks, and rely on the class. By default, as many as any model takes.", "N"),
 ]
-Threshold = Annotated[str | None, option("Say whether |μ| is within this, beyond it, or undecided.", "NUMBER")]
 Delta = Annotated[float, option("The chance that the result for any model may be wrong.", "P")]
 Report = Annotated[Path | None, option("Write one HTML page to hand over.", "FILE")]
 LOG_HELP = "The file that keeps every answer, and from which the audit resumes."
@@ -43,7 +42,7 @@ def _start(source: Source, outputs: Outputs, *others: Path | None, predictions: 
     check_report(outputs.report)
     if outputs.plot:
         plots.check_picture(outputs.plot)
-    instance, labels = source.with_predictions(predictions)
+    instance, labels = source.unasked().with_predictions(predictions)
     if outputs.certificate and instance.hypotheses is None:
         raise InputError("a certificate needs a class; with none, --log keeps the evidence and --report presents it")
     return instance, labels
@@ -53,7 +52,7 @@ def _conclude(result: Any, source: Source, outputs: Outputs, as_json: bool) -> N
     from exactaudit import plots
 
     paid = result.session.box and result.session.box.predictions is None
-    saved = rescue_labels(result.session.log) if paid and result.estimate is None else None
+    saved = rescue_labels(result.session.log) if paid and not result.ended_well else None
     if result.finish_with:
         result = replace(result, finish_with=finishing_command(sys.argv[1:], source, saved))
     show(result, as_json)
@@ -78,7 +77,6 @@ def audit(
     auditor: AuditorName = "greedy",
     budget: Budget = None,
     spot_checks: SpotChecks = None,
-    threshold: Threshold = None,
     log: Annotated[Path | None, option(LOG_HELP, "FILE")] = None,
     learner: Annotated[str | None, option("halving, sampled-halving, perceptron or consistent.", "NAME")] = None,
     delta: Delta = 0.05,
@@ -92,7 +90,7 @@ def audit(
     seed: flag.Seed = 0,
     as_json: flag.Json = False,
 ) -> None:
-    """Query a black box until its μ is known to within ε. With no --class, by sampling alone."""
+    """Query a black box until the question is settled. With no --class, by sampling alone."""
     from exactaudit.auditing.command import Command
     from exactaudit.io.plugins import load_object
 
@@ -108,7 +106,7 @@ def audit(
             auditor=auditor,
             budget=budget,
             spot_checks=spot_checks,
-            threshold=threshold,
+            **source.asking,
             log=log,
             learner=learner,
             delta=delta,
@@ -132,7 +130,6 @@ def ask(
     auditor: AuditorName = "greedy",
     budget: Budget = None,
     spot_checks: SpotChecks = None,
-    threshold: Threshold = None,
     delta: Delta = 0.05,
     report: Report = None,
     plot: flag.Plot = None,
@@ -153,7 +150,7 @@ def ask(
         auditor=auditor,
         budget=budget,
         spot_checks=spot_checks,
-        threshold=threshold,
+        **source.asking,
         delta=delta,
         solver=solver,
         time_limit=time_limit,
@@ -174,7 +171,7 @@ def answer(
     as_json: flag.Json = False,
 ) -> None:
     """Record the labels that a vendor sent back."""
-    finish(api.answer(source.load(), log, reply, pos_label=source.pos_label, sheet=reply_sheet), as_json)
+    finish(api.answer(source.unasked().load(), log, reply, pos_label=source.pos_label, sheet=reply_sheet), as_json)
 
 
 COMMANDS = (audit, ask, answer)

@@ -52,7 +52,7 @@ def finishing_command(arguments: Sequence[str], source: Source, saved_log: str |
             words.append(word)
     if source.models and source.exclude is not None:
         words += ["--exclude", ",".join(source.models)]
-    if not source.group:  # an instance file, which has a class of its own
+    if not source.group and not source.by:  # an instance file, which has a class of its own
         words += ["--class", "none"]
     words += ["--log", saved_log] if saved_log else []
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

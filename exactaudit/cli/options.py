@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -37,7 +37,7 @@ ClassSpec = Annotated[
         "--class",
     ),
 ]
-Epsilon = Annotated[str | None, option("The accuracy ε, such as 0.05 or 1/20.", "NUMBER")]
+Epsilon = Annotated[str | None, option("The accuracy ε, such as 0.05 or 1/20. For a verdict, the margin.", "NUMBER")]
 SOURCE_HELP = "A bundled instance's name, an instance file, or a data table."
 
 
@@ -50,8 +50,20 @@ class Source:
     hypotheses: ClassSpec = None
     metric: Annotated[
         str | None,
-        option("demographic-parity (default), equal-opportunity, false-positive-gap or accuracy-gap.", "NAME"),
+        option(
+            "demographic-parity (default), equal-opportunity, false-positive-gap, equalized-odds or accuracy-gap.",
+            "NAME",
+        ),
     ] = None
+    question: Annotated[str | None, option("estimate (default), or verdict with --threshold or --ratio.", "NAME")] = (
+        None
+    )
+    threshold: Annotated[
+        str | None,
+        option("The largest gap that passes. With no --question, an audit only judges its estimate by it.", "NUMBER"),
+    ] = None
+    ratio: Annotated[str | None, option("The least ratio of two rates that passes, such as 0.8.", "NUMBER")] = None
+    by: Annotated[list[str] | None, option("Each value, or combination of values, is a group.", "A,B")] = None
     group: Annotated[str | None, option("Group 1: COLUMN, COLUMN=A, COLUMN=A|B, or one like age>=25.", "RULE")] = None
     versus: Annotated[str | None, option("Group 0, if not all the rest.", "RULE")] = None
     features: Annotated[list[str] | None, option("The model's input columns.", "A,B")] = None
@@ -70,14 +82,24 @@ class Source:
     encoding: Annotated[str | None, option("The text encoding, such as cp1252, if not UTF-8.", "NAME")] = None
     sheet: Annotated[str | None, option("The sheet of a workbook.", "NAME")] = None
 
+    @property
+    def asking(self) -> dict[str, Any]:
+        return {"question": self.question, "threshold": self.threshold, "ratio": self.ratio}
+
+    def unasked(self) -> "Source":
+        """For the audits, which pose the question themselves."""
+        return replace(self, question=None, threshold=None, ratio=None)
+
     def with_predictions(self, rule: str | None) -> "tuple[Instance, Array | None]":
         from exactaudit.io.options import TableOptions
         from exactaudit.io.sources import load_with_predictions
+        from exactaudit.problem.instance import overriding
 
         table = {each.name: getattr(self, each.name) for each in fields(TableOptions) if each.name != "predictions"}
         table = {name: ",".join(value) if isinstance(value, list) else value for name, value in table.items()}
         options = TableOptions(**table, predictions=rule)
-        return load_with_predictions(self.source, own_class(self.hypotheses), self.epsilon, self.metric, options)
+        given = overriding(epsilon=self.epsilon, metric=self.metric, **self.asking)
+        return load_with_predictions(self.source, own_class(self.hypotheses), given, options)
 
     def load(self) -> "Instance":
         return self.with_predictions(None)[0]

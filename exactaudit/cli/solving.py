@@ -83,7 +83,7 @@ def diameter(
     seed: flag.Seed = 0,
     as_json: flag.Json = False,
 ) -> None:
-    """How far μ can move among the models that fit the answers."""
+    """How far the gaps can move among the models that fit the answers."""
     from exactaudit.wording import show_rounded
 
     instance = source.load()

@@ -125,7 +125,10 @@ def theory(
         instances: Any = [source.load()]
     else:
         made = {"hypotheses": own_class(source.hypotheses), "epsilon": source.epsilon}
-        instances = [api.generate(family, **made, random_state=seed + index) for index in range(count)]
+        changes = {name: value for name, value in source.asking.items() if value is not None}
+        instances = [
+            api.generate(family, **made, random_state=seed + index).replace(**changes) for index in range(count)
+        ]
     where = {"solver": solver, "threads": threads, "jobs": jobs, "scheduler": scheduler, "time_limit": time_limit}
     with progress() as tell:
         tell(f"checking {len(instances):,} instances")

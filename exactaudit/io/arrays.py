@@ -12,12 +12,13 @@ from exactaudit.bits import Array
 from exactaudit.errors import InputError, first_few, near_matches
 from exactaudit.frames import as_pandas, is_frame, take_rows
 from exactaudit.hypotheses import Table, parse_class
-from exactaudit.io.cells import Cells
+from exactaudit.io.cells import PLACEHOLDERS, Cells
 from exactaudit.io.labels import POSITIVE_HINT, column_labels
 from exactaudit.io.rules import Rule
 from exactaudit.io.selection import Selection, group_names, nonnegative
 from exactaudit.problem.features import Feature, Numbers
 from exactaudit.problem.instance import Instance
+from exactaudit.problem.metric import metric_names
 from exactaudit.problem.pool import Pool, check_size
 from exactaudit.problem.protocol import HypothesisClass
 
@@ -28,7 +29,10 @@ def from_data(
     sensitive_features: Any,
     hypotheses: str | HypothesisClass | None = None,
     epsilon: Any = None,
-    metric: str = "demographic-parity",
+    metric: str | Sequence[str] = "demographic-parity",
+    question: str = "estimate",
+    threshold: Any = None,
+    ratio: Any = None,
     y: Any = None,
     pos_label: Any = None,
     sample_weight: Any = None,
@@ -40,47 +44,59 @@ def from_data(
 ) -> Instance:
     """Build an instance. Rows are matched by position, and `answers` counts them from 0.
 
-    `group` is the value of `sensitive_features` that is group 1, or a list of them. Group 0 is `versus`, or else all
-    the rest. With just two values, `group` defaults to the greater. `pos_label` is the positive one of two labels in
-    `y`. `categories` names columns that are text whatever they hold. X may be left out for a `Table`. With no
-    `hypotheses`, the instance serves only an audit by sampling.
+    Each value of `sensitive_features`, or with several columns each combination that occurs, is a group. Of just two,
+    group 1 is the greater. Or name group 1 with `group`, a value or a list of them; group 0 is then `versus`, or else
+    all the rest. `pos_label` is the positive one of two labels in `y`. `categories` names columns that are text
+    whatever they hold. X may be left out for a `Table`. With no `hypotheses`, the instance serves only an audit by
+    sampling.
     """
+    sensitive_features = (
+        _table_of(sensitive_features) if isinstance(sensitive_features, Mapping) else sensitive_features
+    )
     given = {"X": X, "sensitive_features": sensitive_features, "y": y, "sample_weight": sample_weight}
     rows, index = _aligned({name: value for name, value in given.items() if value is not None})
-    frame, sensitive_features = _frame(X, rows), _column(sensitive_features)
+    frame, by = _frame(X, rows), _sensitive_columns(sensitive_features)
     check_size(rows, frame.shape[1])
-    name = name if isinstance(name := getattr(sensitive_features, "name", None), str) and name else "sensitive_features"
-    texts = _text_columns(categories, [*frame.columns, name])
+    texts = _text_columns(categories, [*frame.columns, *by])
 
-    sensitive = Cells.of_values(name, sensitive_features, is_text=name in texts)
-    rules = _group_rules(sensitive, sensitive_features, group, versus)
-    selection = Selection(rows, drop_missing, rules if group is not None or "na" in sensitive.keys else ())
-    in_group = selection.groups(*rules)
+    sensitive = [Cells.of_values(name, values, is_text=name in texts) for name, values in by.items()]
+    rules = _group_rules(sensitive, next(iter(by.values())), group, versus)
+    if rules is None:  # in Python, NA is more likely a region than a gap
+        sensitive = [replace(cells, placeholders=PLACEHOLDERS - {"na"}) for cells in sensitive]
+    selection = Selection(
+        rows, drop_missing, rules if rules and (group is not None or "na" in sensitive[0].keys) else ()
+    )
+    in_group = selection.groups(*rules) if rules else None
     label, weight = (
         None if given[name] is None else Cells.of_values(name, given[name]) for name in ("y", "sample_weight")
     )
     columns = [_Column(str(name), series, name in texts, X) for name, series in frame.items()]
-    for cells in filter(None, (label, weight, *(column.presence for column in columns))):
+    for cells in filter(None, (*(() if rules else sensitive), label, weight, *(column.presence for column in columns))):
         selection.need(cells)
     keep = selection.keep
+    if rules and in_group is not None:
+        codes, names = in_group[keep], group_names(*rules, keep & ~in_group)
+    else:
+        codes, names = selection.groups_by(list(map(Rule, sensitive)))
 
     pool = Pool(
         features=tuple(column.feature(keep) for column in columns),
-        group=in_group[keep],
+        group=codes,
         weight=nonnegative(weight.take(keep)) if weight else None,
         label=column_labels(label.take(keep), pos_label, POSITIVE_HINT) if label else None,
-        group_names=group_names(*rules, keep & ~in_group),
+        group_names=names,
         left_out=selection.left_out,
         kept=keep,
         source=() if keep.all() else tuple(column.cells() for column in columns),
-        marks=(replace(sensitive, name=""),),  # other groups may well come under the same name
+        marks=tuple(replace(cells, name="") for cells in sensitive),  # other groups may well come under the same name
         original=None if X is None else take_rows(X if is_frame(X) else _matrix(X), np.flatnonzero(keep)),
         index=index,
     )
     hypotheses = parse_class(hypotheses)
     if isinstance(hypotheses, Table) and hypotheses.rows == rows and not keep.all():
         hypotheses = Table(hypotheses.labelings[:, keep], names=hypotheses.names)
-    return Instance(hypotheses, pool, epsilon, metric, _known({} if answers is None else answers, keep, index))
+    known, metrics = _known({} if answers is None else answers, keep, index), ",".join(metric_names(metric))
+    return Instance(hypotheses, pool, epsilon, metrics, known, question=question, threshold=threshold, ratio=ratio)
 
 
 def _aligned(given: dict[str, Any]) -> tuple[int, pd.Index | None]:
@@ -133,9 +149,30 @@ def _frame(X: Any, rows: int) -> pd.DataFrame:
     return pd.DataFrame(matrix).add_prefix("x")
 
 
-def _column(values: Any) -> Any:
+def _table_of(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    if not columns:
+        raise InputError("sensitive_features has no columns")
+    _aligned({f"sensitive_features[{name!r}]": values for name, values in columns.items()})
+    return pd.DataFrame({name: as_pandas(values) for name, values in columns.items()})
+
+
+def _sensitive_columns(values: Any) -> dict[str, Any]:
+    """By name. Columns that have none are named as fairlearn names them."""
     values = as_pandas(values)
-    return as_pandas(values.iloc[:, 0]) if isinstance(values, pd.DataFrame) and values.shape[1] == 1 else values
+    if not isinstance(values, pd.DataFrame | pd.Series) and (matrix := np.asarray(values, dtype=object)).ndim == 2:
+        values = pd.DataFrame(matrix)
+    if not isinstance(values, pd.DataFrame):
+        values = [(getattr(values, "name", None), values)]
+    elif not (values := list(values.items())):
+        raise InputError("sensitive_features has no columns")
+    unnamed = [f"sensitive_feature_{place}" for place in range(len(values))] if values[1:] else ["sensitive_features"]
+    named = {
+        name if isinstance(name, str) and name else other: as_pandas(each)
+        for (name, each), other in zip(values, unnamed, strict=True)
+    }
+    if len(named) < len(values):
+        raise InputError("sensitive_features has two columns with one name")
+    return named
 
 
 def _text_columns(categories: Any, names: list[Any]) -> set[Any]:
@@ -149,9 +186,15 @@ def _text_columns(categories: Any, names: list[Any]) -> set[Any]:
     return wanted
 
 
-def _group_rules(cells: Cells, values: Any, group: Any, versus: Any) -> tuple[Rule, Rule | None]:
+def _group_rules(columns: list[Cells], values: Any, group: Any, versus: Any) -> tuple[Rule, Rule | None] | None:
+    """None if each value, or combination of values, is a group, and they are not just two."""
+    cells, *others = columns
+    if others and (group is not None or versus is not None):
+        raise InputError("group= and versus= name values of one column, and sensitive_features has several")
     if group is None:
         texts = {meaning: text for meaning, text in zip(cells.meanings, cells.texts, strict=True) if text}
+        if others or (len(texts) > 2 and versus is None):
+            return None
         if len(texts) != 2 or versus is not None:
             raise InputError(
                 f"{cells.name} has the values {first_few(sorted(texts.values(), key=str.casefold))}. "

@@ -1,6 +1,7 @@
 """What the cells of one column mean: numbers, categories, or nothing."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -139,11 +140,11 @@ class Cells:
             like = np.array([bool(ratio or numerals.NUMBER_LIKE.fullmatch(text)) for ratio, text in pairs])
             if max(like.mean(), like[self.codes].mean()) < 0.5:
                 categories = self.categories()
-                self._refuse_near_twins(categories.values)
+                self.refuse_near_twins(categories.values)
                 return categories
         return self.numbers(hint)
 
-    def _refuse_near_twins(self, values: tuple[str, ...]) -> None:
+    def refuse_near_twins(self, values: Iterable[str]) -> None:
         first: dict[str, str] = {}
         for value in values:
             if (other := first.setdefault(loose_key(key(value)), value)) != value:

@@ -1,4 +1,4 @@
-"""The instance file format, version 1."""
+"""The instance file format. What version 1 can say is written in it, so that its hash stays the same."""
 
 import hashlib
 import json
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
 from exactaudit import exact, limits
 from exactaudit.errors import InputError
@@ -16,6 +16,7 @@ from exactaudit.io.files import PathLike, about, parse_json, read_bytes, validat
 from exactaudit.problem.features import Numbers
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.pool import Pool, check_size
+from exactaudit.wording import counted
 
 Flags = Annotated[list[Literal[0, 1, False, True]], Field(fail_fast=True)]
 
@@ -27,17 +28,22 @@ class Strict(BaseModel):
 class PoolSchema(Strict):
     features: Annotated[list[list[Any]], Field(fail_fast=True)] | None = None
     feature_names: list[str] | None = None
-    group: Flags
-    group_names: tuple[str, str] = ("group 0", "group 1")
+    group: Annotated[
+        list[Literal[False, True] | Annotated[StrictInt, Field(ge=0, lt=limits.GROUPS)]], Field(fail_fast=True)
+    ]
+    group_names: list[str] | None = None
     weight: list[Any] | None = None
     label: Flags | None = None
 
 
 class InstanceSchema(Strict):
-    format: Literal[1]
+    format: Literal[1, 2]
     name: str = ""
     epsilon: Any = None
     metric: str = "demographic-parity"
+    question: str = "estimate"
+    threshold: Any = None
+    ratio: Any = None
     hypotheses: dict[str, Any] = Field(alias="class")
     pool: PoolSchema | None = None
     answers: dict[int, Literal[0, 1, False, True]] = {}
@@ -45,17 +51,17 @@ class InstanceSchema(Strict):
 
 def from_dict(data: Any, name: str = "", **overrides: Any) -> Instance:
     """The overrides are fields of Instance, and take the place of what the data says."""
-    if isinstance(data, dict) and isinstance(version := data.get("format"), int) and version > 1:
-        raise InputError(f"format {version} is newer than this release, which reads format 1")
+    if isinstance(data, dict) and isinstance(version := data.get("format"), int) and version > 2:
+        raise InputError(f"format {version} is newer than this release, which reads formats 1 and 2")
     parsed = validated(InstanceSchema, data)
     parameters = dict(parsed.hypotheses)
     if not isinstance(kind := parameters.pop("kind", None), str):
         raise InputError("class.kind must name a class")
     with about("pool"):
         pool = None if parsed.pool is None else _pool(parsed.pool)
-    given = {"pool": pool, "epsilon": parsed.epsilon, "metric": parsed.metric, "answers": parsed.answers}
+    given = {name: getattr(parsed, name) for name in ("epsilon", "metric", "answers", "question", "threshold", "ratio")}
     hypotheses = overrides.pop("hypotheses") if "hypotheses" in overrides else make_class(kind, parameters)
-    return Instance(hypotheses, **given | overrides, name=parsed.name or name)
+    return Instance(hypotheses, pool, **given | overrides, name=parsed.name or name)
 
 
 def _pool(pool: PoolSchema) -> Pool:
@@ -71,7 +77,13 @@ def _pool(pool: PoolSchema) -> Pool:
     features = tuple(Numbers.read(name, [row[index] for row in rows]) for index, name in enumerate(names))
     weight = None if pool.weight is None else Numbers.read("weight", pool.weight)
     label = None if pool.label is None else np.array(pool.label)
-    return Pool(features, np.array(pool.group), weight, label, pool.group_names)
+    count = max(2, max(pool.group, default=0) + 1)
+    if pool.group_names is None and count > 2 and (unused := set(range(count)) - set(pool.group)):
+        raise InputError(f"group[{pool.group.index(count - 1)}] is {count - 1}, but no row is in group {min(unused)}")
+    groups = tuple(pool.group_names or (f"group {code}" for code in range(count)))
+    if len(groups) < count:
+        raise InputError(f"group_names has {counted(len(groups), 'name')} for {count} groups")
+    return Pool(features, np.array(pool.group), weight, label, groups)
 
 
 def _written(column: Numbers) -> list[int | str]:
@@ -86,8 +98,11 @@ def _written(column: Numbers) -> list[int | str]:
 def to_dict(instance: Instance) -> dict[str, Any]:
     """Text features are written as their 0/1 inputs."""
     data: dict[str, Any] = {"format": 1, "name": instance.name, "metric": instance.metric}
-    if instance.epsilon is not None:
-        data["epsilon"] = str(instance.epsilon)
+    if not instance.asked.single_gap or len(instance.asked.rates.absent) > 0:
+        data |= {"format": 2, "question": instance.question}
+    for name in ("epsilon", "threshold", "ratio"):
+        if getattr(instance, name) is not None:
+            data[name] = str(getattr(instance, name))
     data["class"] = instance.hypotheses.to_dict() if instance.hypotheses else {"kind": NO_CLASS}
     if (pool := instance.pool) is not None:
         data["pool"] = written = {"group": pool.group.astype(int).tolist(), "group_names": list(pool.group_names)}

@@ -13,6 +13,7 @@ class TableOptions:
 
     group: str | None = None
     versus: str | None = None
+    by: Names | None = None
     features: Names | None = None
     exclude: Names | None = None
     categories: Names | None = None

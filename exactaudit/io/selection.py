@@ -1,14 +1,15 @@
 """Which rows of a source make the pool, and in which group."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from exactaudit.bits import Array
-from exactaudit.errors import InputError, first_few
+from exactaudit.errors import InputError, TooLarge, first_few
 from exactaudit.io.cells import Cells
 from exactaudit.io.rules import Rule
-from exactaudit.problem.features import Numbers
+from exactaudit.problem.features import Numbers, merge_rows
+from exactaudit.problem.pool import check_groups
 from exactaudit.spelling import key
 
 
@@ -55,12 +56,42 @@ class Selection:
             self.keep &= one | zero
         return one
 
+    def groups_by(self, rules: Sequence[Rule]) -> tuple[Array, tuple[str, ...]]:
+        """The group of each row that is kept by now, and the names. Each combination of values that occurs is one."""
+        parts = [_values(rule, self.keep) for rule in rules]
+        _, first_rows = found = merge_rows([codes for codes, _ in parts], int(self.keep.sum()))
+        try:
+            check_groups(len(first_rows))
+        except TooLarge as error:
+            raise TooLarge(f"by {', '.join(rule.cells.name for rule in rules)}, {error}") from None
+        order = np.lexsort([codes[first_rows] for codes, _ in reversed(parts)])
+        names = tuple(" & ".join(texts[codes[row]] for codes, texts in parts) for row in first_rows[order])
+        if len(names) < 2:
+            raise InputError(f"all rows are in the one group {names[0]}, so there is no gap")
+        return np.argsort(order)[found[0]], names
+
     @property
     def left_out(self) -> tuple[tuple[str, int], ...]:
         return ("with a missing value", self.missing), ("in neither group", self.neither)
 
 
-def group_names(group: Rule, versus: Rule | None, in_rest: Array) -> tuple[str, str]:
+def _values(rule: Rule, keep: Array) -> tuple[Array, list[str]]:
+    """Each kept row's rank among the values, and their names. Numbers come first, and a rule has just two values."""
+    if rule.sign:
+        return rule.flags(keep).astype(np.int64), [f"not {rule}", str(rule)]
+    cells = rule.cells.take(keep)
+    spelling = {cells.meanings[code]: cells.texts[code] for code in np.argsort(np.bincount(cells.codes), kind="stable")}
+    rank = {
+        meaning: place for place, meaning in enumerate(sorted(spelling, key=lambda each: (isinstance(each, str), each)))
+    }
+    if not cells.is_text and not cells.categorical:
+        cells.refuse_near_twins([spelling[each] for each in rank if isinstance(each, str)])
+    return np.array([rank[each] for each in cells.meanings])[cells.codes], [
+        f"{cells.name}={spelling[each]}" for each in rank
+    ]
+
+
+def group_names(group: Rule, versus: Rule | None, in_rest: Array) -> tuple[str, ...]:
     """Where group 0 is the rest, a few values are spelt out, so that a stray one shows."""
     if versus or group.sign not in ("=", "==") or not in_rest.any():
         return str(versus or f"not {group}"), str(group)

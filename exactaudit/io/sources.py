@@ -12,7 +12,7 @@ from exactaudit.hypotheses import parse_class
 from exactaudit.io.files import PathLike, about
 from exactaudit.io.instance_file import read_instance
 from exactaudit.io.options import TableOptions
-from exactaudit.problem.instance import Instance
+from exactaudit.problem.instance import Instance, overriding
 from exactaudit.problem.protocol import HypothesisClass
 
 
@@ -30,21 +30,23 @@ def load(
     hypotheses: str | HypothesisClass | None = None,
     epsilon: Any = None,
     metric: str | None = None,
+    question: str | None = None,
+    threshold: Any = None,
+    ratio: Any = None,
     **table_options: Any,
 ) -> Instance:
     """Read a source. The keywords are the flags, with `hypotheses` for --class and `pos_label` for --positive."""
-    return load_with_predictions(source, hypotheses, epsilon, metric, TableOptions(**table_options))[0]
+    given = overriding(epsilon=epsilon, metric=metric, question=question, threshold=threshold, ratio=ratio)
+    return load_with_predictions(source, hypotheses, given, TableOptions(**table_options))[0]
 
 
 def load_with_predictions(
-    source: PathLike, hypotheses: str | HypothesisClass | None, epsilon: Any, metric: str | None, options: TableOptions
+    source: PathLike, hypotheses: str | HypothesisClass | None, given: dict[str, Any], options: TableOptions
 ) -> tuple[Instance, Array | None]:
+    """`given` has fields of Instance."""
     if not isinstance(source, str | os.PathLike):
         raise InputError("load takes a name or a path; for arrays and data frames, use from_data")
     path = Path(source)
-    given: dict[str, Any] = {
-        key: value for key, value in (("epsilon", epsilon), ("metric", metric)) if value is not None
-    }
     if not path.exists() or path.is_dir():
         if str(source).lower() not in (names := bundled()):
             hint = "" if path.suffix else f", nor a bundled instance; {near_matches(str(source), names)}"

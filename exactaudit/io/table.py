@@ -95,10 +95,15 @@ class DataTable:
         places = [self._positions[key(name)][0] for name in names]
         return self._typed.iloc[self.lines[keep] - 2, places].reset_index(drop=True)
 
+    def listed(self, names: str | Iterable[str]) -> list[str]:
+        """Commas part the names, unless the whole is the name of a column."""
+        parts = [names] if isinstance(names, str) and self.has(names) else split_names(names)
+        return list({key(name): name for name in parts if name.strip()}.values())
+
     def select(self, names: str | Iterable[str]) -> list[str]:
         """Columns by a list of names, in which `*` stands for any text."""
         chosen: list[str] = []
-        for name in filter(str.strip, [names] if isinstance(names, str) and self.has(names) else split_names(names)):
+        for name in self.listed(names):
             matches = [] if self.has(name) else [each for each in self.names if fnmatchcase(key(each), key(name))]
             chosen += matches or [self._names.get(key(name)) or self.column(name).name]
         return list(dict.fromkeys(chosen))

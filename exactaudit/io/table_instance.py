@@ -23,10 +23,10 @@ def read_table_instance(
     """The instance, and the predictions if the options name any."""
     listed = _check_flags(hypotheses, options)
     texts = (options.group, options.versus, options.label, options.answers, options.predictions, options.weight)
-    names = [name for each in (options.features, options.exclude) if each for name in split_names(each)]
-    table = DataTable(path, [*filter(None, texts), *names], options)
+    wanted = [name for each in (options.features, options.exclude, options.by) if each for name in split_names(each)]
+    table = DataTable(path, [*filter(None, texts), *wanted], options)
     group, versus, label, answers, predictions = (table.rule(text) if text else None for text in texts[:5])
-    assert group is not None
+    by = [table.rule(text) for text in table.listed(options.by or ())]
     weight = table.column(options.weight) if options.weight else None
     models = [Rule(table.column(name)) for name in table.select(options.models or ())]
     outputs = [rule for rule in (label, predictions, *models) if rule]
@@ -40,24 +40,28 @@ def read_table_instance(
     check_size(len(table), len(feature_names))
     columns = [table.column(name) for name in feature_names]
 
-    selection = Selection(len(table), options.drop_missing, (group, versus, answers, *outputs))
-    in_group = selection.groups(group, versus)
-    for cells in [*columns, *filter(None, [weight]), *(rule.cells for rule in outputs)]:
+    selection = Selection(len(table), options.drop_missing, (group, versus, *by, answers, *outputs))
+    in_group = selection.groups(group, versus) if group else None
+    for cells in [*(rule.cells for rule in by), *columns, *filter(None, [weight]), *(rule.cells for rule in outputs)]:
         selection.need(cells)
     keep, positive = selection.keep, options.pos_label
+    if group and in_group is not None:
+        codes, names = in_group[keep], group_names(group, versus, keep & ~in_group)
+    else:
+        codes, names = selection.groups_by(by)
 
     pool = Pool(
         features=tuple(cells.take(keep).feature() for cells in columns),
-        group=in_group[keep],
+        group=codes,
         weight=nonnegative(weight.take(keep)) if weight else None,
         label=label.flags(keep, positive) if label else None,
-        group_names=group_names(group, versus, keep & ~in_group),
+        group_names=names,
         left_out=selection.left_out,
         lines=table.lines[keep],
         kept=keep,
         original=table.typed(feature_names, keep),
         source=() if keep.all() else tuple(columns),
-        marks=tuple(rule.cells for rule in (group, versus, *models) if rule),
+        marks=tuple(rule.cells for rule in (group, versus, *by, *models) if rule),
     )
     known = {}
     if answers:
@@ -74,8 +78,10 @@ def read_table_instance(
 def _check_flags(hypotheses: str | HypothesisClass | None, options: TableOptions) -> bool:
     """Return whether the class is a table of prediction columns."""
     listed = bool(options.models) if hypotheses is None else str(hypotheses).strip().lower() == "table"
-    if not options.group:
-        raise InputError("a data table needs --group, such as --group sex=F")
+    if not options.group and not any(map(str.strip, split_names(options.by or ()))):
+        raise InputError("a data table needs --group, such as --group sex=F, or --by, such as --by race,sex")
+    if options.by and (options.group or options.versus):
+        raise InputError("--by makes a group of every value, and does not go with --group or --versus")
     if listed and not options.models:
         raise InputError("--class table needs --models, which names its columns")
     if options.models and not listed:

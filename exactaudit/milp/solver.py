@@ -24,7 +24,8 @@ BACK_ENDS = {
 
 def _load(name: str) -> Any:
     if (module := BACK_ENDS.get(name) or BACK_ENDS.get(name[: name.find(":") + 1])) is None:
-        raise InputError(f"unknown solver {name!r}; {near_matches(name, ['auto', 'cpsat', 'cbc', 'pulp:NAME'])}")
+        names = ["auto", *(key + "NAME" * key.endswith(":") for key in BACK_ENDS)]
+        raise InputError(f"unknown solver {name!r}; {near_matches(name, names)}")
     with loading():
         return import_module(module)
 

@@ -63,6 +63,9 @@ def cost(
     instance: Instance,
     *,
     epsilon: Any = None,
+    question: str | None = None,
+    threshold: Any = None,
+    ratio: Any = None,
     solver: str = "auto",
     time_limit: float | None = None,
     threads: int = 1,
@@ -71,13 +74,13 @@ def cost(
     certify: bool = False,
     progress: Progress | None = None,
 ) -> CostResult:
-    """The fewest queries that always settle μ to within ε, and a strategy that achieves them.
+    """The fewest queries that always settle the question, and a strategy that achieves them.
 
     A time limit or Ctrl-C gives proved bounds and the best strategy so far. With `certify`, the result can go to
     `write_certificate`. `progress(lower, upper)` is called as the bounds move.
     """
     deadline = Deadline(time_limit)
-    instance = checked(instance, epsilon=epsilon)
+    instance = checked(instance, epsilon=epsilon, question=question, threshold=threshold, ratio=ratio)
     problem = Problem(instance)
     oracle = Oracle(problem, Solver(solver, threads, random_state))
     search = Minimax(oracle, problem.answers, Settings(threads, memory_bytes(memory), certify), progress)

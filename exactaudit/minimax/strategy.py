@@ -44,10 +44,19 @@ class Strategy:
 
     @property
     def interval(self) -> tuple[Fraction, Fraction] | None:
-        """The range of μ after the answers that lead here, or None if no hypothesis gives them."""
-        version_space, question = VersionSpace(self._oracle, self._answers, Deadline()), self._oracle.problem.question
-        version_space.close([gap.form for gap in question.rates.gaps])
-        return None if version_space.empty else question.headline(version_space)
+        """The range of μ after the answers that lead here, or None if no hypothesis gives them.
+
+        With several gaps, it is a proved range of the disparity.
+        """
+        version_space = VersionSpace(self._oracle, self._answers, Deadline())
+        version_space.close([gap.form for gap in version_space.question.rates.gaps])
+        return None if version_space.empty else version_space.question.headline(version_space)
+
+    @property
+    def verdict(self) -> str | None:
+        """The verdict that holds for every hypothesis here, if the question has one and there is any."""
+        version_space = VersionSpace(self._oracle, self._answers, Deadline())
+        return version_space.question.verdict(version_space) if version_space.inhabit() else None
 
     def after(self, label: int) -> "Strategy":
         if self._node is LEAF or label not in (0, 1):
@@ -79,11 +88,14 @@ class Strategy:
         if (row := self.query) is not None:
             pool = self._oracle.problem.instance.pool
             return f"ask row {row}" + (f" (line {pool.lines[row]})" if pool and pool.lines is not None else "")
+        if verdict := self.verdict:
+            return verdict
         if (interval := self.interval) is None:
             return "no hypothesis"
         short = all(len(str(end)) <= 6 or end.denominator == 1 for end in interval)
         low, high = (str(end) if short or abs(end) > 1e300 else f"{float(end):.4g}" for end in interval)
-        return f"μ = {low}" if interval[0] == interval[1] else f"μ in [{low}, {high}]"
+        name = self._oracle.problem.question.headline_name
+        return f"{name} = {low}" if interval[0] == interval[1] else f"{name} in [{low}, {high}]"
 
     def to_networkx(self) -> "networkx.DiGraph":
         """Nodes are the paths of `walk`, with `query` and `label`; edges have `answer`."""

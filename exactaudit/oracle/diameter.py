@@ -1,4 +1,4 @@
-"""`diameter`: how far μ can move within the version space."""
+"""`diameter`: how far the gaps can move within the version space."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,99 +9,104 @@ from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.milp import Solver
 from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.range_result import RangeResult, range_fields
+from exactaudit.oracle.ranges import close_ranges
 from exactaudit.oracle.version_space import VersionSpace
-from exactaudit.problem.instance import Instance
+from exactaudit.problem.bounds import Interval
+from exactaudit.problem.instance import Instance, checked
 from exactaudit.problem.problem import Problem
 from exactaudit.problem.protocol import Classifier
-from exactaudit.result import Result, Status, attempt, common_fields, stopped_because
-from exactaudit.wording import report, show_number
-
-
-@dataclass(frozen=True, repr=False)
-class RangeResult(Result):
-    """μ is proved to lie in [mu_low, mu_high]. Two models that fit attain witness_low and witness_high."""
-
-    mu_low: Fraction | None
-    mu_high: Fraction | None
-    witness_low: Fraction | None
-    witness_high: Fraction | None
-    model_low: Classifier | None
-    model_high: Classifier | None
-
-    def _range_lines(self) -> str:
-        assert self.mu_low is not None and self.mu_high is not None
-        ends = (("Lowest", self.witness_low, self.model_low), ("Highest", self.witness_high, self.model_high))
-        return report(
-            ("Proved", f"{show_number(self.mu_low)} ≤ μ ≤ {show_number(self.mu_high)}"),
-            *((name, f"μ = {show_number(mu)} for: {model}") for name, mu, model in ends if mu is not None),
-        )
-
-
-def range_fields(version_space: VersionSpace | None) -> dict[str, Any]:
-    """The fields of a RangeResult. Each witness is turned into a model and evaluated afresh."""
-    found: dict[str, Any] = {f"{name}_{end}": None for name in ("mu", "witness", "model") for end in ("low", "high")}
-    if version_space is None or version_space.empty:
-        return found
-    problem = version_space.oracle.problem
-    bracket = version_space.bracket(problem.gap)
-    for end, bound, witness in (("low", bracket.low, bracket.lowest), ("high", bracket.high, bracket.highest)):
-        found[f"mu_{end}"] = problem.gap.at(bound)
-        if witness is not None:
-            found[f"witness_{end}"] = problem.gap.at(problem.objective.value(witness))
-            found[f"model_{end}"] = problem.space.witness(witness)
-    return found
+from exactaudit.problem.statistics import Statistic
+from exactaudit.result import Status, attempt, common_fields, stopped_because
+from exactaudit.wording import columns, report, show_number
 
 
 @dataclass(frozen=True, repr=False)
 class DiameterResult(RangeResult):
     method: str
+    attained: Fraction | None = None  # the diameter is at least this
+    proved: Fraction | None = None  # and at most this
+    settled: bool | None = None  # None if that is not known, or there is no ε
+    rivals: tuple[Classifier, Classifier] | None = None  # two models that fit and conflict
+    verdict: str | None = None
 
     @property
     def diameter(self) -> Fraction | None:
-        """The diameter if it is known, else None."""
-        if self.status != Status.OPTIMAL or self.mu_high is None or self.mu_low is None:
-            return None
-        return self.mu_high - self.mu_low
+        """The width of the widest gap's range if it is known, else None."""
+        return self.proved if self.status == Status.OPTIMAL else None
 
     def _findings(self) -> str:
-        assert self.mu_low is not None and self.mu_high is not None
-        outer, inner = self.mu_high - self.mu_low, (self.witness_high or 0) - (self.witness_low or 0)
-        text = show_number(outer)
+        assert self.attained is not None and self.proved is not None
+        question, text = self.instance.asked, show_number(self.proved)
         if self.status != Status.OPTIMAL:
-            text = f"from {show_number(Fraction(inner))} to {text} ({stopped_because(self.status)})"
-        if (epsilon := self.instance.epsilon) is not None and not inner <= 2 * epsilon < outer:
-            text += "; settled, as this is at most 2ε" if outer <= 2 * epsilon else "; not settled, as this is above 2ε"
-        return report(("Diameter", text), self._range_lines(), ("Method", self.method))
+            text = f"from {show_number(self.attained)} to {text} ({stopped_because(self.status)})"
+        if self.settled is not None and not question.claims:
+            text += "; settled, as this is at most 2ε" if self.settled else "; not settled, as this is above 2ε"
+        rivals = () if question.single_gap else zip(("Conflict", "with"), self.rivals or (), strict=False)
+        return report(
+            self.verdict and ("Verdict", question.verdict_text(self.verdict)),
+            ("Diameter", text),
+            self._range_lines(),
+            *rivals,
+            not question.single_gap and columns(*self.rate_table()),
+            ("Method", self.method),
+        )
 
 
 def diameter(
     instance: Instance,
     *,
+    epsilon: Any = None,
+    question: str | None = None,
+    threshold: Any = None,
+    ratio: Any = None,
     solver: str = "auto",
     time_limit: float | None = None,
     threads: int = 1,
     random_state: int = 0,
     progress: Callable[[Fraction, Fraction], None] | None = None,
 ) -> DiameterResult:
-    """The range of μ over the hypotheses that fit the answers, with a model at each end.
+    """The range of each gap over the hypotheses that fit the answers, and whether they settle the question.
 
     A time limit or Ctrl-C gives proved outer ends and attained inner ones. `progress(attained, proved)` is called as
     the two diameters move.
     """
-    deadline, problem = Deadline(time_limit), Problem(instance)
-    oracle = Oracle(problem, Solver(solver, threads, random_state))
-    version_space, gaps = VersionSpace(oracle, problem.answers, deadline), [problem.gap]
+    deadline = Deadline(time_limit)
+    instance = checked(instance, epsilon=epsilon, question=question, threshold=threshold, ratio=ratio)
+    problem, asked = Problem(instance), instance.asked
+    oracle, gaps = Oracle(problem, Solver(solver, threads, random_state)), [gap.form for gap in asked.rates.gaps]
+    version_space, closer = VersionSpace(oracle, problem.answers, deadline), dict[Statistic, Interval]()
 
-    def tell() -> None:
-        if progress:
-            attained = max(Fraction(version_space.bracket(gap).attained_width, gap.scale) for gap in gaps)
-            progress(attained, max(version_space.interval(gap).width for gap in gaps))
+    def widths() -> tuple[Fraction, Fraction]:
+        attained = max(Fraction(version_space.bracket(gap).attained_width, gap.scale) for gap in gaps)
+        return attained, max(version_space.interval(gap).width for gap in gaps)
 
     def close() -> None:
-        if not version_space.close(gaps, tell):
+        if not asked.single_gap:
+            oracle.short_list(deadline)
+        if not version_space.close(gaps, lambda: progress(*widths()) if progress else None):
             raise OutOfTime
+        if asked.claims and asked.verdict(version_space) is None:
+            version_space.conflict()
+        if not asked.single_gap and not version_space.empty:
+            if not version_space.close([rate.form for rate in asked.rates.each]):
+                raise OutOfTime
+            close_ranges(version_space, deadline, closer)
 
     status = attempt(close)
-    rows = contradicting_rows(oracle, instance.answers, deadline) if version_space.empty else None
-    common = common_fields(instance, status, deadline, oracle.solver, rows)
-    return DiameterResult(**common, **range_fields(version_space), method=oracle.method)
+    if version_space.empty:
+        rows = contradicting_rows(oracle, instance.answers, deadline)
+        common = common_fields(instance, status, deadline, oracle.solver, rows)
+        return DiameterResult(**common, **range_fields(None), method=oracle.method)
+    known, decidable = VersionSpace(oracle, problem.answers), instance.epsilon is not None or asked.claims
+    rivals = known.rivals() if decidable else None
+    return DiameterResult(
+        **range_fields(known, closer),
+        attained=widths()[0],
+        proved=widths()[1],
+        settled=known.decide() if decidable else None,
+        rivals=rivals and (problem.space.witness(rivals[0]), problem.space.witness(rivals[1])),
+        verdict=(asked.verdict(known) or "undecided") if asked.claims else None,
+        method=oracle.method,
+        **common_fields(instance, status, deadline, oracle.solver),
+    )

@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import reduce
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime, spend
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.region import avoids
 from exactaudit.problem.bounds import Bounds, Interval, OneModel
-from exactaudit.problem.forms import Form, Limit
+from exactaudit.problem.forms import Form, Limit, Region
 from exactaudit.problem.objective import Answers, Goal
 
 SHARP_WORK = 1.0
@@ -72,6 +76,16 @@ class VersionSpace(Bounds):
     def labeling(self, witness: int) -> int:
         return self.store.labelings[self.positions[witness]]
 
+    def given(self, point: int, label: int) -> "VersionSpace":
+        return VersionSpace(self.oracle, self.answers.plus(point, label), self.deadline)
+
+    def inhabit(self) -> bool:
+        """Find a witness if there is none yet, and say whether there is one now."""
+        if not self.positions and self.is_open:
+            with suppress(OutOfTime):
+                self.empty = self.oracle.any_hypothesis(self.answers, self.deadline) is None
+        return bool(self.positions)
+
     def rivals(self) -> tuple[int, int] | None:
         """Two witnesses that conflict, if any are known."""
 
@@ -101,10 +115,7 @@ class VersionSpace(Bounds):
 
     def _bracket(self, form: Form) -> Bracket:
         spend(30_000)
-        high, less_low = (
-            min((self.oracle.problem.tally.objective(end).ceiling(self.answers), *self.store.proved(end, self.answers)))
-            for end in (form, form.negated)
-        )
+        high, less_low = self._bound(form), self._bound(form.negated)
         if not self.positions:
             return Bracket(-less_low, high)
         values = form.values(self.tallies)
@@ -112,6 +123,25 @@ class VersionSpace(Bounds):
         return Bracket(
             -less_low, high, self.labeling(least), self.labeling(most), (int(values[least]), int(values[most]))
         )
+
+    def _bound(self, form: Form) -> int:
+        """The least of what holds in any class, what was proved of the form, and what was proved of its rates."""
+        bounds = [
+            self.oracle.problem.tally.objective(form).ceiling(self.answers),
+            *self.store.proved(form, self.answers),
+        ]
+        if len(form.weights) > 1:
+            ends = (
+                (abs(weight), self.question.rates.each[tally].form, weight > 0)
+                for tally, weight in form.weights.items()
+            )
+            parts = [
+                (size, min(self.store.proved(rate if up else rate.negated, self.answers), default=None))
+                for size, rate, up in ends
+            ]
+            if all(bound is not None for _, bound in parts):
+                bounds.append(sum(size * (bound or 0) for size, bound in parts))
+        return min(bounds)
 
     def interval(self, form: Form) -> Interval:
         bracket = self.bracket(form)
@@ -170,6 +200,20 @@ class VersionSpace(Bounds):
             goal = Goal(self.deadline, most, most + 1) if self._patience.passed else Goal(self._patience, most)
             self.push(limit.form, bracket, goal)
         return self.empty or bracket.high <= most
+
+    def inside(self, region: Region) -> bool:
+        """The limit that a witness comes nearest to goes first, as the likeliest to be broken."""
+        if not self.inhabit():
+            return self.empty or super().inside(region)
+        if not region.holds(self.tallies).all():
+            return False
+        order = np.argsort(-region.excess(self.tallies).max(axis=1), kind="stable")
+        return all(self.keeps(region.limits[place]) for place in order.tolist())
+
+    def outside(self, region: Region) -> bool:
+        if self.positions and region.holds(self.tallies).any():
+            return False
+        return any(self.store.proved(region, self.answers)) or super().outside(region) or avoids(self, region)
 
     def narrow(self, form: Form, width: Fraction) -> bool:
         """Two witnesses say no, and two bounds say yes."""

@@ -1,11 +1,10 @@
 """What is known about some models, in the terms that a question asks. The oracle and the random draws both speak it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from exactaudit.bits import Array
 from exactaudit.problem.forms import Form, Region
 
 
@@ -31,6 +30,9 @@ class Interval(NamedTuple):
 
     def hull(self, other: "Interval") -> "Interval":
         return Interval(min(self.low, other.low), max(self.high, other.high))
+
+    def cut_to(self, other: "Interval") -> "Interval":
+        return Interval(max(self.low, other.low), min(self.high, other.high))
 
     def nearest(self, number: Fraction) -> Fraction:
         return min(max(number, self.low), self.high)
@@ -63,17 +65,17 @@ class Stated(Bounds):
         self.intervals = intervals
 
     def interval(self, form: Form) -> Interval:
-        return self.intervals[form]
+        return self.intervals.get(form) or Interval(form.at(-form.span), form.at(form.span))
 
 
 class OneModel(Bounds):
     """The labeling with these tallies."""
 
-    def __init__(self, tallies: Array) -> None:
-        self.tallies = tallies[None]
+    def __init__(self, tallies: Sequence[int]) -> None:
+        self.tallies = tallies
 
     def interval(self, form: Form) -> Interval:
-        return Interval(number := form.at(form.values(self.tallies)[0]), number)
+        return Interval(number := form.of(self.tallies), number)
 
 
 class Union(Bounds):

@@ -50,6 +50,9 @@ class Form:
     def at(self, value: int) -> Fraction:
         return Fraction(self.constant + int(value), self.scale)
 
+    def of(self, tallies: Sequence[int]) -> Fraction:
+        return self.at(sum(weight * int(tallies[tally]) for tally, weight in self.weights.items()))
+
     def values(self, tallies: Array) -> Array:
         """From [hypothesis, tally]. A sum of four values does not overflow."""
         kind = np.int64 if self.span < 1 << 60 else object
@@ -71,14 +74,19 @@ class Limit(NamedTuple):
     def most_value(self) -> int:
         return math.floor(self.most * self.form.scale) - self.form.constant
 
+    @property
+    def opposite(self) -> "Limit":
+        """The limit that just those labelings keep which break this one."""
+        return Limit(self.form.negated, -self.form.at(self.most_value + 1))
+
     def broken(self, tallies: Array) -> Array:
         return np.asarray(self.form.values(tallies) > self.most_value, dtype=bool)
 
     def excess(self, tallies: Array) -> Array:
-        """By how much, roughly and at most by 4 either way."""
-        room = 4 * self.form.scale
-        values = self.form.values(tallies).astype(object if max(room, abs(self.most_value)) >> 60 else np.int64)
-        return exact.quotients((values - self.most_value).clip(-room, room), self.form.scale)
+        """By how much, roughly. It only steers, so any unit will do in which a rate or a given μ is at most 1."""
+        form = self.form
+        most = min(max(self.most_value, -form.span - 1), form.span)
+        return exact.quotients(form.values(tallies) - most, max(form.scale, form.span // 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +94,10 @@ class Region:
     """The labelings that keep all of some limits."""
 
     limits: Sequence[Limit]
+
+    def excess(self, tallies: Array) -> Array:
+        """[limit, hypothesis]"""
+        return np.array([limit.excess(tallies) for limit in self.limits]).reshape(-1, len(tallies))
 
     def holds(self, tallies: Array) -> Array:
         inside = np.arange(len(tallies))

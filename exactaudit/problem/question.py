@@ -5,7 +5,7 @@ some axis by more than its tolerance, and a set is *settled* if no two of it con
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -16,19 +16,21 @@ from exactaudit.bits import Array
 from exactaudit.errors import InputError
 from exactaudit.exact import decimal_text
 from exactaudit.problem.bounds import Bounds, Interval
-from exactaudit.problem.forms import Form
+from exactaudit.problem.forms import Form, Limit
 from exactaudit.problem.rates import Rates
-from exactaudit.problem.statistics import Disparity, Ratio
+from exactaudit.problem.statistics import Disparity, Ratio, Statistic
 from exactaudit.problem.tally import Tally
 from exactaudit.wording import show_range, show_rounded
 
 LEAST_MARGIN = 1e-4  # that random draws aim at. A smaller one is reached by asking every row
+ROUGH_GUESS = 6
 
 
 class Aim(NamedTuple):
-    """To show that a form is no more than `margin` below its guess (side 1), or above it (side −1)."""
+    """To show that a form is no more than `margin` below `centre` (side 1), or above it (side −1)."""
 
     form: Form
+    centre: float
     margin: float
     sides: tuple[int, ...]
 
@@ -36,6 +38,7 @@ class Aim(NamedTuple):
 class Question(ABC):
     forms: Sequence[Form]  # all that it asks bounds on. Their extremes are the likeliest hypotheses to conflict
     single_gap: Form | None = None  # if all that it asks is the value of one gap
+    claims: Mapping[str, Callable[[Bounds], bool]] = {}  # the verdicts that it can give, strongest first
     settled_text: ClassVar[str]
 
     def __init__(self, rates: Rates, epsilon: Fraction | None, threshold: Fraction | None, ratio: Fraction | None):
@@ -56,7 +59,7 @@ class Question(ABC):
         """It asks the bounds no more than it must, since they may solve to answer."""
 
     @abstractmethod
-    def aims(self, guess: Callable[[Form], float], proved: Bounds | None) -> list[Aim]:
+    def aims(self, guess: Callable[[Form], float], sampled: Bounds, proved: Bounds | None) -> list[Aim]:
         """What random draws should show to settle it as `proved` does, if the guess is near the truth."""
 
     @abstractmethod
@@ -82,8 +85,13 @@ class Question(ABC):
         return None
 
     def verdict(self, bounds: Bounds) -> str | None:
-        """The finding in a word, if it has such words and the bounds prove one."""
-        return None
+        return next((word for word, holds in self.claims.items() if holds(bounds)), None)
+
+    def verdict_text(self, verdict: str) -> str:
+        return verdict
+
+    def range_of(self, statistic: Statistic, bounds: Bounds) -> Interval:
+        return statistic.interval(bounds)
 
     @property
     def headline_name(self) -> str:
@@ -91,10 +99,8 @@ class Question(ABC):
 
     def headline(self, bounds: Bounds) -> Interval:
         """The range of μ, or with several gaps that of the disparity."""
-        intervals = [bounds.interval(gap.form) for gap in self.rates.gaps]
-        if len(intervals) == 1:
-            return intervals[0]
-        return Interval(*map(max, zip(*(each.absolute for each in intervals), strict=True)))
+        first, *others = self.rates.gaps
+        return self.range_of(self.disparity, bounds) if others else bounds.interval(first.form)
 
     @property
     def tracked_name(self) -> str:
@@ -167,8 +173,8 @@ class Estimate(Question):
         forms = self.forms if self.single_gap else sorted(self.forms, key=lambda form: -bounds.interval(form).width)
         return all(bounds.narrow(form, 2 * self.accuracy) for form in forms)
 
-    def aims(self, guess: Callable[[Form], float], proved: Bounds | None) -> list[Aim]:
-        return [Aim(form, self.margin, (1, -1)) for form in self.forms]
+    def aims(self, guess: Callable[[Form], float], sampled: Bounds, proved: Bounds | None) -> list[Aim]:
+        return [Aim(form, guess(form), self.margin, (1, -1)) for form in self.forms]
 
     def progress(self, bounds: Bounds) -> tuple[str, Fraction]:
         width, target = max(bounds.interval(form).width for form in self.forms), show_rounded(2 * self.accuracy)
@@ -197,4 +203,95 @@ class Estimate(Question):
         return [] if self.epsilon is None else [("ε", decimal_text(self.epsilon))]
 
 
-QUESTIONS: dict[str, type[Question]] = {"estimate": Estimate}
+class Verdict(Question):
+    """Whether the disparity is at most a threshold, or the ratio at least one, with ε as a margin.
+
+    There is one axis. A hypothesis scores 0 if it passes, 2 if it fails by more than the margin, and 1 in between.
+    """
+
+    settled_text = "one verdict holds for every hypothesis"
+    tolerances = (1,)
+    margin = 0.1
+
+    def __init__(self, rates: Rates, epsilon: Fraction | None, threshold: Fraction | None, ratio: Fraction | None):
+        super().__init__(rates, epsilon, threshold, ratio)
+        if (limit := ratio if threshold is None else threshold) is None or None not in (threshold, ratio):
+            raise InputError("a verdict needs either --threshold, such as 0.1, or --ratio, such as 0.8, and not both")
+        if ratio is not None and not rates.each:
+            raise InputError("a ratio compares rates, and a table that gives μ has none; give a threshold")
+        if ratio is not None and ratio > 1:
+            raise InputError(f"ratio must be from 0 to 1, such as 0.8 for four fifths, not {decimal_text(ratio)}")
+        self.statistic: Statistic = self.disparity if ratio is None else self.ratio
+        self.limit, self.lenient_limit = limit, limit + self.statistic.worse * (epsilon or 0)
+        self.passing = self.statistic.region(limit)
+        self.lenient = self.statistic.region(self.lenient_limit) if epsilon else self.passing
+        own = [] if ratio is None else [each.form for each in (*self.passing.limits, *self.lenient.limits)]
+        self.forms = list(dict.fromkeys(own or [gap.form for gap in rates.gaps]))
+        self.claims = {
+            "within": lambda bounds: bounds.inside(self.passing),
+            "beyond": lambda bounds: bounds.outside(self.passing),
+            "within-margin": lambda bounds: bounds.inside(self.lenient),
+        }
+
+    def scores(self, tallies: Array) -> Array:
+        fails = ~self.passing.holds(tallies)
+        return (1 * fails + (fails if self.lenient is self.passing else ~self.lenient.holds(tallies)))[:, None]
+
+    def is_settled_by(self, bounds: Bounds) -> bool:
+        return bounds.inside(self.lenient) or bounds.outside(self.passing)
+
+    def aims(self, guess: Callable[[Form], float], sampled: Bounds, proved: Bounds | None) -> list[Aim]:
+        """To keep every lenient limit, or to break one that passes, whichever the guess leaves more room for."""
+
+        def room(limit: Limit, side: int) -> float:
+            return side * (guess(limit.form) - float(min(limit.most, Fraction(2))))
+
+        ways = [(self.lenient.limits, -1)] * (proved is None or proved.inside(self.lenient))
+        if self.passing.limits and (proved is None or proved.outside(self.passing)):
+            ways.append(([max(self.passing.limits, key=lambda limit: room(limit, 1))], 1))
+        limits, side = max(ways, key=lambda way: min((room(limit, way[1]) for limit in way[0]), default=1))
+        aims = []
+        for limit in limits:  # a guess is about as far off as a fraction of the interval, so it gives no finer margin
+            rough = max(float(sampled.interval(limit.form).width) / ROUGH_GUESS, LEAST_MARGIN)
+            margin = min(max(room(limit, side), rough), 2 * self.margin)
+            aims.append(Aim(limit.form, float(min(limit.most, Fraction(2))) + side * margin, margin, (side,)))
+        return aims or [Aim(form, guess(form), self.margin, (1, -1)) for form in self.forms]
+
+    def range_of(self, statistic: Statistic, bounds: Bounds) -> Interval:
+        """A verdict may say more than the intervals do."""
+        interval = statistic.interval(bounds)
+        if statistic is not self.statistic or (verdict := self.verdict(bounds)) is None:
+            return interval
+        end = interval.nearest(self.lenient_limit if verdict == "within-margin" else self.limit)
+        return (
+            interval._replace(low=end)
+            if (verdict == "beyond") == (statistic.worse > 0)
+            else interval._replace(high=end)
+        )
+
+    @property
+    def tracked_name(self) -> str:
+        return self.headline_name if self.statistic is self.disparity else self.statistic.name
+
+    def tracked(self, bounds: Bounds) -> Interval:
+        return self.headline(bounds) if self.statistic is self.disparity else self.range_of(self.statistic, bounds)
+
+    def progress(self, bounds: Bounds) -> tuple[str, Fraction]:
+        interval = self.range_of(self.statistic, bounds)
+        return f"{show_range(*interval, self.statistic.name)}; the limit is {decimal_text(self.limit)}", interval.width
+
+    def _claim(self, verdict: str) -> str:
+        name = "|μ|" if self.tracked_name == "μ" else self.statistic.name
+        kept, broken = "≤>" if self.statistic.worse > 0 else "≥<"
+        sign = {"beyond": broken, "undecided": "may be on either side of"}.get(verdict, kept)
+        return f"{name} {sign} {decimal_text(self.lenient_limit if verdict == 'within-margin' else self.limit)}"
+
+    def verdict_text(self, verdict: str) -> str:
+        return f"{verdict}: {self._claim(verdict)}"
+
+    def description(self) -> list[tuple[str, str]]:
+        margin = f", with a margin of {decimal_text(self.epsilon)}" if self.epsilon else ""
+        return [("Question", f"whether {self._claim('within')}{margin}")]
+
+
+QUESTIONS: dict[str, type[Question]] = {"estimate": Estimate, "verdict": Verdict}

@@ -1,13 +1,15 @@
 """The two numbers that sum up how a model treats all groups."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache
 from typing import ClassVar
 
-from exactaudit.bits import Array
+from exactaudit.problem.bounds import Bounds, Interval
 from exactaudit.problem.forms import Form, Limit, Region
 from exactaudit.problem.rates import Rates
+
+ONE = Fraction(1)
 
 
 class Statistic(ABC):
@@ -16,15 +18,22 @@ class Statistic(ABC):
 
     def __init__(self, rates: Rates) -> None:
         self.rates = rates
-        self.region = cache(self._region)
 
     @abstractmethod
-    def _region(self, limit: Fraction) -> Region:
+    def region(self, limit: Fraction) -> Region:
         """The labelings that are no worse than this."""
 
     @abstractmethod
-    def of(self, tallies: Array) -> Fraction:
+    def of(self, tallies: Sequence[int]) -> Fraction:
         """Its value for one labeling."""
+
+    @abstractmethod
+    def interval(self, bounds: Bounds) -> Interval:
+        """What follows from the intervals of the rates and gaps. Its ends may not be attained, even if theirs are."""
+
+    @property
+    @abstractmethod
+    def largest_denominator(self) -> int: ...
 
 
 class Disparity(Statistic):
@@ -32,11 +41,18 @@ class Disparity(Statistic):
 
     name, worse = "disparity", 1
 
-    def _region(self, limit: Fraction) -> Region:
+    def region(self, limit: Fraction) -> Region:
         return Region([Limit(form, limit) for gap in self.rates.gaps for form in (gap.form, gap.form.negated)])
 
-    def of(self, tallies: Array) -> Fraction:
-        return max(abs(gap.form.at(gap.form.values(tallies[None])[0])) for gap in self.rates.gaps)
+    def of(self, tallies: Sequence[int]) -> Fraction:
+        return max(abs(gap.form.of(tallies)) for gap in self.rates.gaps)
+
+    def interval(self, bounds: Bounds) -> Interval:
+        return Interval(*map(max, zip(*(bounds.interval(gap.form).absolute for gap in self.rates.gaps), strict=True)))
+
+    @property
+    def largest_denominator(self) -> int:
+        return max(gap.form.scale for gap in self.rates.gaps)
 
 
 class Ratio(Statistic):
@@ -44,7 +60,7 @@ class Ratio(Statistic):
 
     name, worse = "ratio", -1
 
-    def _region(self, limit: Fraction) -> Region:
+    def region(self, limit: Fraction) -> Region:
         """Each rate is at least this share of each other one."""
         forms = [rate.form for rate in self.rates.each]
         pairs = [pair for _, one, other in self.rates.gaps for pair in ((one, other), (other, one))] * (limit > 0)
@@ -52,8 +68,35 @@ class Ratio(Statistic):
             [Limit(Form.sum_of([(limit, forms[high]), (-1, forms[low])]), Fraction(0)) for high, low in pairs]
         )
 
-    def of(self, tallies: Array) -> Fraction:
+    def of(self, tallies: Sequence[int]) -> Fraction:
         by_metric: dict[str, list[Fraction]] = {}
-        for rate, tally in zip(self.rates.each, tallies, strict=True):
-            by_metric.setdefault(rate.metric, []).append(rate.form.at(tally))
-        return min(min(each) / max(each) if any(each) else Fraction(1) for each in by_metric.values())
+        for rate in self.rates.each:
+            by_metric.setdefault(rate.metric, []).append(rate.form.of(tallies))
+        return min(min(each) / max(each) if any(each) else ONE for each in by_metric.values())
+
+    def interval(self, bounds: Bounds) -> Interval:
+        return Interval(*map(min, zip(*self.impacts(bounds), strict=True)))
+
+    def impacts(self, bounds: Bounds) -> list[Interval]:
+        """For each rate, the range of its share of the highest one."""
+        rates = [bounds.interval(rate.form) for rate in self.rates.each]
+        impacts = [Interval(ONE, ONE)] * len(rates)
+        for form, one, other in self.rates.gaps:
+            gap = bounds.interval(form)
+            for own, rival, lead in ((one, other, gap), (other, one, gap.negated)):
+                impacts[own] = Interval(*map(min, impacts[own], _share(rates[own], rates[rival], lead)))
+        return impacts
+
+    @property
+    def largest_denominator(self) -> int:
+        return max(rate.form.scale for rate in self.rates.each) ** 2
+
+
+def _share(own: Interval, rival: Interval, lead: Interval) -> Interval:
+    """The range of own / rival, which is also 1 + lead / rival. It counts as 1 wherever it is not below that."""
+    if lead.low >= 0 or rival.high == 0:
+        return Interval(ONE, ONE)
+    low, high = own.low / rival.high, 1 + min(lead.high, Fraction(0)) / rival.high
+    if rival.low > 0:
+        low, high = max(low, 1 + lead.low / rival.low), min(high, own.high / rival.low)
+    return Interval(min(low, ONE), high)

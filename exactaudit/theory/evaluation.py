@@ -14,7 +14,7 @@ from exactaudit.auditors.protocol import AuditorFactory, Context
 from exactaudit.deadline import Deadline
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
-from exactaudit.problem.instance import Instance
+from exactaudit.problem.instance import Instance, checked
 from exactaudit.problem.objective import Answers
 from exactaudit.result import jsonable
 from exactaudit.theory.listed import listed
@@ -46,11 +46,16 @@ def evaluate(
     instance: Instance,
     auditor: str | AuditorFactory = DEFAULT_AUDITOR,
     *,
+    epsilon: Any = None,
+    question: str | None = None,
+    threshold: Any = None,
+    ratio: Any = None,
     targets: int | None = None,
     learner: str | None = None,
     random_state: int = 0,
 ) -> Evaluation:
     """The exact worst case and mean of an auditor with a fixed seed, beside Cost. `targets` caps how many are tried."""
+    instance = checked(instance, epsilon=epsilon, question=question, threshold=threshold, ratio=ratio)
     return evaluation(instance, auditor, Deadline(), targets, learner, random_state)
 
 

@@ -13,7 +13,7 @@ from exactaudit.milp import Solver
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
 from exactaudit.oracle.specifying import least_cover, least_specifying
-from exactaudit.problem.instance import Instance
+from exactaudit.problem.instance import Instance, checked
 from exactaudit.result import Result, attempt, common_fields, stopped_because
 from exactaudit.theory.listed import listed
 from exactaudit.theory.packing import packing_depth
@@ -172,6 +172,10 @@ class MeasuresResult(Result):
 def measures(
     instance: Instance,
     *,
+    epsilon: Any = None,
+    question: str | None = None,
+    threshold: Any = None,
+    ratio: Any = None,
     solver: str = "auto",
     time_limit: float | None = None,
     threads: int = 1,
@@ -179,6 +183,7 @@ def measures(
 ) -> MeasuresResult:
     """`cost`, `packing`, `specifying`, `extended_specifying` and `nonadaptive`, for a class that can be listed."""
     deadline, back_end, found = Deadline(time_limit), Solver(solver, threads, random_state), dict[str, Any]()
+    instance = checked(instance, epsilon=epsilon, question=question, threshold=threshold, ratio=ratio)
 
     def work() -> None:
         quantities = Quantities(instance, deadline, back_end)

@@ -31,10 +31,9 @@ def test_groups_of_any_type(groups):
     ]
 
 
-def test_more_than_two_groups_must_be_named():
+def test_more_than_two_groups_are_all_compared_unless_one_is_named():
     given = {"X": [1, 2, 3, 4], "sensitive_features": list("abca"), "hypotheses": "stumps"}
-    with pytest.raises(ValueError, match=r"a, b, c\. Name group 1"):
-        ea.from_data(**given)
+    assert ea.from_data(**given).pool.group.tolist() == [0, 1, 2, 0]
     assert ea.from_data(**given, group="a").pool.group.tolist() == [1, 0, 0, 1]
     paired = ea.from_data(**given, group="c", versus="a", answers={3: 1})
     assert (paired.pool.group.tolist(), paired.answers) == ([0, 1, 0], {2: 1})

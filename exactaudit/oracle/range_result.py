@@ -1,0 +1,94 @@
+"""What a diameter and an audit both report about a version space."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from exactaudit.oracle.version_space import VersionSpace
+from exactaudit.problem.bounds import Interval
+from exactaudit.problem.protocol import Classifier
+from exactaudit.problem.ranges import GapRange, Ranges, RateRange, ranges_of
+from exactaudit.problem.rates import FEW_ROWS
+from exactaudit.problem.statistics import Statistic
+from exactaudit.result import Result
+from exactaudit.wording import report, show_ends, show_number, show_range
+
+Table = tuple[list[str], list[list[str]]]  # a header and rows
+
+
+@dataclass(frozen=True, repr=False)
+class RangeResult(Result):
+    """μ is proved to lie in [mu_low, mu_high]. Two models that fit attain witness_low and witness_high.
+
+    With several gaps there is no μ. The other fields are those of `Ranges`, and are proved too.
+    """
+
+    mu_low: Fraction | None
+    mu_high: Fraction | None
+    witness_low: Fraction | None
+    witness_high: Fraction | None
+    model_low: Classifier | None
+    model_high: Classifier | None
+    disparity_low: Fraction | None
+    disparity_high: Fraction | None
+    ratio_low: Fraction | None
+    ratio_high: Fraction | None
+    worst_pair: GapRange | None
+    rates: tuple[RateRange, ...]
+    gaps: tuple[GapRange, ...]
+
+    @property
+    def ranges(self) -> Ranges:
+        return Ranges(*(getattr(self, name) for name in Ranges._fields))
+
+    def rate_table(self) -> Table:
+        rows = [
+            [*self._naming(rate), show_ends(rate.low, rate.high), show_ends(rate.impact_low, rate.impact_high)]
+            for rate in self.rates
+        ]
+        return ["Group", "Rows", "Rate", "Impact ratio"], rows
+
+    def _naming(self, rate: RateRange) -> list[str]:
+        first, *_, last = self.instance.asked.rates.each
+        metric = f" ({rate.metric})" * (first.metric != last.metric)
+        return [rate.group + metric, f"{rate.rows:,}" + " (few)" * (rate.rows < FEW_ROWS)]
+
+    def _range_lines(self) -> str:
+        ends = (("Lowest", self.witness_low, self.model_low), ("Highest", self.witness_high, self.model_high))
+        proved = [] if self.instance.asked.single_gap else summary(self.ranges)
+        if self.mu_low is not None and self.mu_high is not None:
+            proved.insert(0, f"{show_number(self.mu_low)} ≤ μ ≤ {show_number(self.mu_high)}")
+        return report(
+            *(("" if place else "Proved", line) for place, line in enumerate(proved)),
+            *((name, f"μ = {show_number(mu)} for: {model}") for name, mu, model in ends if mu is not None),
+        )
+
+
+def summary(ranges: Ranges) -> list[str]:
+    """The disparity, the ratio and the worst pair, in words."""
+    statistics = (
+        ("disparity", ranges.disparity_low, ranges.disparity_high),
+        ("ratio", ranges.ratio_low, ranges.ratio_high),
+    )
+    lines = [show_range(low, high, name) for name, low, high in statistics if low is not None and high is not None]
+    if len(ranges.gaps) > 1 and (pair := ranges.worst_pair):
+        metric = f" in {pair.metric}" * (ranges.gaps[0].metric != ranges.gaps[-1].metric)
+        lines.append(f"worst pair: {pair.group} leads {pair.versus}{metric} by {show_ends(pair.low, pair.high)}")
+    return lines
+
+
+def range_fields(known: VersionSpace | None, closer: Mapping[Statistic, Interval] | None = None) -> dict[str, Any]:
+    """The fields of a RangeResult. Each witness is turned into a model and evaluated afresh."""
+    found: dict[str, Any] = {f"{name}_{end}": None for name in ("mu", "witness", "model") for end in ("low", "high")}
+    if known is None:
+        return found | Ranges()._asdict()
+    problem = known.oracle.problem
+    bracket = known.bracket(problem.gap)
+    ends = ("low", bracket.low, bracket.lowest), ("high", bracket.high, bracket.highest)
+    for end, bound, witness in ends if len(known.question.rates.gaps) == 1 else ():
+        found[f"mu_{end}"] = problem.gap.at(bound)
+        if witness is not None:
+            found[f"witness_{end}"] = problem.gap.at(problem.objective.value(witness))
+            found[f"model_{end}"] = problem.space.witness(witness)
+    return found | ranges_of(known.question, known, closer)._asdict()
