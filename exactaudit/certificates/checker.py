@@ -158,7 +158,7 @@ def _check_audit(certificate: AuditCertificate, problem: Problem, deadline: Dead
     elif len(stated) == 1:
         claim = " ≤ μ ≤ ".join(map(str, stated[problem.gap]))
     claim += " for every model in the class that gives the answers"
-    settles = f", which settles {'μ' if question.single_gap else 'the question'}"
+    settles = f", which settles {'μ to within ε' if question.single_gap else 'the question'}"
     return claim + settles * certificate.settled, OUTRIGHT, referee.basis
 
 

@@ -61,5 +61,5 @@ def ranges_of(question: Question, bounds: Bounds, closer: Mapping[Statistic, Int
         for form, one, other in question.rates.gaps
     )
     turned = (GapRange(gap.metric, gap.versus, gap.group, -gap.high, -gap.low) for gap in gaps)
-    worst = max((*gaps, *turned), key=lambda gap: (max(gap.low, 0), gap.low + gap.high))
+    worst = max((*gaps, *turned), key=lambda gap: (max(gap.low, 0), gap.low + gap.high, gap.high))
     return Ranges(*disparity, *ratio, worst, rates, gaps)
