@@ -1,10 +1,14 @@
 """Every command on every question. The referee reads the definitions on each hypothesis of the class."""
 
+from fractions import Fraction
+
 import pytest
 import referee
 from cases import CLASSES, QUESTIONS, Asked, assert_strategy_settles
 
 import exactaudit as ea
+from exactaudit.problem import question
+from exactaudit.problem.question import Estimate
 
 SPECS = [*CLASSES, "table"]
 every_question = pytest.mark.parametrize("kind", QUESTIONS)
@@ -135,3 +139,41 @@ def test_the_measures_and_the_claims(kind, seed):
     assert len(ea.specifying_set(asked.instance, asked.target).rows) == referee.specifying(mus, asked, asked.target)
     assert ea.evaluate(asked.instance, "minimax").worst == result.cost
     assert ea.check_claims(asked.instance).holds
+
+
+def test_a_new_question_is_one_class(monkeypatch):
+    class EachRate(Estimate):
+        def __init__(self, rates, *numbers):
+            super().__init__(rates, *numbers)
+            self.forms, self.single_gap = [rate.form for rate in rates.each], None
+
+        def estimate(self, wanted, interval):
+            return None
+
+    def settled(hypotheses):
+        columns = zip(*([rate for each in asked.rates[h] for rate in each] for h in hypotheses), strict=True)
+        return all(max(each) - min(each) <= Fraction(2, 5) for each in columns)
+
+    monkeypatch.setitem(question.QUESTIONS, "rates", EachRate)
+    asked = Asked("boxes", "estimate", 1)
+    instance = asked.instance.replace(question="rates", epsilon=0.2)
+    assert ea.cost(instance).cost == referee.cost(asked.rates, settled) > 0
+    answers = ea.audit(instance, asked.target, spot_checks=0).answers
+    assert settled([h for h in asked.rates if all(h[row] == label for row, label in answers.items())])
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"question": "verdict"}, "either --threshold"),
+        ({"question": "verdict", "threshold": 0.1, "ratio": 0.8}, "not both"),
+        ({"question": "verdict", "ratio": 80}, "from 0 to 1"),
+        ({"question": "verdict", "threshold": -1}, "zero or more"),
+        ({"ratio": 0.8}, "goes with --question verdict"),
+        ({"question": "verdikt"}, "verdict"),
+    ],
+    ids=str,
+)
+def test_a_question_that_makes_no_sense_is_refused(changes, message):
+    with pytest.raises(ValueError, match=message):
+        ea.cost(ea.load("boxes-12"), **changes)

@@ -124,15 +124,8 @@ class Round(Strict):
     def _one_entry_for_each_draw(self) -> Self:
         if len({len(each) for each in (self.rows, self.coefficients, self.guesses, self.chances, self.spans)}) > 1:
             raise ValueError("the lists of a round must have one length")
-        if (
-            len(
-                {
-                    len(each) if isinstance(each, list) else None
-                    for each in (self.centre, self.emphasis, *self.coefficients)
-                }
-            )
-            > 1
-        ):
+        by_form = self.centre, self.emphasis, *self.coefficients
+        if len({len(each) if isinstance(each, list) else None for each in by_form}) > 1:
             raise ValueError("the centre, the emphasis and each coefficient of a round must have one length")
         return self
 

@@ -47,7 +47,7 @@ def conclude(session: Session, ending: Status) -> AuditResult:
         gap_estimates = tuple(basis.interval(gap.form).middle for gap in question.rates.gaps)
     if sampler and sampled:
         guesses = sampler.guesses(labels) if found and (sampled.known < 0).any() else None
-        groups = sampler.survey.groups(sampled, guesses, estimate)
+        groups = sampler.survey.groups(sampled, guesses, estimate, settled)
 
     # A verdict that the proved bounds share is also certain for a model in the class.
     judged = in_class if plan.trusts_class and in_class else sampled if sampled and sampled.is_exact else joined

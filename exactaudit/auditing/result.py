@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,23 +88,24 @@ class AuditResult(RangeResult):
         inquiry, survey, pairs = self.session.inquiry, self.session.survey, list(self.session.log.labels.items())
         counts = np.unique((np.linspace(0, 1, steps) ** 2 * len(pairs)).round().astype(int)).tolist()
         labels = {count: self.session.given | dict(pairs[:count]) for count in counts}
-        question, spaces = self.instance.asked, {}
+        question, spaces, attained = self.instance.asked, {}, dict[int, Interval]()
         for count in reversed(counts) if inquiry else ():  # a witness for more answers is also one for fewer
             assert inquiry is not None
             turn = Deadline().within(work_each)
             spaces[count] = VersionSpace(inquiry.oracle, inquiry.problem.answers_of(labels[count]), turn)
             spaces[count].close([gap.form for gap in question.rates.gaps])
+            if inner := spaces[count].attained():
+                attained[count] = reduce(Interval.hull, attained.values(), inner)
         found, outer = [], None
         for count in counts:
-            proved = attained = None
+            proved = None
             if count in spaces and not spaces[count].empty:
-                proved, attained = question.tracked(spaces[count]), spaces[count].attained()
+                proved = question.tracked(spaces[count])
                 if outer is not None:  # and a bound for fewer holds for more
                     proved = proved.cut_to(outer)
                 outer = proved
-            found.append(
-                Step(count, question.tracked(survey.bounds(labels[count])) if survey else None, proved, attained)
-            )
+            any_model = question.tracked(survey.bounds(labels[count])) if survey else None
+            found.append(Step(count, any_model, proved, attained.get(count)))
         return found
 
     def headlines(self) -> list[Line]:

@@ -120,13 +120,15 @@ class Survey:
         filled = np.where(known < 0, guesses, known)
         return self.constants + [each @ filled for each in self.coefficients]
 
-    def groups(self, sampled: "Sampled", guesses: Array | None, estimate: Fraction | None) -> tuple[GroupRate, ...]:
+    def groups(
+        self, sampled: "Sampled", guesses: Array | None, estimate: Fraction | None, proved: Bounds | None
+    ) -> tuple[GroupRate, ...]:
         """With one gap, the estimates of its two rates are shifted to differ by the one of μ."""
         known, labels, values = sampled.known, sampled.known[self.unit_of_row], list[float | None]()
         for rate, tallies in zip(self.rates.each, self.tally.matrix, strict=True):
             if (certain := sampled.certain.interval(rate.form)).width and guesses is not None:
-                gain = exact.quotients(tallies, rate.form.scale) @ np.where(known < 0, guesses, known)
-                values.append(float(rate.form.at(0) + gain))
+                gain = float(exact.quotients(tallies, rate.form.scale) @ np.where(known < 0, guesses, known))
+                values.append(float((proved or sampled).interval(rate.form).nearest(rate.form.at(0) + Fraction(gain))))
             else:
                 values.append(None if certain.width else float(certain.low))
         if estimate is not None and len(values) == 2 and values[0] is not None and values[1] is not None:

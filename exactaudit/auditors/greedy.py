@@ -12,7 +12,6 @@ from exactaudit.problem.objective import Answers, Goal, Objective
 SCORED_BITS = 1 << 22  # of a longer list, an even selection is scored
 SCORED_AXES = 16  # the widest
 SAMPLES = 400
-MINORITY = 20  # with fewer on the rare side of a verdict, the nearest of the others stand in
 WITNESSES = 8  # for a class that cannot sample itself
 
 
@@ -52,7 +51,11 @@ class Greedy(Auditor):
         return np.vstack(labels), pairs + 1 - np.max(left, axis=0) - np.min(left, axis=0) / len(labels) / count**2
 
     def _sampled(self, answers: Answers) -> tuple[Array, Array]:
-        """Score a point by how evenly typical hypotheses split on it, times what is at stake there."""
+        """Score a point by how evenly typical hypotheses split on it, and for an estimate times its coefficient.
+
+        A verdict is left to the split alone. Weighing by the coefficients, or by what a point does to the rarer side,
+        takes as many queries or more.
+        """
         oracle, problem = self.oracle, self.context.problem
         samples = oracle.sample(answers, SAMPLES, self.rng)
         if len(samples) == 0:
@@ -63,18 +66,7 @@ class Greedy(Auditor):
         witnesses = extremes + ([] if len(samples) else oracle.store.witnesses(answers)[-SAMPLES:])
         labels = np.vstack((samples, bits.unpack(bits.rows_of(witnesses, problem.size), problem.size)))
         share = labels.mean(axis=0)
-        return labels, np.minimum(share, 1 - share) * (self._stakes(labels, share) + 1e-6)
-
-    def _stakes(self, labels: Array, share: Array) -> Array:
-        """A point's coefficient. For a verdict, the chance that its answer refutes one of the minority."""
-        problem = self.context.problem
-        leaning = problem.question.leaning(problem.tally.of_rows(bits.pack(labels), self.context.deadline))
-        if leaning is None:
-            return problem.sizes
-        leaning = leaning if np.median(leaning) > 0 else -leaning
-        least = min(MINORITY, 1 + len(labels) // 4)
-        minority = labels[np.argsort(leaning, kind="stable")[: max(least, (leaning < 0).sum())]].mean(axis=0)
-        return share * (1 - minority) + (1 - share) * minority
+        return labels, np.minimum(share, 1 - share) * (1 if problem.question.claims else problem.sizes + 1e-6)
 
     def _find_more(self, answers: Answers) -> None:
         """Find further witnesses as the optima of random objectives."""

@@ -88,7 +88,7 @@ def diameter(
             raise OutOfTime
         if asked.claims and asked.verdict(version_space) is None:
             version_space.conflict()
-        if not asked.single_gap and not version_space.empty:
+        if (oracle.listing or not asked.single_gap) and not version_space.empty:
             if not version_space.close([rate.form for rate in asked.rates.each]):
                 raise OutOfTime
             close_ranges(version_space, deadline, closer)

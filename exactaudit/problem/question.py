@@ -80,10 +80,6 @@ class Question(ABC):
             return points
         return points[np.any([tally.objective(rate.form).coefficients[points] != 0 for rate in self.rates.each], 0)]
 
-    def leaning(self, tallies: Array) -> Array | None:
-        """[hypothesis] if it has two sides, roughly how far each lies on the positive one. It only steers."""
-        return None
-
     def estimate(self, wanted: Fraction | None, interval: Interval | None) -> Fraction | None:
         """The number to report, if it asks for one: as near to the wanted one as a settled interval allows."""
         return None
@@ -240,9 +236,6 @@ class Verdict(Question):
     def scores(self, tallies: Array) -> Array:
         fails = ~self.passing.holds(tallies)
         return (1 * fails + (fails if self.lenient is self.passing else ~self.lenient.holds(tallies)))[:, None]
-
-    def leaning(self, tallies: Array) -> Array:
-        return self.passing.excess(tallies).max(axis=0, initial=-1)
 
     def is_settled_by(self, bounds: Bounds) -> bool:
         return bounds.inside(self.lenient) or bounds.outside(self.passing)

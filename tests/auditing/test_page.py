@@ -5,6 +5,7 @@ import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 from cases import Vendor, people
 
@@ -49,6 +50,17 @@ def test_the_page_stands_alone_and_users_text_stays_text(hypotheses, bias, optio
     (picture,) = page.sources
     drawing = ElementTree.fromstring(base64.b64decode(picture.removeprefix("data:image/svg+xml;base64,")))
     assert not any("script" in element.tag for element in drawing.iter())
+
+
+def test_the_page_has_the_table_of_rates_and_names_the_small_groups(tmp_path):
+    X, group = people(600)
+    names = [HOSTILE if row < 5 else "ab"[int(each)] for row, each in enumerate(group)]
+    instance = ea.from_data(X, sensitive_features={"kind": names}, question="verdict", ratio=0.8)
+    result = ea.audit(instance, labels := (X.score >= 5).to_numpy(), report=tmp_path / "page.html")
+    page, rates = Page(tmp_path / "page.html"), pd.Series(labels).groupby(names).mean()
+    assert "script" not in page.tags and f"Smallkind={HOSTILE}: under 30 rows" in page.text
+    assert all(f"{rate:.3f}" in page.text and f"{rate / rates.max():.3f}" in page.text for rate in rates)
+    assert (result.worst_pair.group, result.worst_pair.versus) == (f"kind={rates.idxmax()}", f"kind={rates.idxmin()}")
 
 
 def test_the_groups_rates_are_those_of_the_labels():

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import referee
-from cases import CLASSES, epsilons, pool_case, random_table, table_instance, tables
+from cases import CLASSES, QUESTIONS, Asked, epsilons, pool_case, random_table, table_instance, tables
 from hypothesis import given
 
 import exactaudit as ea
@@ -148,6 +148,25 @@ def test_a_tampered_audit_is_rejected(path):
     ):
         assert verdict(original | change, path).valid is False
     assert verdict(original | {"interval": [str(low - 1), str(high)]}, path).valid
+
+
+@pytest.mark.parametrize("kind", QUESTIONS)
+@pytest.mark.parametrize("seed", range(4))
+def test_an_audit_of_any_question_verifies_only_what_is_true(kind, seed, path):
+    asked = Asked("boxes", kind, seed)
+    result = ea.audit(asked.instance, asked.target, budget=2 + seed, spot_checks=0)
+    original = certificate(result, path)
+    left = [h for h in asked.rates if all(h[row] == label for row, label in result.labels.items())]
+    assert verdict(original | {"settled": True}, path).valid == asked(left)
+    for claim in ("within", "beyond", "within-margin"):
+        true = kind != "estimate" and (
+            max(map(asked.excess, left)) <= asked.epsilon if claim == "within-margin" else claim == asked.verdict(left)
+        )
+        assert verdict(original | {"verdict": claim}, path).valid == true
+    for name in {"gaps", "rates"} & set(original):
+        *others, (low, high) = original[name]
+        assert not verdict(original | {name: [*others, [low, str(Fraction(high) - Fraction(1, 10**30))]]}, path).valid
+        assert not verdict(original | {name: [*others, [low, high], [low, high]]}, path).valid
 
 
 def test_a_cut_off_or_foreign_file_gets_exit_code_1(cli, path):

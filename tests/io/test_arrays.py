@@ -75,24 +75,42 @@ def test_predictions_for_all_rows_go_with_dropped_ones():
     assert ea.audit(instance, [0, 1, 0, 1], epsilon=0).estimate == Fraction(1, 2)
 
 
-def assert_equals_fairlearn(predictions, groups, weight=None):
-    from fairlearn.metrics import demographic_parity_difference
+def assert_equals_fairlearn(predictions, y, groups, weight=None):
+    from fairlearn import metrics
 
-    instance = ea.from_data(sensitive_features=groups, hypotheses=ea.Table([predictions]), sample_weight=weight)
-    theirs = demographic_parity_difference(predictions, predictions, sensitive_features=groups, sample_weight=weight)
-    assert float(abs(ea.diameter(instance).mu_high)) == pytest.approx(theirs, abs=1e-12) and theirs > 0.01
+    for ours in ("demographic-parity", "equalized-odds"):
+        given = {"sensitive_features": groups, "sample_weight": weight}
+        result = ea.diameter(ea.from_data(**given, y=y, hypotheses=ea.Table([predictions]), metric=ours))
+        difference, ratio = (
+            getattr(metrics, f"{ours.replace('-', '_')}_{name}")(y, predictions, **given)
+            for name in ("difference", "ratio")
+        )
+        assert (result.disparity_low, result.ratio_low) == (result.disparity_high, result.ratio_high)
+        assert [result.disparity_low, result.ratio_low] == pytest.approx([difference, ratio], abs=1e-12)
+        assert difference > 0.01
 
 
-def test_the_gap_equals_fairlearns_on_the_diabetes_data():
+def test_the_values_equal_fairlearns_on_the_diabetes_data():
     from sklearn.datasets import load_diabetes
 
-    frame = load_diabetes(as_frame=True, scaled=False).data
-    assert_equals_fairlearn((frame.bp > 95).astype(int), frame.sex, frame.bmi)
+    frame = load_diabetes(as_frame=True, scaled=False).frame.assign(old=lambda frame: frame.age > 50)
+    for groups in (frame.sex, frame[["sex", "old"]], frame[["sex", "old"]].to_numpy(float)):
+        assert_equals_fairlearn((frame.bp > 95) * 1, (frame.target > 140) * 1, groups, frame.bmi)
 
 
-def test_the_gap_equals_fairlearns_on_compas(data):
+def test_the_values_equal_fairlearns_on_compas(data):
     frame = pd.read_csv(data / "compas.csv")
-    assert_equals_fairlearn((frame.decile_score >= 5).astype(int), frame.race == "Caucasian")
+    for groups in (frame.race == "Caucasian", frame.race, frame[["sex", "c_charge_degree"]]):
+        assert_equals_fairlearn((frame.decile_score >= 5) * 1, frame.two_year_recid, groups)
+
+
+def test_a_group_with_no_rows_under_a_metric_is_named_and_left_out():
+    given = {"sensitive_features": {"g": list("aabbc")}, "y": [0, 1, 0, 1, 0], "metric": "equalized-odds"}
+    result = ea.diameter(ea.from_data(**given, hypotheses=ea.Table(["01010"])))
+    assert (result.disparity_high, len(result.rates)) == (0, 5) and "g=c has no rows under equal-opp" in str(result)
+    assert result.to_dict()["groups_with_no_rate"] == [{"metric": "equal-opportunity", "group": "g=c"}]
+    with pytest.raises(ValueError, match="g=b, g=c have no rows with y = 1"):
+        ea.from_data(**given | {"y": [0, 1, 0, 0, 0]})
 
 
 @pytest.mark.parametrize(

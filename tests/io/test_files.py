@@ -1,9 +1,11 @@
 import json
+import shutil
 from fractions import Fraction
 from pathlib import Path
 
 import pytest
-from cases import CLASSES, pool_case
+import referee
+from cases import CLASSES, QUESTIONS, Asked, pool_case
 
 import exactaudit as ea
 from exactaudit.bench.rows import read_rows
@@ -71,3 +73,20 @@ def test_files_of_format_1_still_open(tmp_path):
     assert ea.cost(instance).cost == json.loads((STORED / "cost-certificate-1.json").read_text())["lower"]["bound"]
     assert ea.verify(STORED / "cost-certificate-1.json").valid and ea.verify(STORED / "audit-certificate-1.json").valid
     assert [(row.digest, row.status) for row in read_rows(STORED / "rows-1.jsonl")] == [(digest(instance), "solved")]
+
+
+def test_files_of_a_verdict_on_several_groups_still_open(tmp_path):
+    instance = ea.load(STORED / "instance-2.json")
+    assert (instance.question, instance.ratio, len(instance.pool.group_names)) == ("verdict", Fraction(4, 5), 3)
+    assert "the verdict beyond" in ea.verify(STORED / "audit-certificate-1-verdict.json").claim
+    result = ea.audit(instance, lambda X: 1 / 0, log=shutil.copy(STORED / "log-2-rates.jsonl", tmp_path))
+    assert (result.verdict, result.confidence) == ("beyond", 0.95)
+
+
+@pytest.mark.parametrize("kind", QUESTIONS)
+def test_a_question_survives_saving(kind, tmp_path):
+    asked = Asked("stumps", kind, 3, answered=1)
+    ea.save(asked.instance, path := tmp_path / "saved.json")
+    assert digest(ea.load(path)) == digest(asked.instance) != digest(asked.instance.replace(epsilon=0.77))
+    assert ea.cost(ea.load(path)).cost == referee.cost(asked.rates, asked)
+    assert ea.load(path, question="estimate").threshold is ea.load(path, question="verdict", ratio=1).threshold is None

@@ -325,3 +325,25 @@ def test_a_model_gets_a_parquet_files_own_types(tmp_path):
 def test_the_hint_for_a_stray_word_keeps_the_ones(load):
     with pytest.raises(ValueError, match="such as 'y=1'"):
         load("age,sex,y\n1,F,0\n2,M,unknown\n3,M,1\n", features="age", label="y")
+
+
+def test_each_combination_that_occurs_is_a_group_however_it_is_spelt(load):
+    pool = load(CLEAN + "31,2, m ,LYON\n", group=None, by="sex,town").pool
+    names = "sex=F & town=Besançon", "sex=F & town=Pau", "sex=M & town=Lyon", "sex=M & town=Pau"
+    assert (pool.group_names, pool.group.tolist()) == (names, [0, 2, 2, 1, 3, 2])
+    assert load(CLEAN, group=None, by="age>=40").pool.group.tolist() == [1, 1, 0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "message"),
+    [
+        (CLEAN, {"by": "sex"}, "--by.*--group"),
+        (CLEAN + "31,2,,Pau\n", {"group": None, "by": "sex"}, "'sex' has no value"),
+        (CLEAN.replace("F", "M"), {"group": None, "by": "sex"}, "one group sex=M"),
+        (CLEAN + "".join(f"{n},1,F,Pau\n" for n in range(99)), {"group": None, "by": "age"}, "by age, 99 groups"),
+    ],
+    ids=range(4),
+)
+def test_groups_that_cannot_be_compared_are_refused(load, text, flags, message):
+    with pytest.raises(ValueError, match=message):
+        load(text, **flags)

@@ -16,6 +16,7 @@ from exactaudit import bits
 from exactaudit.deadline import Deadline
 from exactaudit.milp import Model, Solution, Solver, cbc, cpsat, working
 from exactaudit.milp.model import evaluate
+from exactaudit.milp.solver import BACK_ENDS
 
 both = pytest.mark.parametrize("name", ["cpsat", "cbc"])
 
@@ -203,3 +204,9 @@ def test_a_solution_file_that_was_cut_short_is_not_read(monkeypatch):
     monkeypatch.setattr(subprocess, "run", cutting)
     with pytest.raises(ea.Fault):
         Solver("cbc").solve(knapsack(0, 10, 4), Deadline())
+
+
+def test_a_new_back_end_is_one_entry(monkeypatch):
+    monkeypatch.setitem(BACK_ENDS, "mine", cpsat.__name__)
+    result = ea.diameter(instance := ea.load("boxes-12"), solver="mine")
+    assert (result.diameter, result.rests_on) == (ea.diameter(instance).diameter, ("mine",))
