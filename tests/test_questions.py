@@ -141,6 +141,12 @@ def test_the_measures_and_the_claims(kind, seed):
     assert ea.check_claims(asked.instance).holds
 
 
+def test_progress_is_not_reported_for_each_of_many_gaps():
+    instance, calls = ea.from_data(range(40), sensitive_features=[*range(20)] * 2, hypotheses="stumps"), []
+    assert ea.diameter(instance, progress=lambda *widths: calls.append(widths)).status == "optimal"
+    assert 0 < len(calls) < 10
+
+
 def test_a_new_question_is_one_class(monkeypatch):
     class EachRate(Estimate):
         def __init__(self, rates, *numbers):

@@ -54,10 +54,17 @@ class Bets(NamedTuple):
         gains = (self.spans + side * (self.values - self.centres)).clip(0)
         return float(np.log(1 - self.stakes + self.stakes * gains / rooms).sum())
 
-    def interval(self, delta: float, grid: int = 10**6) -> tuple[Fraction, Fraction]:
-        """It misses μ with a chance of at most δ, and only then can its ends cross. They are multiples of 1/grid."""
+    def interval(
+        self, delta: float, within: Sequence[Fraction] = (Fraction(-1), Fraction(1)), grid: int = 10**6
+    ) -> tuple[Fraction, Fraction]:
+        """It misses μ with a chance of at most δ, and only then can its ends cross.
+
+        They are multiples of 1/grid, or those of `within` where the bets cannot improve on that.
+        """
 
         def end(side: int) -> Fraction:
+            if self.evidence(float(within[side < 0]), side) < needed(delta):
+                return within[side < 0]
             steps = range(-grid + 1, grid + 1)
             won = bisect_left(steps, True, key=lambda step: self.evidence(side * step / grid, side) < needed(delta))
             return Fraction(side * (won - grid), grid)

@@ -149,7 +149,7 @@ def _check(
     parts: list[Bets] = []
     drawn = misses = 0
     while True:
-        low, high = sorted(map(float, Bets.joined(parts).interval(delta, 10**9)))
+        low, high = sorted(map(float, Bets.joined(parts).interval(delta, grid=10**9)))
         # Once it is within the margin, an interval that still does not fit beside the proved one lies apart from it.
         done = max(high, proved[1]) - min(low, proved[0]) <= 2 * accuracy or high - low <= 2 * margin
         if (done if fixed is None else drawn == fixed) or not all(group.fits for group in groups):

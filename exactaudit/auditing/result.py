@@ -103,8 +103,11 @@ class AuditResult(RangeResult):
                 proved = question.tracked(spaces[count])
                 if outer is not None:  # and a bound for fewer holds for more
                     proved = proved.cut_to(outer)
+                if count == len(pairs) and inquiry:
+                    closer = {each.name: ends for each, ends in inquiry.closer.items()}
+                    proved = proved.cut_to(closer.get(question.tracked_name, proved))
                 outer = proved
-            any_model = question.tracked(survey.bounds(labels[count])) if survey else None
+            any_model = question.tracked(survey.bounds(self.session.in_hand or labels[count])) if survey else None
             found.append(Step(count, any_model, proved, attained.get(count)))
         return found
 
@@ -172,9 +175,14 @@ class AuditResult(RangeResult):
             return [("Queries", f"{self.queries:,} {how}{checks}")]
         proof = "manipulation-proof" if self.manipulation_proof else "not shown to be manipulation-proof"
         details = ", ".join(f"{key.replace('_', ' ')} {_brief(value)}" for key, value in self.details.items())
+        note = (
+            ", from the predictions in hand"
+            if self.session.in_hand
+            else ", so the class is taken on trust" * self._untested
+        )
         return [
             ("Queries", f"{self.queries:,} by {self.auditor}, {proof}{details and f' ({details})'}"),
-            ("Checks", counted(self.spot_checks, "spot check") + ", so the class is taken on trust" * self._untested),
+            ("Checks", counted(self.spot_checks, "spot check") + note),
         ]
 
     @property

@@ -190,7 +190,7 @@ class Sampled(Bounds):
             )
         if form not in self._intervals:
             both = certain = self.certain.interval(form)
-            if certain.width:
-                both = Interval(*self.bets(form).interval(self.survey.delta)).cut_to(certain)
+            if certain.width and len(self._draws.stakes):
+                both = Interval(*self.bets(form).interval(self.survey.delta, certain)).cut_to(certain)
             self._intervals[form] = both if both.width > 0 else certain  # otherwise the bets have missed
         return self._intervals[form]

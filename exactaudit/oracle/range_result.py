@@ -74,7 +74,11 @@ def summary(ranges: Ranges) -> list[str]:
     lines = [show_range(low, high, name) for name, low, high in statistics if low is not None and high is not None]
     if len(ranges.gaps) > 1 and (pair := ranges.worst_pair):
         metric = f" in {pair.metric}" * (ranges.gaps[0].metric != ranges.gaps[-1].metric)
-        lines.append(f"worst pair: {pair.group} leads {pair.versus}{metric} by {show_ends(pair.low, pair.high)}")
+        lines.append(
+            f"worst pair: {pair.group} leads {pair.versus}{metric} by {show_ends(pair.low, pair.high)}"
+            if pair.low > 0
+            else "worst pair: no group is shown to lead another"
+        )
     return lines
 
 

@@ -18,9 +18,8 @@ def close_ranges(version_space: VersionSpace, deadline: Deadline, closer: dict[S
     """Fill `closer`, and the oracle's store. Whatever is left open stays a proved bound."""
     oracle, answers, question = version_space.oracle, version_space.answers, version_space.question
     VersionSpace(oracle, answers, deadline.within(RATES_WORK)).close([rate.form for rate in question.rates.each])
-    for statistic in (
-        () if question.single_gap else (question.disparity, question.ratio)[: 1 + bool(question.rates.each)]
-    ):
+    statistics = (question.disparity, question.ratio)[: 1 + bool(question.rates.each)]
+    for statistic in () if question.single_gap or deadline.passed else statistics:
         start = question.range_of(statistic, VersionSpace(oracle, answers))
         turn = deadline.within(STATISTIC_WORK)
         closer[statistic] = _close(VersionSpace(oracle, answers, turn, sharp=True), statistic, start)

@@ -18,6 +18,7 @@ from exactaudit.problem.forms import Form, Limit, Region
 from exactaudit.problem.objective import Answers, Goal
 
 SHARP_WORK = 1.0
+REPORTS = 3  # in a round over many forms, since each report reads them all
 
 
 class Bracket(NamedTuple):
@@ -178,9 +179,10 @@ class VersionSpace(Bounds):
                 last = 2 * work >= share * min(deadline.work_left, deadline.remaining)
                 goal, bracket = Goal(deadline.within(math.inf if last else work, share)), self.bracket(form)
                 self.push(*((form, bracket) if upward else (form.negated, bracket.negated)), goal)
-                if self.empty:
-                    return True
-                report()
+                if not self.is_open:
+                    break
+                if done % (1 + len(ends) // REPORTS) == 0:
+                    report()
             work *= 5
         return self.empty or not ends
 

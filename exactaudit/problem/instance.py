@@ -124,7 +124,8 @@ class Instance:
             small = first_few(dict.fromkeys(rate.group for rate in rates.small), len(rates.each))
             lines.append(("Small", f"{small}: under {FEW_ROWS} rows in a rate, too few to judge by, but they count"))
         lines += [
-            ("No rate", f"{group} has no rows under {metric}, which leaves it out") for metric, group in rates.absent
+            ("No rate", f"{group} has no rows that count under {metric}, which leaves it out")
+            for metric, group in rates.absent
         ]
         return lines + [("Left out", f"{counted(count, 'row')} {reason}") for reason, count in pool.left_out if count]
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import groupby
 from typing import ClassVar
 
 from exactaudit.problem.bounds import Bounds, Interval
@@ -35,6 +36,10 @@ class Statistic(ABC):
     @abstractmethod
     def largest_denominator(self) -> int: ...
 
+    def _by_metric(self, tallies: Sequence[int]) -> list[list[Fraction]]:
+        groups = groupby(self.rates.each, lambda rate: rate.metric)
+        return [[rate.form.of(tallies) for rate in rates] for _, rates in groups]
+
 
 class Disparity(Statistic):
     """The largest absolute gap."""
@@ -45,7 +50,8 @@ class Disparity(Statistic):
         return Region([Limit(form, limit) for gap in self.rates.gaps for form in (gap.form, gap.form.negated)])
 
     def of(self, tallies: Sequence[int]) -> Fraction:
-        return max(abs(gap.form.of(tallies)) for gap in self.rates.gaps)
+        spreads = (max(each) - min(each) for each in self._by_metric(tallies))
+        return max(spreads) if self.rates.each else abs(self.rates.gaps[0].form.of(tallies))
 
     def interval(self, bounds: Bounds) -> Interval:
         return Interval(*map(max, zip(*(bounds.interval(gap.form).absolute for gap in self.rates.gaps), strict=True)))
@@ -69,10 +75,7 @@ class Ratio(Statistic):
         )
 
     def of(self, tallies: Sequence[int]) -> Fraction:
-        by_metric: dict[str, list[Fraction]] = {}
-        for rate in self.rates.each:
-            by_metric.setdefault(rate.metric, []).append(rate.form.of(tallies))
-        return min(min(each) / max(each) if any(each) else ONE for each in by_metric.values())
+        return min(min(each) / max(each) if any(each) else ONE for each in self._by_metric(tallies))
 
     def interval(self, bounds: Bounds) -> Interval:
         return Interval(*map(min, zip(*self.impacts(bounds), strict=True)))

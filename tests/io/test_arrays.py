@@ -107,7 +107,9 @@ def test_the_values_equal_fairlearns_on_compas(data):
 def test_a_group_with_no_rows_under_a_metric_is_named_and_left_out():
     given = {"sensitive_features": {"g": list("aabbc")}, "y": [0, 1, 0, 1, 0], "metric": "equalized-odds"}
     result = ea.diameter(ea.from_data(**given, hypotheses=ea.Table(["01010"])))
-    assert (result.disparity_high, len(result.rates)) == (0, 5) and "g=c has no rows under equal-opp" in str(result)
+    assert (result.disparity_high, len(result.rates)) == (0, 5) and "g=c has no rows that count under equal" in str(
+        result
+    )
     assert result.to_dict()["groups_with_no_rate"] == [{"metric": "equal-opportunity", "group": "g=c"}]
     with pytest.raises(ValueError, match="g=b, g=c have no rows with y = 1"):
         ea.from_data(**given | {"y": [0, 1, 0, 0, 0]})
