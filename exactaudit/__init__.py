@@ -16,7 +16,7 @@ _HOMES = {
     "problem.objective": "Answers",
     "problem.metric": "Metric METRICS",
     "milp": "Model",
-    "hypotheses": "CLASSES Table Stumps Tree Boxes Linear Scorecard Monotone Dictionary",
+    "hypotheses": "CLASSES Table Stumps Tree Boxes Linear Additive Scorecard Monotone Dictionary",
     "io.sources": "load",
     "io.arrays": "from_data",
     "io.instance_file": "save",

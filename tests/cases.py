@@ -16,7 +16,9 @@ CLASSES = [
     "boxes",
     "linear",
     "scorecard:max_weight=1",
+    "additive",
     "monotone",
+    "monotone:falling=x0,free=x1",
     "dictionary:max_positives=2",
     "dictionary",
 ]

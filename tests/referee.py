@@ -3,6 +3,7 @@
 from fractions import Fraction
 from functools import cache
 from itertools import combinations, product
+from operator import eq, ge, le
 
 import networkx
 
@@ -31,7 +32,8 @@ def tree_gives(points, labels, depth):
 def gives(spec, points, labels):
     """Whether some hypothesis of the class gives these labels to these distinct points."""
     kind, _, parameter = spec.partition(":")
-    number = int(parameter.partition("=")[2]) if parameter else None
+    named = dict(each.split("=") for each in parameter.split(",") if each)
+    number = int(*named.values()) if named and kind != "monotone" else None
     ones = [x for x, y in zip(points, labels, strict=True) if y]
     zeros = [x for x, y in zip(points, labels, strict=True) if not y]
     if kind in ("stumps", "tree"):
@@ -39,7 +41,8 @@ def gives(spec, points, labels):
     if kind == "dictionary":
         return number is None or len(ones) <= number
     if kind == "monotone":
-        return not any(all(a <= b for a, b in zip(p, z, strict=True)) for p in ones for z in zeros)
+        tests = [{named.get("falling"): ge, named.get("free"): eq}.get(f"x{j}", le) for j in range(len(points[0]))]
+        return not any(all(test(a, b) for test, a, b in zip(tests, p, z, strict=True)) for p in ones for z in zeros)
     if not ones or not zeros:
         return True
     if kind == "boxes":
@@ -48,6 +51,9 @@ def gives(spec, points, labels):
         )
     if kind == "linear":
         return separable(points, labels)
+    if kind == "additive":
+        values = sorted({pair for x in points for pair in enumerate(x)})
+        return separable([[int(x[j] == v) for j, v in values] for x in points], labels)
     assert kind == "scorecard"
     for w in product(range(-number, number + 1), repeat=len(points[0])):
         low, high = ([sum(a * b for a, b in zip(w, x, strict=True)) for x in side] for side in (zeros, ones))

@@ -1,10 +1,13 @@
 """Ask the point that best splits the hypotheses that conflict."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from exactaudit import bits
 from exactaudit.auditors.protocol import Auditor
 from exactaudit.bits import Array
+from exactaudit.deadline import OutOfTime
 from exactaudit.oracle.listing import Listing
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers, Goal, Objective
@@ -12,7 +15,7 @@ from exactaudit.problem.objective import Answers, Goal, Objective
 SCORED_BITS = 1 << 22  # of a longer list, an even selection is scored
 SCORED_AXES = 16  # the widest
 SAMPLES = 400
-WITNESSES = 8  # for a class that cannot sample itself
+WITNESSES, CONTENDERS, CONTENDERS_WORK = 8, 24, 1.0  # for a class that cannot sample itself
 
 
 def _pairs_among(side: Array, beyond: Array) -> Array:
@@ -69,7 +72,11 @@ class Greedy(Auditor):
         return labels, np.minimum(share, 1 - share) * (1 if problem.question.claims else problem.sizes + 1e-6)
 
     def _find_more(self, answers: Answers) -> None:
-        """Find further witnesses as the optima of random objectives."""
+        """Meet the class's contenders for both ends. If it has too few, take the optima of random objectives."""
+        with suppress(OutOfTime):
+            turn = self.context.deadline.within(CONTENDERS_WORK)
+            for labeling in bits.row_masks(self.oracle.contenders(answers, CONTENDERS, self.rng, turn)):
+                self.oracle.store.keep(labeling)
         for _ in range(WITNESSES - len(self.oracle.store.witnesses(answers))):
             objective = Objective(self.rng.integers(-9, 10, self.context.problem.size))
             self.oracle.maximize(objective, answers, Goal(self.context.deadline.within(0.25)))

@@ -31,8 +31,9 @@ Scheduler = Annotated[str | None, option("Run on the Dask cluster at this addres
 ClassSpec = Annotated[
     str | None,
     option(
-        "table, stumps, tree:depth=K, boxes, linear, scorecard:max_weight=W, monotone, dictionary[:max_positives=K], "
-        "module:object for a class of your own, or none for an audit by sampling.",
+        "table, stumps, tree:depth=K, boxes, linear, additive, scorecard:max_weight=W, "
+        "monotone[:falling=A|B,free=C], dictionary[:max_positives=K], module:object for a class of your own, "
+        "or none for an audit by sampling.",
         "SPEC",
         "--class",
     ),

@@ -4,6 +4,7 @@ from dataclasses import MISSING, fields
 from typing import Any
 
 from exactaudit.errors import InputError, near_matches
+from exactaudit.hypotheses.additive import Additive
 from exactaudit.hypotheses.boxes import Boxes
 from exactaudit.hypotheses.dictionary import Dictionary
 from exactaudit.hypotheses.linear import Linear
@@ -15,7 +16,7 @@ from exactaudit.problem.protocol import HypothesisClass
 
 NO_CLASS = "none"
 CLASSES: dict[str, type[HypothesisClass]] = {
-    each.kind: each for each in (Table, Stumps, Tree, Boxes, Linear, Scorecard, Monotone, Dictionary)
+    each.kind: each for each in (Table, Stumps, Tree, Boxes, Linear, Additive, Scorecard, Monotone, Dictionary)
 }
 
 

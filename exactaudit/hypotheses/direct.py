@@ -1,58 +1,90 @@
 """What the direct optimisers of boxes and trees share. For them, an answer is a very large gain or loss."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections import deque
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
-from exactaudit import bits, exact
+from exactaudit import exact
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import OutOfTime
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimum
 
 SCAN_TICKS = 10_000_000  # of compiled work between two looks at the deadline
+KEPT_SEARCHES, KEPT_NUMBERS = 32, 8_000_000
 
 
-def rewarded(objective: Objective, answers: Answers) -> tuple[Array, int]:
-    """Gains for the points, and a total that just those labelings exceed which fit the answers.
+def rounded_up(gains: Array) -> tuple[Array, int]:
+    """Gains that compiled code can sum, and the power of 2 that they are in. Their totals are upper bounds."""
+    shift = max(0, int(abs(gains).sum()).bit_length() - 60)
+    return (-(-gains >> shift)).astype(np.int64), shift
 
-    Among these, the total is the objective plus a constant. No sum of the gains overflows.
+
+class Search:
+    """One optimum in the making. A labeling's *total* is the sum of the gains of its positive points.
+
+    That is its value plus `offset` if it fits the answers, and at most `unfit` if it does not.
     """
-    coefficients = objective.coefficients
-    bonus = int(abs(coefficients).sum()) + 1
-    signs = exact.integers(answers.signs(len(coefficients)), 2 * bonus * (1 + answers.asked.bit_count()))
-    lowest = int(coefficients[coefficients < 0].sum())
-    return signs * bonus + coefficients, bonus * answers.ones.bit_count() + lowest - 1
+
+    def __init__(self, objective: Objective, answers: Answers, goal: Goal) -> None:
+        self.objective, self.answers, self.goal, self.deadline = objective, answers, goal, goal.deadline
+        coefficients = objective.coefficients
+        self.bonus, self.signs = int(abs(coefficients).sum()) + 1, answers.signs(len(coefficients))
+        growth = 4 * self.bonus * (1 + answers.asked.bit_count())
+        self.gains = exact.integers(self.signs, growth) * self.bonus + coefficients
+        self.offset = self.bonus * answers.ones.bit_count()
+        self.unfit = self.offset + int(coefficients[coefficients < 0].sum()) - 1
+        self.witness = goal.start
+        self.total = self.unfit if goal.start is None else self.offset + objective.value(goal.start)
+        self.bound = self.offset + objective.ceiling(answers)
+
+    @property
+    def least(self) -> int:
+        """No total up to this one is of interest."""
+        floor = self.goal.floor
+        return self.total if floor is None else max(self.total, min(floor + self.offset, self.bound))
+
+    def offer(self, labeling: int) -> None:
+        """Take a labeling of the class if it is the best so far. Raises OutOfTime if that meets the goal."""
+        if self.answers.admit(labeling) and (value := self.objective.value(labeling)) + self.offset > self.total:
+            self.witness, self.total = labeling, value + self.offset
+            if self.goal.met(value, self.bound - self.offset):
+                raise OutOfTime
+
+    def fitting(self, labels: Array) -> Array:
+        """Those rows of [hypothesis, point] that fit the answers."""
+        asked = np.flatnonzero(self.signs)
+        return labels[(labels[:, asked] == (self.signs[asked] > 0)).all(axis=1)]
 
 
 class DirectOptimizer(ABC):
+    """What a search has proved under some answers still holds under more, so the latest ones are kept."""
+
     method: str
 
-    @abstractmethod
-    def improvements(self, gains: Array, answers: Answers, least: int, deadline: Deadline) -> Iterator[int]:
-        """Labelings with ever greater totals above `least`, which end with the best."""
+    def __init__(self) -> None:
+        self._kept: deque[tuple[Array, Answers, tuple[Array, ...]]] = deque(maxlen=KEPT_SEARCHES)
 
     @abstractmethod
-    def contenders(
-        self, gains: Array, answers: Answers, least: int, count: int, rng: np.random.Generator, deadline: Deadline
-    ) -> Array:
-        """[hypothesis, point] the labels of about so many varied ones. Those that break an answer are dropped later."""
+    def run(self, search: Search) -> None:
+        """Offer labelings and lower the bound, until that is at most `least`."""
 
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
-        (gains, least), witness = rewarded(objective, answers), goal.start
-        if witness is not None:
-            least = Objective(gains).value(witness)
-        try:
-            for witness in self.improvements(gains, answers, least, goal.deadline):
-                if goal.target is not None and objective.value(witness) >= goal.target:
-                    return Optimum(witness, objective.ceiling(answers))
-        except OutOfTime:
-            return Optimum(witness, objective.ceiling(answers))
-        return NOTHING_FITS if witness is None else Optimum(witness, objective.value(witness))
+        search = Search(objective, answers, goal)
+        with suppress(OutOfTime):
+            self.run(search)
+        bound = max(search.bound, search.total)
+        return NOTHING_FITS if bound <= search.unfit else Optimum(search.witness, bound - search.offset)
 
-    def fitting_contenders(
-        self, objective: Objective, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline
-    ) -> Array:
-        gains, least = rewarded(objective.shortened, answers)
-        labels, asked = self.contenders(gains, answers, least, count, rng, deadline), list(bits.members(answers.asked))
-        return labels[(labels[:, asked] == bits.to_flags(answers.ones, len(gains))[asked]).all(axis=1)]
+    def keep(self, search: Search, *state: Array) -> None:
+        self._kept.appendleft((search.objective.coefficients, search.answers, state))
+        while self._kept and sum(array.size for *_, each in self._kept for array in each) > KEPT_NUMBERS:
+            self._kept.pop()
+
+    def recall(self, coefficients: Array, answers: Answers) -> Any:
+        """The state that was kept for these coefficients and the most of these answers, or None."""
+        usable = (each for each in self._kept if each[1].within(answers))
+        ranked = sorted(usable, key=lambda each: -each[1].asked.bit_count())
+        return next((state for kept, _, state in ranked if np.array_equal(kept, coefficients)), None)

@@ -89,10 +89,19 @@ class Numbers:
             return np.array([float(Decimal(each)) for each in self.numerators])
 
     def at_least(self, threshold: Fraction) -> Array:
-        return np.asarray(self.numerators >= -(-threshold * self.denominator // 1), dtype=bool)
+        return self._from(-(-threshold * self.denominator // 1))
 
     def at_most(self, threshold: Fraction) -> Array:
-        return np.asarray(self.numerators <= threshold * self.denominator // 1, dtype=bool)
+        return ~self._from(threshold * self.denominator // 1 + 1)
+
+    def _from(self, least: int) -> Array:
+        """Rounding keeps the order, so long numerators are read only where their floats tie."""
+        if self.numerators.dtype != object:
+            return np.asarray(self.numerators >= least, dtype=bool)
+        rounded = float(Decimal(least))
+        flags, ties = self.floats > rounded, np.flatnonzero(self.floats == rounded)
+        flags[ties] = self.numerators[ties] >= least
+        return flags
 
     @cached_property
     def codes(self) -> Array:

@@ -27,8 +27,8 @@ from exactaudit.problem.problem import Problem
 )
 def test_the_optimum_is_the_best_of_the_list(spec, rows, features, monkeypatch):
     """Scans are cut into the shortest slices. Answers are random, so that some fit nothing."""
-    for module in ("boxes", "tree"):
-        monkeypatch.setattr(f"exactaudit.hypotheses.{module}.optimizer.SCAN_TICKS", 1)
+    for module in ("boxes.optimizer", "tree.search"):
+        monkeypatch.setattr(f"exactaudit.hypotheses.{module}.SCAN_TICKS", 1)
     rng, outcomes = np.random.default_rng(rows + features), set()
     X = rng.integers(0, [9, 4, 6, 3][:features], (rows, features))
     space = Problem(ea.from_data(X, sensitive_features=np.arange(rows) % 2, hypotheses=spec, epsilon=0)).space

@@ -15,12 +15,11 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
 from exactaudit.exact import decimal_text
 from exactaudit.hypotheses.boxes.optimizer import BoxOptimizer
+from exactaudit.hypotheses.direct import Search
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Points
-from exactaudit.problem.objective import Answers, Objective, Optimizer
+from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer
 from exactaudit.problem.protocol import Classifier, Encoding, HypothesisClass, Space
-
-MOST_TICKS = 3 * 10**9  # an enumeration that takes longer is left to the solver
 
 
 @dataclass(frozen=True)
@@ -64,9 +63,8 @@ class BoxSpace(Space):
         return box if bits.from_flags(box.labels(self.points)) == labeling else None
 
     @cached_property
-    def _direct(self) -> BoxOptimizer | None:
-        optimizer = BoxOptimizer(self.points)
-        return optimizer if optimizer.ticks <= MOST_TICKS else None
+    def _direct(self) -> BoxOptimizer:
+        return BoxOptimizer(self.points)
 
     def optimizer(self, solver: Solver) -> Optimizer | None:
         return self._direct if solver.automatic else None
@@ -74,9 +72,7 @@ class BoxSpace(Space):
     def contenders(
         self, objective: Objective, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline
     ) -> Array:
-        if self._direct is None:
-            return super().contenders(objective, answers, count, rng, deadline)
-        return self._direct.fitting_contenders(objective, answers, count, rng, deadline)
+        return self._direct.contenders(Search(objective.shortened, answers, Goal(deadline)), count, rng)
 
     def log_size(self) -> float:
         return min(self.size, sum(2 * math.log2(ranks.max() + 2) for ranks in self.points.ranks))

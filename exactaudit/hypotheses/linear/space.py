@@ -1,7 +1,7 @@
 """Halfspaces on the points of one pool."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -25,9 +25,12 @@ from exactaudit.problem.protocol import Classifier, Encoding, Space
 
 
 class LinearSpace(Space):
-    def __init__(self, points: Points) -> None:
+    def __init__(
+        self, points: Points, lifted: Points | None = None, lowered: Callable[[Classifier], Classifier] = lambda h: h
+    ) -> None:
+        """The halfspaces may be on other columns, and `lowered` then makes one a model of the points' own."""
         super().__init__(points)
-        self.geometry = Geometry(points)
+        self.geometry, self._lowered = Geometry(lifted or points), lowered
         self.presolver = Presolver(Cones(self.geometry))
 
     def _separate(self, labeling: int) -> Array | Answers:
@@ -35,7 +38,7 @@ class LinearSpace(Space):
 
     def fit(self, labeling: int) -> Classifier | None:
         weights = self._separate(labeling)
-        return None if isinstance(weights, Answers) else self.geometry.halfspace(weights)
+        return None if isinstance(weights, Answers) else self._lowered(self.geometry.halfspace(weights))
 
     def listing(self, limit: int, deadline: Deadline) -> Array | None:
         return list_halfspaces(self.geometry, limit, deadline)

@@ -10,11 +10,13 @@ import numpy as np
 from exactaudit import bits, limits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
+from exactaudit.hypotheses.direct import Search
 from exactaudit.hypotheses.tree.model import DecisionTree, Split, split_at
-from exactaudit.hypotheses.tree.optimizer import TreeOptimizer
+from exactaudit.hypotheses.tree.optimizer import TreeOptimizer, fitted
+from exactaudit.hypotheses.tree.search import TreeSearch
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Points
-from exactaudit.problem.objective import Answers, Objective, Optimizer
+from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer
 from exactaudit.problem.protocol import Classifier, Encoding, Space
 
 SHALLOWER_TREES = 500_000  # with more, the trees one level deeper are far too many to list
@@ -111,14 +113,13 @@ class TreeSpace(Space):
     def contenders(
         self, objective: Objective, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline
     ) -> Array:
-        return self._direct.fitting_contenders(objective, answers, count, rng, deadline)
+        return self._direct.contenders(Search(objective.shortened, answers, Goal(deadline)), count, rng)
 
     def fit(self, labeling: int) -> Classifier | None:
-        gains = np.where(bits.to_flags(labeling, self.size), 1, -1)
+        trees = TreeSearch(np.where(bits.to_flags(labeling, self.size), 1, -1), self.ranks, self.deadline)
         for depth in range(self.depth + 1):  # the shallowest tree reads best
-            value, root = self._direct.best(gains, self._direct.orders, depth, labeling.bit_count() - 1, self.deadline)
-            if value == labeling.bit_count():
-                return DecisionTree(self.points.inputs, root)
+            if (tree := fitted(trees, self._direct.orders, depth)) is not None:
+                return self._direct.model(tree)
         return None
 
 
