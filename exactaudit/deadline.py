@@ -54,7 +54,7 @@ class Deadline:
             raise InputError(f"the time limit must be zero or more seconds, not {seconds!r}")
         self._start = now()
         self._end = math.inf if seconds is None else self._start + seconds
-        self._last_tick = math.inf
+        self._first_tick, self._last_tick = _meters.ticks, math.inf
 
     @property
     def elapsed(self) -> float:
@@ -68,6 +68,10 @@ class Deadline:
     @property
     def work_left(self) -> float:
         return max(0.0, (self._last_tick - _meters.ticks) / TICKS)
+
+    @property
+    def work_done(self) -> float:
+        return (_meters.ticks - self._first_tick) / TICKS
 
     @property
     def overrun(self) -> float:

@@ -9,15 +9,18 @@ from exactaudit import bits
 from exactaudit.auditors.loop import PATIENCE_WORK, next_points
 from exactaudit.auditors.protocol import Auditor, AuditorFactory, Context
 from exactaudit.bits import Array
+from exactaudit.deadline import Deadline
 from exactaudit.oracle.ranges import close_ranges
+from exactaudit.oracle.stall import Stall
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.bounds import Interval
-from exactaudit.problem.objective import Answers, Goal, Objective
+from exactaudit.problem.objective import Answers
 from exactaudit.problem.statistics import Statistic
 
-# When a proof that V is settled runs out of patience, it rests for so many queries, times the logarithm of how much
-# too wide its interval was.
-REST_QUERIES = 8
+# When a proof that V is settled runs out of patience, it rests for so many queries, or this share of those so far,
+# times the logarithm of how much too wide its interval was.
+REST_QUERIES, REST_SHARE = 8, 0.15
+STEP_WORK, SHORT_REST_SHARE = 0.3, 0.04  # and likewise after a conflict that took longer than this to find
 TIGHTEN_WORK = 2.0
 VOTERS = 400  # hypotheses that vote on each guess, if their labels are no more than VOTES
 VOTES = 20_000_000
@@ -33,7 +36,7 @@ class Inquiry:
         self.auditor: Auditor | None = None
         self.contradictory: Mapping[int, int] | None = None  # labels that no hypothesis gives
         self.closer: dict[Statistic, Interval] = {}  # from `close_ranges`
-        self._resting_until = 0
+        self._resting_until, self._failed_work, self._stall = 0, 0.0, Stall()
 
     def next_rows(self, labels: Mapping[int, int], count: int) -> list[int]:
         """The auditor's next queries. There are none once it is done, or no hypothesis is left."""
@@ -41,12 +44,21 @@ class Inquiry:
             self.oracle.short_list(self.context.deadline)
             self.auditor = self.factory(self.context)
         resting, answers = len(labels) < self._resting_until, self.problem.answers_of(labels)
+        meter = Deadline()
         points = next_points(self.auditor, answers, count, 0 if resting else PATIENCE_WORK)
-        if points and not resting and not (known := VersionSpace(self.oracle, answers)).rivals():
-            widest = max(known.interval(form).width for form in self.question.forms)
-            excess = math.log(max(1, widest / 2 / self.question.margin))
-            self._resting_until = len(labels) + round(REST_QUERIES * min(excess, 2))
+        if points and not resting:
+            self._resting_until = len(labels) + round(self._rest(answers, len(labels), meter.work_done))
         return self.problem.row_of_point[points].tolist()
+
+    def _rest(self, answers: Answers, labels: int, work: float) -> float:
+        """For how many queries only cheap ways look for a conflict, after a step that took so much work."""
+        if (known := VersionSpace(self.oracle, answers)).rivals():
+            return min(work / STEP_WORK, SHORT_REST_SHARE * labels)
+        widest = max(known.interval(form).width for form in self.question.forms)
+        self._failed_work += work
+        self._stall.note(widest, self._failed_work)
+        excess = math.log(max(1, widest / 2 / self.question.margin))
+        return max(REST_QUERIES, REST_SHARE * labels) * min(excess + 0.05, 2)
 
     def fits(self, labels: Mapping[int, int]) -> bool:
         if self.oracle.any_hypothesis(self.problem.answers_of(labels), self.context.deadline) is None:
@@ -90,17 +102,9 @@ class Inquiry:
             rows, _ = oracle.listing.select(answers)
             return bits.unpack(rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)], size)
         samples = oracle.sample(answers, count, np.random.default_rng(self.context.seed))
-        if len(samples) == 0:
-            self._find_dissent(answers)
+        turn = self.context.deadline.within(DISSENT_WORK)  # the dissenters are those that would surprise the most
+        while len(samples) == 0 and len(oracle.store.witnesses(answers)) < FEW_WITNESSES:
+            if not oracle.meet_dissenter(answers, turn):
+                break
         witnesses = oracle.store.witnesses(answers)[-(4 if len(samples) else count) :]
         return np.vstack((samples, bits.unpack(bits.rows_of(witnesses, size), size)))
-
-    def _find_dissent(self, answers: Answers) -> None:
-        """Meet the hypotheses that differ most from the witnesses where those agree, and so would surprise the most."""
-        oracle, size, deadline = self.oracle, self.problem.size, self.context.deadline.within(DISSENT_WORK)
-        rows = np.bincount(self.problem.point_of_row)
-        while len(witnesses := oracle.store.witnesses(answers)) < FEW_WITNESSES:
-            labels = bits.unpack(bits.rows_of(witnesses, size), size)
-            objective = Objective(rows * (~labels.any(axis=0) * 1 - labels.all(axis=0)))
-            if oracle.maximize(objective, answers, Goal(deadline, start=witnesses[-1])).witness in witnesses:
-                return

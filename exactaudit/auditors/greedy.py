@@ -1,13 +1,10 @@
 """Ask the point that best splits the hypotheses that conflict."""
 
-from contextlib import suppress
-
 import numpy as np
 
 from exactaudit import bits
 from exactaudit.auditors.protocol import Auditor
 from exactaudit.bits import Array
-from exactaudit.deadline import OutOfTime
 from exactaudit.oracle.listing import Listing
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers, Goal, Objective
@@ -15,7 +12,8 @@ from exactaudit.problem.objective import Answers, Goal, Objective
 SCORED_BITS = 1 << 22  # of a longer list, an even selection is scored
 SCORED_AXES = 16  # the widest
 SAMPLES = 400
-WITNESSES, CONTENDERS, CONTENDERS_WORK = 8, 24, 1.0  # for a class that cannot sample itself
+DISSENT_WORK = 1.0
+WITNESSES = 8  # for a class that cannot sample itself
 
 
 def _pairs_among(side: Array, beyond: Array) -> Array:
@@ -63,20 +61,19 @@ class Greedy(Auditor):
         samples = oracle.sample(answers, SAMPLES, self.rng)
         if len(samples) == 0:
             self._find_more(answers)
+        elif (samples == samples[0]).all():  # what is left to learn has too little volume to be drawn
+            oracle.meet_dissenter(answers, self.context.deadline.within(DISSENT_WORK), any_will_do=True)
         known = VersionSpace(oracle, answers)
         bracket = known.bracket(problem.gap)
         extremes = [each for each in known.rivals() or (bracket.lowest, bracket.highest) if each is not None]
-        witnesses = extremes + ([] if len(samples) else oracle.store.witnesses(answers)[-SAMPLES:])
+        witnesses = extremes + oracle.store.witnesses(answers)[-(len(samples) // 8 + 1 if len(samples) else SAMPLES) :]
         labels = np.vstack((samples, bits.unpack(bits.rows_of(witnesses, problem.size), problem.size)))
         share = labels.mean(axis=0)
         return labels, np.minimum(share, 1 - share) * (1 if problem.question.claims else problem.sizes + 1e-6)
 
     def _find_more(self, answers: Answers) -> None:
         """Meet the class's contenders for both ends. If it has too few, take the optima of random objectives."""
-        with suppress(OutOfTime):
-            turn = self.context.deadline.within(CONTENDERS_WORK)
-            for labeling in bits.row_masks(self.oracle.contenders(answers, CONTENDERS, self.rng, turn)):
-                self.oracle.store.keep(labeling)
+        self.oracle.meet_contenders(answers, self.rng, self.context.deadline)
         for _ in range(WITNESSES - len(self.oracle.store.witnesses(answers))):
             objective = Objective(self.rng.integers(-9, 10, self.context.problem.size))
             self.oracle.maximize(objective, answers, Goal(self.context.deadline.within(0.25)))

@@ -33,21 +33,14 @@ def next_points(auditor: Auditor, answers: Answers, count: int, patience: float 
 
 
 def _is_settled(context: Context, answers: Answers, patience: float) -> bool | None:
-    """After a new answer, first look cheaply for a conflict: among samples, and then near the old extremes."""
-    oracle, problem = context.oracle, context.problem
+    """After a new answer, first look cheaply for a conflict: among samples, and then among contenders."""
+    oracle, rng = context.oracle, np.random.default_rng([context.seed, answers.asked.bit_count()])
     known = VersionSpace(oracle, answers)
     if not oracle.listing and not known.rivals():
-        oracle.sample(answers, FRESH_SAMPLES, np.random.default_rng(context.seed))
-    for form, old in () if oracle.listing or known.rivals() else context.extremes.items():
-        if (new := problem.space.repair(old, problem.tally.objective(form), answers, context.deadline)) is not None:
-            oracle.store.keep(new)
-    settled = VersionSpace(oracle, answers, context.deadline.within(patience)).decide()
-    if not oracle.listing:
-        form = max(problem.question.forms, key=lambda form: known.bracket(form).attained_width / form.scale)
-        ends = (form.negated, known.bracket(form).lowest), (form, known.bracket(form).highest)
-        context.extremes.clear()
-        context.extremes.update((end, labeling) for end, labeling in ends if labeling is not None)
-    return settled
+        oracle.sample(answers, FRESH_SAMPLES, rng)
+    if not oracle.listing and not known.rivals():
+        oracle.meet_contenders(answers, rng, context.deadline)
+    return VersionSpace(oracle, answers, context.deadline.within(patience)).decide()
 
 
 def _checked(auditor: Auditor, answers: Answers, count: int) -> list[int]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -11,7 +11,6 @@ import numpy as np
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.problem.forms import Form
 from exactaudit.problem.objective import Answers
 from exactaudit.problem.problem import Problem
 
@@ -23,7 +22,6 @@ class Context:
     seed: int = 0
     delta: float = 0.05  # the chance of failure that a randomised guarantee allows
     learner: str | None = None  # for the teaching auditors
-    extremes: dict[Form, int] = field(default_factory=dict)  # the witnesses at the last step, to repair at the next
 
     @property
     def problem(self) -> Problem:

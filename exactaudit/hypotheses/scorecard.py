@@ -12,14 +12,16 @@ import numpy as np
 from exactaudit import bits, exact, limits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime, spend
+from exactaudit.hypotheses.direct import DirectOptimizer, Search
 from exactaudit.hypotheses.encoded import EncodedOptimizer
 from exactaudit.hypotheses.halfspace import Halfspace, whole_features
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Points
-from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimizer, Optimum
+from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer
 from exactaudit.problem.protocol import Classifier, Encoding, HypothesisClass, Space, check_parameter
 
 ENUMERATED_SCORES = 200_000_000  # weight vectors times points, up to which trying them all beats the MILP
+CLIMBED_SCORES, CLIMB_WORK = 2_000_000, 0.3  # with fewer, it is too quick to need a first witness
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,6 @@ class Scorecard(HypothesisClass):
 
 
 class ScorecardSpace(Space):
-    method = "enumeration of weights"
-
     def __init__(self, points: Points, most: int) -> None:
         super().__init__(points)
         self.most = most
@@ -50,14 +50,26 @@ class ScorecardSpace(Space):
     def _scores(self, weights: Sequence[int]) -> Array:
         return exact.product(self.features, np.array(weights))
 
-    def _cards(self) -> Iterator[tuple[tuple[int, ...], Array, Array]]:
-        """Each weight vector but multiples, the points by falling score, and how many of them can be positive."""
-        for weights in product(sorted(range(-self.most, self.most + 1), key=abs), repeat=self.features.shape[1]):
-            if math.gcd(*weights) <= 1:
-                spend(50_000 + 60 * self.size)
-                scores = self._scores(weights)
-                order = np.argsort(-scores)
-                yield weights, order, np.flatnonzero(np.concatenate(([True], np.diff(scores[order]) != 0, [True])))
+    def _ranking(self, weights: Sequence[int]) -> tuple[Array, Array]:
+        """The points by falling score, and how many of them can be positive."""
+        spend(50_000 + 60 * self.size + (40 if self.features.dtype == object else 2) * self.features.size)
+        scores = self._scores(weights)
+        order = np.argsort(-scores)
+        return order, np.flatnonzero(np.concatenate(([True], np.diff(scores[order]) != 0, [True])))
+
+    def weights(self) -> Iterator[tuple[int, ...]]:
+        """Each vector but multiples."""
+        every = product(sorted(range(-self.most, self.most + 1), key=abs), repeat=self.features.shape[1])
+        return (weights for weights in every if math.gcd(*weights) <= 1)
+
+    def try_weights(self, search: Search, weights: Sequence[int]) -> int:
+        """Offer their best threshold, and return its total."""
+        search.deadline.check()
+        order, counts = self._ranking(weights)
+        totals = np.concatenate(([0], np.cumsum(search.gains[order])))[counts]
+        if (total := int(totals.max())) > search.total:
+            search.offer(self.adopt(self._card(weights, np.argsort(order) < counts[totals.argmax()])))
+        return total
 
     def _card(self, weights: Sequence[int], positive: Array) -> Halfspace:
         """The card with these weights whose threshold is the lowest score among the positives."""
@@ -69,34 +81,20 @@ class ScorecardSpace(Space):
         return super().listing(limit, deadline) if self.vectors <= limit and self.enumerable else None
 
     def labelings(self) -> Iterator[int]:
-        for _, order, counts in self._cards():
+        for order, counts in map(self._ranking, self.weights()):
             place = np.argsort(order)
             yield from (bits.from_flags(place < count) for count in counts)
 
     def fit(self, labeling: int) -> Classifier | None:
         solver, answers = Solver(), Answers.on(labeling, (1 << self.size) - 1)
-        optimizer = self.optimizer(solver) or EncodedOptimizer(self, solver)
+        optimizer = Cards(self, solver)
         found = optimizer.maximize(Objective(np.zeros(self.size, np.int64)), answers, Goal(self.deadline, target=0))
         if found.witness is None and found.bound is not None:
             raise OutOfTime
         return None if found.witness is None else self.witness(labeling)
 
     def optimizer(self, solver: Solver) -> Optimizer | None:
-        return self if solver.automatic and self.enumerable else None
-
-    def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
-        signs, ceiling = answers.signs(self.size), objective.ceiling(answers)
-        witness, value = goal.start, None if goal.start is None else objective.value(goal.start)
-        for weights, order, counts in self._cards():
-            if goal.deadline.passed or goal.met(value, ceiling):
-                return Optimum(witness, ceiling)
-            # A prefix of the order fits the answers if it holds every 1 and no 0.
-            counts = counts[np.concatenate(([0], np.cumsum(signs[order])))[counts] == answers.ones.bit_count()]
-            values = np.concatenate(([0], np.cumsum(objective.coefficients[order])))[counts]
-            if len(values) and (value is None or values.max() > value):
-                value = int(values.max())
-                witness = self.adopt(self._card(weights, np.argsort(order) < counts[values.argmax()]))
-        return NOTHING_FITS if witness is None else Optimum(witness, value)
+        return Cards(self, solver) if solver.automatic else None
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
         """Big-M on whole-number scores, which is exact here because scores that differ do so by at least 1.
@@ -135,3 +133,37 @@ class ScorecardSpace(Space):
                     model.add({**other, lower: 1, higher: -1}, low=-base)
 
         return Encoding(model, labels, decode, cut if unit > 1 else None)
+
+
+class Cards(DirectOptimizer):
+    """It climbs to a good card, and then tries all weights, or leaves the proof to the solver if they are too many."""
+
+    def __init__(self, space: ScorecardSpace, solver: Solver) -> None:
+        super().__init__()
+        self.space, self.general = space, None if space.enumerable else EncodedOptimizer(space, solver)
+        self.method = self.general.method if self.general else "enumeration of weights"
+
+    def run(self, search: Search) -> None:
+        if self.space.vectors * max(self.space.size, 1000) > CLIMBED_SCORES:
+            self._climb(search)
+        if self.general is None:
+            for weights in self.space.weights():
+                self.space.try_weights(search, weights)
+            search.bound = search.total
+            return
+        witness, bound = self.general.maximize(search.objective, search.answers, search.goal)
+        search.bound = search.unfit if bound is None else min(search.bound, bound + search.offset)
+        if witness is not None:
+            search.offer(witness)
+
+    def _climb(self, search: Search) -> None:
+        """Change one weight at a time, first by the most that it can be and then by less."""
+        most, turn = self.space.most, search.deadline.within(CLIMB_WORK)
+        weights, step = np.zeros(self.space.features.shape[1], np.int64), most
+        best = self.space.try_weights(search, weights.tolist())
+        while step and not turn.passed:
+            start, moves = weights, step * np.vstack((unit := np.eye(len(weights), dtype=np.int64), -unit))
+            for trial in np.clip(start + moves, -most, most):
+                if not turn.passed and (total := self.space.try_weights(search, trial.tolist())) > best:
+                    best, weights = total, trial
+            step //= 2 if weights is start else 1

@@ -11,6 +11,7 @@ from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.range_result import RangeResult, range_fields
 from exactaudit.oracle.ranges import close_ranges
+from exactaudit.oracle.stall import Stall
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.bounds import Interval
 from exactaudit.problem.instance import Instance, checked
@@ -76,15 +77,22 @@ def diameter(
     problem, asked = Problem(instance), instance.asked
     oracle, gaps = Oracle(problem, Solver(solver, threads, random_state)), [gap.form for gap in asked.rates.gaps]
     version_space, closer = VersionSpace(oracle, problem.answers, deadline), dict[Statistic, Interval]()
+    stall = Stall()
 
     def widths() -> tuple[Fraction, Fraction]:
         attained = max(Fraction(version_space.bracket(gap).attained_width, gap.scale) for gap in gaps)
         return attained, max(version_space.interval(gap).width for gap in gaps)
 
+    def tell() -> None:
+        attained, proved = widths()
+        stall.note(proved - attained, deadline.work_done)
+        if progress:
+            progress(attained, proved)
+
     def close() -> None:
         if not asked.single_gap:
             oracle.short_list(deadline)
-        if not version_space.close(gaps, lambda: progress(*widths()) if progress else None):
+        if not version_space.close(gaps, tell):
             raise OutOfTime
         if asked.claims and asked.verdict(version_space) is None:
             version_space.conflict()

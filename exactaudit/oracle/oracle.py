@@ -1,5 +1,9 @@
 """The oracle of one problem: it picks an optimiser, checks what that says, and keeps the witnesses."""
 
+from contextlib import suppress
+from functools import reduce
+from operator import and_, or_
+
 import numpy as np
 
 from exactaudit import bits, limits
@@ -15,6 +19,7 @@ from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective,
 from exactaudit.problem.problem import Problem
 
 QUICKLY_LISTED = 100_000
+MET, MEETING_WORK = 24, 1.0
 CONTENDED_FORMS = 3  # of more, a sample stresses a random few
 
 
@@ -121,6 +126,20 @@ class Oracle:
         ]
         spend(sum(2 * each.size for each in labels))
         return bits.pack(np.vstack(labels))
+
+    def meet_contenders(self, answers: Answers, rng: np.random.Generator, deadline: Deadline) -> None:
+        """Keep a few as witnesses, if that is quick."""
+        with suppress(OutOfTime):
+            for labeling in bits.row_masks(self.contenders(answers, MET, rng, deadline.within(MEETING_WORK))):
+                self.store.keep(labeling)
+
+    def meet_dissenter(self, answers: Answers, deadline: Deadline, *, any_will_do: bool = False) -> bool:
+        """Look for the hypothesis that differs on most rows where all witnesses agree. True if one differs there."""
+        witnesses = self.store.witnesses(answers)
+        ones, some = (bits.to_flags(reduce(join, witnesses), self.problem.size) for join in (and_, or_))
+        objective = Objective(np.bincount(self.problem.point_of_row) * (~some * 1 - ones))
+        target = objective.value(witnesses[-1]) + 1 if any_will_do else None
+        return self.maximize(objective, answers, Goal(deadline, None, target, witnesses[-1])).witness not in witnesses
 
     def all_that_fit(self, answers: Answers, most: int, deadline: Deadline) -> tuple[Array, Array] | None:
         """The rows and scores of a version space, if it has at most so many hypotheses and can be listed."""

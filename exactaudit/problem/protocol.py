@@ -109,10 +109,6 @@ class Space(ABC):
         """The same for about `count` varied hypotheses that do well on an objective, to plan strategies on."""
         return self.sample(answers, count, rng)
 
-    def repair(self, labeling: int, objective: Objective, answers: Answers, deadline: Deadline) -> int | None:
-        """Quickly turn a good labeling that no longer fits the answers into a good one of the class that does."""
-        return None
-
     def optimal_checklist(self, objective: Objective, answers: Answers, tolerance: int) -> tuple[list[int], int] | None:
         """If Cost has a closed form for one gap: points to ask in turn, and after how many 1s to stop."""
         return None

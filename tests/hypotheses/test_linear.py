@@ -104,7 +104,7 @@ def test_a_stopped_run_in_many_dimensions_brackets_the_truth():
 @pytest.mark.parametrize("seed", range(12))
 def test_the_shortcuts_for_very_many_points_change_no_optimum(seed, solver, monkeypatch):
     """With their thresholds this low, seven points are very many."""
-    for name in ("geometry.SAMPLE", "separation.WORKING_POINTS", "primal.HINGE_SOFT", "labels_only.FIRST_VARIABLES"):
+    for name in ("geometry.SAMPLE", "separation.WORKING_POINTS", "primal.WALKED_POINTS", "labels_only.FIRST_VARIABLES"):
         monkeypatch.setattr(f"exactaudit.hypotheses.linear.{name}", 2)
     monkeypatch.setattr("exactaudit.hypotheses.linear.presolve.MOST_IMPLYING", 0)
     monkeypatch.setattr("exactaudit.hypotheses.halfspace.FILTERED_POINTS", 0)

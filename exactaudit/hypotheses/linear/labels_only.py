@@ -11,7 +11,7 @@ from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.errors import Fault
 from exactaudit.hypotheses.linear.covering import conflicting_pairs, relax, violated_cuts
 from exactaudit.hypotheses.linear.presolve import Presolver
-from exactaudit.hypotheses.linear.primal import reweighted_hinge, swap
+from exactaudit.hypotheses.linear.primal import Primal, quick_work
 from exactaudit.hypotheses.linear.separation import separate
 from exactaudit.hypotheses.linear.soft_labels import SoftLabels
 from exactaudit.milp import Model, Solver
@@ -36,14 +36,22 @@ class LabelsOnly:
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
         if not objective.coefficients.any():
             return self._any_halfspace(answers, goal.deadline)
-        if (presolved := self.presolver.presolve(answers, goal.deadline)) is None:
-            return NOTHING_FITS
+        primal, witness = Primal(self.presolver.geometry, objective, answers, self.rng), goal.start
+        for found in primal.search(quick_work(self.presolver.geometry), goal.deadline):
+            witness = found if witness is None else max(witness, found, key=objective.value)
+        if witness is not None and goal.met(objective.value(witness), ceiling := objective.ceiling(answers)):
+            return Optimum(witness, ceiling)
+        try:
+            if (presolved := self.presolver.presolve(answers, goal.deadline)) is None:
+                return NOTHING_FITS
+        except OutOfTime:
+            return Optimum(witness, objective.ceiling(self.presolver.forced_so_far(answers)))
         soft = SoftLabels(self.presolver, objective, answers, presolved)
         soft.adopt_cuts([*presolved.implications, *self.presolver.cuts_beyond(presolved.forced)])
-        if goal.start is not None:
-            soft.offer(bits.to_flags(goal.start, len(soft.signs)))
+        if witness is not None:
+            soft.offer(bits.to_flags(witness, len(soft.signs)))
         with suppress(OutOfTime):
-            self._close(soft, presolved.implications, goal)
+            self._close(soft, primal, presolved.implications, goal)
         if soft.bound < soft.value:
             raise Fault(f"{self.method} proved a bound below a halfspace that fits")
         return Optimum(soft.witness, soft.bound)
@@ -57,7 +65,7 @@ class LabelsOnly:
             else Optimum(bits.from_flags(geometry.exact_labels(verdict)), 0)
         )
 
-    def _close(self, soft: SoftLabels, implications: list[Answers], goal: Goal) -> None:
+    def _close(self, soft: SoftLabels, primal: Primal, implications: list[Answers], goal: Goal) -> None:
         """Take turns at the MILP, witnesses and cuts, with ever longer turns, until the goal is met."""
 
         def done() -> bool:
@@ -67,20 +75,18 @@ class LabelsOnly:
             self._lazy_milp(soft, implications, goal, goal.deadline.within(1))
         elif len(soft) and not self.solver.automatic:
             self._lazy_milp(soft, implications, goal, goal.deadline.within(FIRST_WORK))
-        work, weights, paired = FIRST_WORK, soft.weights, bool(implications)
+        work, paired = FIRST_WORK, bool(implications)
         while not done():
             work = min(work, max(0.05, min(goal.deadline.work_left, goal.deadline.remaining) / 3))
-            turn = goal.deadline.within(work)
-            start = reweighted_hinge(soft, weights, turn)
-            for satisfied in (start, soft.satisfied_by(soft.witness)):
-                if satisfied is not None and not done():
-                    swap(soft, satisfied, int(1000 * work), self.rng, turn)
+            for found in primal.search(work, goal.deadline):
+                soft.offer(bits.to_flags(found, len(soft.signs)))
+                if done():
+                    return
             if not paired and not done() and len(soft) <= 2_000:
                 paired = True
                 conflicting_pairs(soft, goal.deadline.within(work))
             turn, stalled = goal.deadline.within(2 * work), False
             while not done() and (refusal := relax(soft, goal.deadline)) is not None:
-                weights = soft.weights * (1.05 - np.minimum(refusal, 1)) * self.rng.uniform(0.8, 1.2, len(soft))
                 if turn.passed or done() or (stalled := violated_cuts(soft, refusal, self.rng, turn) < 3):
                     break
             if not done() and (stalled or work > 5):

@@ -1,6 +1,7 @@
 """What the answers already imply: forced labels, and cuts. All of it is exact, and kept for later calls."""
 
 from collections import deque
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class Presolver:
         self.cones, self.geometry = cones, cones.geometry
         self.cuts: dict[Answers, None] = {}  # labels that no halfspace gives, whatever the answers
         self._recent: deque[tuple[Answers, Presolved]] = deque(maxlen=32)
+        self._forced: deque[tuple[Answers, Answers]] = deque(maxlen=32)  # also by presolves that were cut short
 
     def learn(self, cut: Answers) -> None:
         """The complement of a halfspace is one too, so a cut also holds with its labels flipped."""
@@ -40,6 +42,9 @@ class Presolver:
         """The cuts that still say something, less their forced labels."""
         live = (cut for cut in self.cuts if not (cut.ones & forced.zeros or cut.zeros & forced.ones))
         return list(dict.fromkeys(Answers(cut.ones & ~forced.ones, cut.zeros & ~forced.zeros) for cut in live))
+
+    def forced_so_far(self, answers: Answers) -> Answers:
+        return reduce(Answers.union, (forced for earlier, forced in self._forced if earlier.within(answers)), answers)
 
     def presolve(self, answers: Answers, deadline: Deadline) -> Presolved | None:
         """None if no halfspace gives the answers."""
@@ -81,10 +86,8 @@ class Presolver:
 
     def _by_least_squares(self, answers: Answers, witnesses: Array, deadline: Deadline) -> Presolved:
         """Try the other label on each point where all witnesses agree."""
-        geometry, signs, forced = self.geometry, answers.signs(self.geometry.size), answers
-        for earlier, presolved in self._recent:
-            if earlier.within(answers):
-                forced = forced.union(presolved.forced)
+        geometry, signs, forced = self.geometry, answers.signs(self.geometry.size), self.forced_so_far(answers)
+        self._forced.append((answers, forced))
         usual, found = witnesses[0], [witnesses]
         doubtful = (witnesses == usual).all(axis=0) & ~bits.to_flags(forced.asked, geometry.size)
         for point in np.flatnonzero(doubtful):
@@ -93,7 +96,7 @@ class Presolver:
                 signs[point] = -1 if usual[point] else 1
                 direction, support = probe(geometry, signs)
                 if direction is None and radon_cut(geometry, signs, support):
-                    forced = forced.plus(point, usual[point])
+                    self._forced[-1] = answers, (forced := forced.plus(point, usual[point]))
                 elif direction is not None:
                     labels = geometry.labels(direction[None])
                     if answers.admit(bits.from_flags(labels[0])):

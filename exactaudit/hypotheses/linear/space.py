@@ -13,11 +13,10 @@ from exactaudit.hypotheses.linear.cone import FEW_FEATURES, Cones, TooManyRays
 from exactaudit.hypotheses.linear.geometry import Geometry
 from exactaudit.hypotheses.linear.labels_only import LabelsOnly, exclude
 from exactaudit.hypotheses.linear.listing import list_halfspaces, most_labelings
-from exactaudit.hypotheses.linear.presolve import Presolved, Presolver
-from exactaudit.hypotheses.linear.primal import repair
+from exactaudit.hypotheses.linear.presolve import Presolver
+from exactaudit.hypotheses.linear.primal import Primal, quick_work
 from exactaudit.hypotheses.linear.sampling import sample_labels
 from exactaudit.hypotheses.linear.separation import separate
-from exactaudit.hypotheses.linear.soft_labels import SoftLabels
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Points
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer, Optimum
@@ -52,13 +51,15 @@ class LinearSpace(Space):
     def sample(self, answers: Answers, count: int, rng: np.random.Generator) -> Array:
         return sample_labels(self.geometry, answers.signs(self.size), count, rng)
 
-    def repair(self, labeling: int, objective: Objective, answers: Answers, deadline: Deadline) -> int | None:
-        weights = separate(self.geometry, answers.signs(self.size), deadline)
-        if isinstance(weights, Answers) or self.geometry.rank <= FEW_FEATURES + 1:  # where solving is as quick
-            return None
-        presolved = Presolved(answers, [], self.geometry.exact_labels(weights)[None])
-        repair(soft := SoftLabels(self.presolver, objective, answers, presolved), labeling, deadline)
-        return soft.witness
+    def contenders(
+        self, objective: Objective, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline
+    ) -> Array:
+        """Typical ones, and with many features, where solving is slow, also what a short search finds."""
+        typical, geometry = self.sample(answers, count, rng), self.geometry
+        if geometry.rank <= FEW_FEATURES + 1:
+            return typical
+        found = list(Primal(geometry, objective, answers, rng).search(quick_work(geometry), deadline))
+        return np.vstack((typical, bits.unpack(bits.rows_of(found[-count:], self.size), self.size)))
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
         """The labels-only model with the cuts known so far, which makes it a relaxation."""

@@ -37,6 +37,10 @@ class MinimumCuts:
         free, least = ~(ones | zeros), bits.from_flags(ones)
         gains, base = exact.integers(objective.coefficients * free, 2 * self.size), objective.value(least)
         witness, bound = max(least, goal.start or least, key=objective.value), base + int(gains[gains > 0].sum())
+        if self._shares:  # the first cuts are loose, and on many points slow
+            np.add.at(sums := np.zeros(self.order.score.max() + 1, gains.dtype), self.order.score, gains)
+            high = self.order.score >= len(sums) - 1 - np.cumsum(sums[::-1]).argmax()
+            witness = max(witness, bits.from_flags(high & free | ones), key=objective.value)
         with suppress(OutOfTime):
             while not goal.met(objective.value(witness), bound):
                 goal.deadline.check()
@@ -61,5 +65,5 @@ class MinimumCuts:
         """Add a step from each of some points to one of some others above it, and to each of those from below."""
         upward = self.order.pairs(lows | everyone, highs, True, deadline)
         downward = self.order.pairs(highs | everyone, lows, False, deadline)
-        both = np.unique(np.concatenate([self.size * low + high for low, high in (self.steps, upward, downward[::-1])]))
-        self.steps = np.array(np.divmod(both, self.size))
+        both = np.sort(np.concatenate([self.size * low + high for low, high in (self.steps, upward, downward[::-1])]))
+        self.steps = np.array(np.divmod(both[np.diff(both, prepend=-1) > 0], self.size))

@@ -24,6 +24,7 @@ class Order:
         for place in reversed(range(places)):
             for share in shares:
                 key = 2 * key + (share >> place & 1)
+        self.score = sum(shares, np.zeros(size, np.int64))  # it never falls as a point rises
         self.rising = np.lexsort((self.ranks.sum(axis=1), key, cells))
 
     def cone(self, point: int, upward: bool) -> Array:

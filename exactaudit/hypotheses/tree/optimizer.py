@@ -54,8 +54,8 @@ class TreeOptimizer(DirectOptimizer):
         cuts = trees.cuts(orders, self.depth)
         known = self._recall_bounds(search, cuts)
         try:
-            if self.depth > 2 and (not known or search.witness is None):
-                search.offer(self._labeling(self._grown(trees, orders, self.depth, None)))
+            for depth in (2, self.depth) if self.depth > 3 or (self.depth == 3 and not known) else ():
+                search.offer(self._labeling(self._grown(trees, orders, depth, None)))
             if self.depth > 3 and search.witness is None:
                 search.offer(self._labeling(self._grown(trees, orders, self.depth, search.signs)))
             for found in trees.improvements(cuts, self.depth, search.least):
