@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 from flint import fmpz_mat
-from scipy.optimize import nnls
 
 from exactaudit import bits, exact
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
 from exactaudit.hypotheses.linear.geometry import Geometry
+from exactaudit.hypotheses.linear.least_squares import nearest_to_last_axis
 from exactaudit.problem.objective import Answers
 
 LEAST_MARGIN = 1e-9
@@ -36,33 +36,23 @@ def probe(geometry: Geometry, signs: Array, priority: Array | None = None) -> Pr
     if len(points) == 0:
         return Probe(geometry.directions[0], points)
     working = points[:: len(points) // WORKING_POINTS + 1]  # of very many, only those that turn out to matter
-    while (found := _least_norm(geometry, signs, working, priority)).direction is not None and len(working) < len(
-        points
-    ):
-        margins = (geometry.directions @ found.direction)[points] * signs[points]
-        if (
-            len(
-                missed := np.setdiff1d(
-                    points[np.argsort(margins)[: min(WORKING_POINTS, (margins <= 0).sum())]], working
-                )
-            )
-            == 0
-        ):
+    while (found := _least_norm(geometry, signs, working, priority)).direction is not None:
+        if len(working) == len(points):
             break
-        working = np.union1d(working, missed)
+        margins = (geometry.directions @ found.direction)[points] * signs[points]
+        worst = points[np.argsort(margins)[: min(WORKING_POINTS, (margins <= 0).sum())]]
+        if np.isin(worst, working).all():
+            break
+        working = np.union1d(working, worst)
     return found
 
 
 def _least_norm(geometry: Geometry, signs: Array, points: Array, priority: Array | None) -> Probe:
     signed = geometry.directions[points] * signs[points, None]
-    spend(60_000 + 3 * signed.size * (geometry.rank + 20))
-    scale = np.ones(len(points)) if priority is None else priority[points]
-    target = np.zeros(geometry.rank + 1)
-    target[-1] = 1
-    try:
-        shares = nnls(np.vstack((signed.T * scale, scale)), target, maxiter=20 * len(points) + 100)[0] * scale
-    except RuntimeError:  # out of iterations
-        return Probe(None, points[:0])
+    scale, shares = np.ones(len(points)) if priority is None else priority[points], np.zeros(len(points))
+    steps = nearest_to_last_axis(np.column_stack((signed * scale[:, None], scale)), shares)
+    spend(60_000 + 8 * signed.size + steps * (signed.size // 3 + 3 * geometry.rank**2))
+    shares *= scale
     direction = shares @ signed
     length = np.linalg.norm(direction)
     separates = length > LEAST_MARGIN and (signed @ direction).min() > 0
