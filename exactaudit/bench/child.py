@@ -24,7 +24,7 @@ def main(folder: Path) -> None:
     task = Task(*json.loads((folder / "task").read_text()))
     suite, instance = SUITES[task.suite], from_dict(task.instance)
     if suite.warm_up:
-        if task.method not in ("plain", "streed"):
+        if task.method not in ("plain", "streed", "contree"):
             import_module("exactaudit.minimax.guided")
         if str(instance.hypotheses) == "linear":
             import_module("exactaudit.hypotheses.linear.space")

@@ -54,6 +54,8 @@ def run_cost(instance: Instance, task: Task) -> Outcome:
 
 def run_diameter(instance: Instance, task: Task) -> Outcome:
     name, threads = split_method(task.method)
+    if name == "contree":
+        return Outcome(*peers.contree(instance, task.time_limit), [], {})
     if name == "big-m":  # a smaller class than all halfspaces, so it proves nothing
         clock = Deadline(task.time_limit)
         found = peers.big_m_diameter(instance, clock)

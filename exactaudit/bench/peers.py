@@ -7,7 +7,9 @@ import numpy as np
 from exactaudit import bits
 from exactaudit.deadline import Deadline, loading
 from exactaudit.errors import InputError, require
+from exactaudit.hypotheses import Tree
 from exactaudit.minimax.plain import plain_cost
+from exactaudit.problem.features import Points
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.problem import Problem
 from exactaudit.theory.listed import listed
@@ -51,6 +53,20 @@ def streed(instance: Instance, seconds: float) -> tuple[int | None, float]:
         if tree.is_fitted() and (tree.predict(X) == y).all():
             return depth, spent
     return None if len(levels) > 1 else 0, deadline.elapsed
+
+
+def contree(instance: Instance, seconds: float) -> tuple[bool, float]:
+    """Have ConTree find the most accurate tree for the groups, and say whether it finished, and when.
+
+    With groups of one size and no answers, that is the tree of greatest μ.
+    """
+    pycontree, pool = require("pycontree", "contree"), instance.pool
+    if not isinstance(instance.hypotheses, Tree) or pool is None or instance.answers:
+        raise InputError("ConTree applies only to the class tree, with no answers")
+    X, clock = Points.of(pool.features, np.arange(len(pool))).ranks.T.astype(float), Deadline(seconds)
+    with warnings.catch_warnings(action="ignore"):  # that time ran out
+        pycontree.ConTree(max_depth=instance.hypotheses.depth, time_limit=seconds).fit(X, pool.group)
+    return not clock.passed, clock.elapsed
 
 
 def big_m_diameter(instance: Instance, deadline: Deadline) -> float | None:

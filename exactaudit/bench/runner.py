@@ -17,7 +17,7 @@ import psutil
 
 from exactaudit.bench.rows import Row, Task
 
-PACKAGES = ("exactaudit", "numpy", "numba", "ortools", "pulp", "scipy", "pystreed")
+PACKAGES = ("exactaudit", "numpy", "numba", "ortools", "pulp", "scipy", "pystreed", "pycontree")
 WARM_UP_SECONDS = 300  # which may include compiling
 GRACE_SECONDS = 3  # for a run to load a solver, stop by itself and report its bounds
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")

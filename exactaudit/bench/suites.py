@@ -40,8 +40,8 @@ def _check_method(suite: str, method: str) -> None:
     name = split_method(method)[0]
     if suite in ("auditors", "audit"):
         find_auditor(name)
-    elif (suite, name) == ("cost", "streed"):
-        require("pystreed", "streed")
+    elif (suite, name) in (("cost", "streed"), ("diameter", "contree")):
+        require(f"py{name}", name)
     elif name not in SUITES[suite].methods and (suite, name) != ("cost", "certified"):
         Solver(name)
 

@@ -21,6 +21,6 @@ class Stall:
         if work - self._mark[1] >= STALLED_WORK and not self._said:
             self._said = True
             logging.getLogger("exactaudit").warning(
-                "The proof for this class has stopped making progress. Ctrl-C gives the bounds so far. An audit with "
-                "no class (--class none, or hypotheses=None) needs no proof, and holds for any model."
+                "The proof for this class has stopped making progress. An audit with no class (--class none, or "
+                "hypotheses=None) needs no proof, and holds for any model."
             )

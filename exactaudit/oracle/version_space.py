@@ -179,10 +179,10 @@ class VersionSpace(Bounds):
                 last = 2 * work >= share * min(deadline.work_left, deadline.remaining)
                 goal, bracket = Goal(deadline.within(math.inf if last else work, share)), self.bracket(form)
                 self.push(*((form, bracket) if upward else (form.negated, bracket.negated)), goal)
+                if done % (1 + len(ends) // REPORTS) == 0 and not self.empty:
+                    report()
                 if not self.is_open:
                     break
-                if done % (1 + len(ends) // REPORTS) == 0:
-                    report()
             work *= 5
         return self.empty or not ends
 

@@ -55,12 +55,12 @@ def random_models(rng: Rng, hypotheses: int = 12, points: int = 8) -> Instance:
     return Instance(Table(rng.integers(0, 2, (hypotheses, points))), Pool((), _two_groups(points)), Fraction(1, 10))
 
 
-def gaussian(rng: Rng, points: int = 12, features: int = 2) -> Instance:
-    """Whole-number points from two normal laws of deviation 100, whose means lie 100 apart."""
+def gaussian(rng: Rng, points: int = 12, features: int = 2, deviation: int = 100) -> Instance:
+    """Points from two normal laws whose means lie one deviation apart, rounded to whole numbers."""
     check_size(points, features)
     group = _two_groups(points)
     cloud = rng.standard_normal((points, features)) + group[:, None] / math.sqrt(features)
-    return _pooled(np.rint(100 * cloud).astype(np.int64), group, parse_class("linear"))
+    return _pooled(np.rint(deviation * cloud).astype(np.int64), group, parse_class("linear"))
 
 
 def grid(rng: Rng, side: int = 3, features: int = 2) -> Instance:

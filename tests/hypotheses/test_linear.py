@@ -5,11 +5,14 @@ import numpy as np
 import pytest
 import referee
 from cases import SHAPES, degenerate_features, pool_case
+from scipy.optimize import nnls
 
 import exactaudit as ea
 from exactaudit import bits
 from exactaudit.deadline import Deadline
 from exactaudit.hypotheses.linear import separation
+from exactaudit.hypotheses.linear.least_squares import nearest_to_last_axis
+from exactaudit.hypotheses.linear.primal import Primal
 from exactaudit.problem.objective import Answers
 from exactaudit.problem.problem import Problem
 
@@ -121,3 +124,22 @@ def test_listing_by_planes_equals_listing_by_cones(features, values, monkeypatch
     by_planes = bits.row_masks(problem.space.listing(10**6, Deadline()))
     monkeypatch.setattr("exactaudit.hypotheses.linear.listing.SPANNED_RANKS", ())
     assert sorted(by_planes) == sorted(bits.row_masks(problem.space.listing(10**6, Deadline())))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_compiled_least_squares_equal_scipys(seed):
+    rng = np.random.default_rng(seed)
+    vectors = rng.integers(-1, 2, (5 + 9 * seed, 12)) if seed % 2 else rng.standard_normal((5 + 9 * seed, 12))
+    columns, shares, axis = np.column_stack((vectors, np.ones(len(vectors)))), np.zeros(len(vectors)), np.eye(13)[-1]
+    nearest_to_last_axis(columns, shares)
+    assert shares.min() >= 0
+    assert np.linalg.norm(shares @ columns - axis) == pytest.approx(nnls(columns.T, axis)[1], abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_walk_alone_finds_the_optimum_of_a_small_pool(seed):
+    instance = ea.generate("gaussian:points=30,features=4", random_state=seed).replace(answers={0: 1, 1: 0})
+    problem, rng = Problem(instance), np.random.default_rng(0)
+    *_, best = Primal(problem.space.geometry, problem.objective, problem.answers, rng).search(0.03, Deadline())
+    assert problem.answers.admit(best) and problem.space.fit(best)
+    assert problem.gap.at(problem.objective.value(best)) == ea.diameter(instance).mu_high

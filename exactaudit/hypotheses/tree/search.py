@@ -136,7 +136,7 @@ class TreeSearch:
         feature, threshold, first = int(cuts.features[cut]), int(cuts.thresholds[cut]), cuts.smaller_side(cut)
         sides, trees = dict[int, Array](), list[Cut | int | None]([None, None])
         # A side is solved further than this cut needs, since that also rules out the cuts nearby.
-        spare = (cuts.bound(cut) - least) // SPARE
+        spare = (cuts.bound(cut) - least) // 2
         for exactly in (False, True)[depth != 3 :]:  # the sweep alone rules out most cuts of depth 3
             for side in (first, 1 - first):
                 if side not in sides:
@@ -153,6 +153,3 @@ class TreeSearch:
         below, above = trees
         assert below is not None and above is not None
         return Best(cuts.bound(cut), Cut(feature, threshold, below, above))
-
-
-SPARE = 2
