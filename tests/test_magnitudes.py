@@ -73,3 +73,13 @@ def test_halfspaces_where_the_undecided_points_weigh_little_beside_the_rest():
         mus = [referee.mu(h, group, weight) for h in referee.labelings("linear", tuple(x))]
         found = ea.diameter(ea.from_data(x, sensitive_features=group, sample_weight=weight, hypotheses="linear"))
         assert (found.mu_low, found.mu_high) == (min(mus), max(mus))
+
+
+@pytest.mark.parametrize("groups", [2, 3])
+def test_a_centre_that_scores_zero_among_long_scores(groups, monkeypatch):
+    """The covers of a class with no list start from a constant labeling."""
+    monkeypatch.setattr("exactaudit.minimax.cost.Deadline", lambda _: ea.deadline.Deadline().within(0.6))
+    rng = random.Random(0)
+    given = {"sensitive_features": [row % groups for row in range(30)], "hypotheses": "tree:depth=4", "epsilon": 0.1}
+    result = ea.cost(ea.from_data(range(30), sample_weight=[rng.random() for _ in range(30)], **given))
+    assert 0 < result.lower_bound <= result.upper_bound

@@ -105,6 +105,13 @@ class Tabulated(Objective):
 
 def sums_of(rows: Array, coefficients: Array, deadline: Deadline) -> Array:
     """The exact product of labelings, as rows of words, with a vector or a matrix."""
+    if (largest := exact.magnitude(coefficients)) * len(coefficients) >= 1 << 53:  # in parts that floats can sum
+        half = largest.bit_length() // 2
+        high, low = (
+            sums_of(rows, exact.integers(part), deadline).astype(object)
+            for part in (coefficients >> half, coefficients & ((1 << half) - 1))
+        )
+        return ((high << half) + low).astype(np.int64 if largest * len(coefficients) < 1 << 62 else object)
     size, parts = len(coefficients), [np.zeros((0, *coefficients.shape[1:]), np.int64)]
     for chunk in bits.chunks(len(rows), size):
         deadline.check()

@@ -128,6 +128,7 @@ def test_a_little_work_gives_a_witness_as_good_as_a_stump(spec):
 
 def test_a_proof_that_stalls_says_so_once_and_names_the_audit_with_no_class(monkeypatch, caplog):
     monkeypatch.setattr("exactaudit.oracle.stall.STALLED_WORK", 1e-9)
+    monkeypatch.setattr("exactaudit.oracle.stall.PROGRESS", 0.01)
     monkeypatch.setattr(logging.getLogger("exactaudit"), "handlers", [caplog.handler])
     monkeypatch.setattr(logging.getLogger("exactaudit"), "propagate", False)
     monkeypatch.setattr("exactaudit.oracle.diameter.Deadline", lambda _: Deadline().within(0.5))

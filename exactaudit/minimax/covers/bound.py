@@ -83,7 +83,7 @@ class WitnessCovers:
         if met := oracle.store.witnesses(answers):
             self._waiting.append(_majority(bits.rows_of(met, self.problem.size), self.problem.size))
             self._waiting += VersionSpace(oracle, answers).rivals() or ()
-        self._near: dict[int, list[int]] = {}  # the centre, then the hypotheses met near it, with their scores
+        self._near: dict[int, Array] = {}  # the centre, then the hypotheses met near it, with their scores
 
     def step(self, lower: int, upper: int, turn: Deadline) -> Refutation | None:
         while self._waiting and len(self._near) <= self.settings.most_listed(self.problem):
@@ -101,11 +101,11 @@ class WitnessCovers:
         return None
 
     def _scores(self, labelings: list[int]) -> Array:
-        return exact.integers(np.array([self._near[each] for each in labelings], object), growth=4)
+        return np.array([self._near[each] for each in labelings])
 
     def _keep(self, labelings: list[int], turn: Deadline) -> None:
         scores = self.problem.scores(bits.rows_of(labelings, self.problem.size), turn.clock_only())
-        self._near |= zip(labelings, scores.tolist(), strict=True)
+        self._near |= zip(labelings, scores, strict=True)
 
     def _objective(self) -> Objective:
         """Of one of the forms that the question is about."""
