@@ -23,8 +23,8 @@ def main(folder: Path) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     task = Task(*json.loads((folder / "task").read_text()))
     suite, instance = SUITES[task.suite], from_dict(task.instance)
-    if suite.warm_up:
-        if task.method not in ("plain", "streed", "contree"):
+    if suite.warm_up and task.method != "contree":  # which loads before its clock starts, and takes only trees
+        if task.method not in ("plain", "streed"):
             import_module("exactaudit.minimax.guided")
         if str(instance.hypotheses) == "linear":
             import_module("exactaudit.hypotheses.linear.space")

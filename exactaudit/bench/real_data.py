@@ -1,4 +1,4 @@
-"""The benchmarks' instances on COMPAS and Student Performance. docs/benchmarking.md says where the files are from."""
+"""The benchmarks' instances on real data. docs/benchmarking.md says where the files are from."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from exactaudit.errors import InputError, require
+from exactaudit.hypotheses import Tree
 from exactaudit.io.files import about
 from exactaudit.io.instance_file import save
 from exactaudit.io.sources import load
@@ -73,6 +74,7 @@ def _compas(path: Path, seeds: int) -> Iterator[tuple[str, Instance]]:
     ages, priors = (feature.expand()[0].numerators for feature in trees.pool.features[:2])
     trees = trees.replace(pool=replace(trees.pool, label=np.where(priors >= 3, ages < 50, ages < 23)))
     yield "trees/compas-7-after-0", trees
+    yield from ((f"trees/compas-7-depth-{depth}", trees.replace(hypotheses=Tree(depth))) for depth in (3, 4))
     yield "trees/compas-7-after-20", _after_random_rows(trees, 20, 0)
     yield from (
         (f"stumps/compas-stumps-at-{each}", pool(7, "stumps").replace(epsilon=each))
@@ -81,7 +83,7 @@ def _compas(path: Path, seeds: int) -> Iterator[tuple[str, Instance]]:
 
 
 def write_instances(
-    folder: Path, compas: Path | None, compas_binary: Path | None, student: Path | None, seeds: int
+    folder: Path, compas: Path | None, compas_binary: Path | None, student: Path | None, german: Path | None, seeds: int
 ) -> int:
     """One subfolder for each benchmark. Returns the number of files."""
     made = dict(_compas(compas, seeds)) if compas else {}
@@ -92,8 +94,11 @@ def write_instances(
                 f"pools/{name}-after-{count}-seed-{seed}": _after_random_rows(instance, count, seed)
                 for seed in range(seeds)
             }
+    if german:
+        credit = load(german, no_header=True, group="13>=25", exclude="21", label="21=1", hypotheses="linear")
+        made["audits/german-at-0.02"] = with_fitted_model(credit).replace(epsilon="0.02")
     if not made:
-        raise InputError("give at least one of --compas, --compas-binary and --student")
+        raise InputError("give at least one of --compas, --compas-binary, --student and --german")
     for name, instance in made.items():
         path = folder / f"{name}.json"
         with about(folder):

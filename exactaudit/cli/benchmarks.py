@@ -82,12 +82,13 @@ def prepare(
     compas: Annotated[Path | None, option("ProPublica's COMPAS table.", "FILE")] = None,
     compas_binary: Annotated[Path | None, option("COMPAS with 21 binary features.", "FILE")] = None,
     student: Annotated[Path | None, option("student-mat.csv.", "FILE")] = None,
+    german: Annotated[Path | None, option("german.data.", "FILE")] = None,
     seeds: Seeds = 3,
 ) -> None:
     """Write the benchmarks' instances on real data."""
     from exactaudit.bench.real_data import write_instances
 
-    print(f"Wrote {write_instances(output, compas, compas_binary, student, seeds)} instances under {output}.")
+    print(f"Wrote {write_instances(output, compas, compas_binary, student, german, seeds)} instances under {output}.")
 
 
 @app.command()

@@ -8,25 +8,30 @@ from exactaudit.deadline import spend
 from exactaudit.errors import Fault
 
 
-def best_closure(gains: Array, lows: Array, highs: Array) -> tuple[Array, int]:
+def best_closure(gains: Array, lows: Array, highs: Array, flows: Array) -> tuple[Array, int]:
     """A flag for each point, and a bound on the gain of any closure. Each of `lows` implies that of `highs`.
 
     The bound does not rest on the library. Moving gain from a point to a successor makes no closure worse, and once
     the flow has moved it, no set at all beats the sum of the positive gains. Long gains are moved leading bits first.
+    `flows` has a flow on each step to start from, and is left at the last one.
     """
-    moved, flows = gains.copy(), np.zeros(len(lows), gains.dtype)
-    room, shift = int(abs(gains).sum()), -1  # no more flow than that is left
+
+    def moved() -> Array:
+        np.subtract.at(left := gains.copy(), lows, flows)
+        np.add.at(left, highs, flows)
+        return left
+
+    room, shift = int(abs(left := moved()).sum()), -1  # no more flow than that is left
     while shift:
         shift = max(0, (room * (len(gains) + 1)).bit_length() - 61) if gains.dtype == object else 0
-        sizes, back = (np.minimum(each, room + (1 << shift)) >> shift for each in (abs(moved), flows))
-        inside, more = _flow(np.sign(moved) * sizes, lows, highs, back, (room >> shift) + 1)
-        flows += (more := more.astype(gains.dtype) << shift)
-        np.subtract.at(moved, lows, more)
-        np.add.at(moved, highs, more)
+        sizes, back = (np.minimum(each, room + (1 << shift)) >> shift for each in (abs(left), flows))
+        inside, more = _flow(np.sign(left) * sizes, lows, highs, back, (room >> shift) + 1)
+        flows += more.astype(gains.dtype) << shift
+        left = moved()
         room = (len(gains) + len(lows)) << shift  # rounding took less than one unit from each arc of the cut
     if (inside[lows] & ~inside[highs]).any() or (flows < 0).any():
         raise Fault("a minimum cut is not closed under the implications")
-    return inside, int(moved.clip(min=0).sum())
+    return inside, int(left.clip(min=0).sum())
 
 
 def _flow(gains: Array, lows: Array, highs: Array, back: Array, plenty: int) -> tuple[Array, Array]:

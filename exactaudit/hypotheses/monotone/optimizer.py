@@ -41,10 +41,13 @@ class MinimumCuts:
             np.add.at(sums := np.zeros(self.order.score.max() + 1, gains.dtype), self.order.score, gains)
             high = self.order.score >= len(sums) - 1 - np.cumsum(sums[::-1]).argmax()
             witness = max(witness, bits.from_flags(high & free | ones), key=objective.value)
+        flows = gains[:0]
         with suppress(OutOfTime):
             while not goal.met(objective.value(witness), bound):
                 goal.deadline.check()
-                inside, gain = best_closure(gains, *self.steps[:, free[self.steps].all(axis=0)])
+                lows, highs = self.steps[:, free[self.steps].all(axis=0)]
+                flows = np.append(flows, np.zeros(len(lows) - len(flows), gains.dtype))  # new steps come last
+                inside, gain = best_closure(gains, lows, highs, flows)
                 bound, outside = min(bound, base + gain), free & ~inside
                 # Only a gain that is taken and a loss that is avoided need to agree. The other points can follow them.
                 taken, avoided = inside & (gains > 0), outside & (gains < 0)
@@ -65,5 +68,5 @@ class MinimumCuts:
         """Add a step from each of some points to one of some others above it, and to each of those from below."""
         upward = self.order.pairs(lows | everyone, highs, True, deadline)
         downward = self.order.pairs(highs | everyone, lows, False, deadline)
-        both = np.sort(np.concatenate([self.size * low + high for low, high in (self.steps, upward, downward[::-1])]))
-        self.steps = np.array(np.divmod(both[np.diff(both, prepend=-1) > 0], self.size))
+        new = np.sort(np.concatenate([self.size * low + high for low, high in (upward, downward[::-1])]))
+        self.steps = np.hstack((self.steps, np.divmod(new[np.diff(new, prepend=-1) > 0], self.size)))
