@@ -34,6 +34,14 @@ def test_an_audit_that_time_cut_short_refutes_no_claim(monkeypatch):
     assert (claims.status, claims.holds) == ("limit", True)
 
 
+def test_an_audit_that_time_cuts_short_has_worked_on_its_bounds(monkeypatch):
+    """The clock moves only with the queries."""
+    asked, instance = [], ea.generate("gaussian:points=400,features=3", hypotheses="monotone", epsilon=0.01)
+    monkeypatch.setattr("exactaudit.deadline.now", lambda: len(asked))
+    result = ea.audit(instance, lambda X: asked.extend(X) or X.sum(axis=1) > 0, time_limit=20)
+    assert result.status == "limit" and result.mu_high - result.mu_low <= ea.diameter(instance).diameter < 1
+
+
 def test_a_worker_that_dies_ends_the_run():
     with pytest.raises(ea.Fault, match="worker process died"):
         list(parallel_map(os._exit, [1, 1, 1], jobs=2))

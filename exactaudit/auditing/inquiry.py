@@ -21,7 +21,7 @@ from exactaudit.problem.statistics import Statistic
 # times the logarithm of how much too wide its interval was.
 REST_QUERIES, REST_SHARE = 8, 0.15
 STEP_WORK, SHORT_REST_SHARE = 0.3, 0.04  # and likewise after a conflict that took longer than this to find
-TIGHTEN_WORK = 2.0
+TIGHTEN_WORK, LAST_SHARE = 2.0, 0.15
 VOTERS = 400  # hypotheses that vote on each guess, if their labels are no more than VOTES
 VOTES = 20_000_000
 FEW_WITNESSES, DISSENT_WORK = 12, 0.5  # a class that cannot sample itself has only its witnesses to vote
@@ -37,6 +37,7 @@ class Inquiry:
         self.contradictory: Mapping[int, int] | None = None  # labels that no hypothesis gives
         self.closer: dict[Statistic, Interval] = {}  # from `close_ranges`
         self._resting_until, self._failed_work, self._stall = 0, 0.0, Stall()
+        self._prepared = False
 
     def next_rows(self, labels: Mapping[int, int], count: int) -> list[int]:
         """The auditor's next queries. There are none once it is done, or no hypothesis is left."""
@@ -44,11 +45,19 @@ class Inquiry:
             self.oracle.short_list(self.context.deadline)
             self.auditor = self.factory(self.context)
         resting, answers = len(labels) < self._resting_until, self.problem.answers_of(labels)
+        self._prepare_to_stop(answers)
         meter = Deadline()
         points = next_points(self.auditor, answers, count, 0 if resting else PATIENCE_WORK)
         if points and not resting:
             self._resting_until = len(labels) + round(self._rest(answers, len(labels), meter.work_done))
         return self.problem.row_of_point[points].tolist()
+
+    def _prepare_to_stop(self, answers: Answers) -> None:
+        """While witnesses conflict, no bound is worked on. So that is done once, shortly before a time limit."""
+        deadline = self.context.deadline
+        if not self._prepared and deadline.remaining < LAST_SHARE * deadline.elapsed:
+            self._prepared = True
+            VersionSpace(self.oracle, answers, deadline.within(TIGHTEN_WORK, 1 / 2)).close(self.question.forms)
 
     def _rest(self, answers: Answers, labels: int, work: float) -> float:
         """For how many queries only cheap ways look for a conflict, after a step that took so much work."""
