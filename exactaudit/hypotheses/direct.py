@@ -10,7 +10,7 @@ import numpy as np
 from exactaudit import exact
 from exactaudit.bits import Array
 from exactaudit.deadline import OutOfTime
-from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimum
+from exactaudit.problem.objective import Answers, Goal, Objective, Optimum
 
 SCAN_TICKS = 10_000_000  # of compiled work between two looks at the deadline
 KEPT_SEARCHES, KEPT_NUMBERS = 32, 8_000_000
@@ -75,8 +75,7 @@ class DirectOptimizer(ABC):
         search = Search(objective, answers, goal)
         with suppress(OutOfTime):
             self.run(search)
-        bound = max(search.bound, search.total)
-        return NOTHING_FITS if bound <= search.unfit else Optimum(search.witness, bound - search.offset)
+        return Optimum(search.witness, None if search.bound <= search.unfit else search.bound - search.offset)
 
     def keep(self, search: Search, *state: Array) -> None:
         self._kept.appendleft((search.objective.coefficients, search.answers, state))

@@ -3,6 +3,7 @@ to the referee, and against plain enumeration."""
 
 import logging
 import math
+import signal
 from contextlib import suppress
 from functools import partial
 from itertools import combinations_with_replacement, product
@@ -14,8 +15,9 @@ from scipy.optimize import linprog
 import exactaudit as ea
 from exactaudit import bits, exact
 from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.hypotheses.boxes.optimizer import Frontier
 from exactaudit.milp import Solver
-from exactaudit.problem.objective import Answers, Goal, Objective
+from exactaudit.problem.objective import Answers, Goal, Objective, Optimum
 from exactaudit.problem.problem import Problem
 
 
@@ -136,3 +138,18 @@ def test_a_proof_that_stalls_says_so_once_and_names_the_audit_with_no_class(monk
     assert "no class" not in caplog.text
     ea.diameter(ea.generate("gaussian:points=500,features=6", hypotheses="tree:depth=6"))
     assert caplog.text.count("no class") == 1
+
+
+@pytest.mark.parametrize("claim", [0, None])
+def test_a_solver_that_a_climbed_scorecard_refutes_is_a_fault_and_no_optimum(claim, monkeypatch):
+    monkeypatch.setattr("exactaudit.hypotheses.encoded.EncodedOptimizer.maximize", lambda *_: Optimum(None, claim))
+    with pytest.raises(ea.Fault, match="refutes it"):
+        ea.diameter(ea.generate("gaussian:points=40,features=8", hypotheses="scorecard:max_weight=9"))
+
+
+def test_a_split_that_is_interrupted_loses_no_box(monkeypatch):
+    frontier = Frontier(np.array([[[0, 0], [9, 9]]], np.int32), np.array([50]))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(np, "concatenate", lambda _: signal.default_int_handler(signal.SIGINT, None))
+        frontier.split(np.array([0]), np.array([[40, 10, 0, 3, 1, 4]]), 10)
+    assert frontier.nodes.tolist() == [[[0, 0], [9, 9]]]

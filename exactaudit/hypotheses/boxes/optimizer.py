@@ -134,5 +134,6 @@ class Frontier:
         halved = (self.bounds[chosen] > least) & (found[:, 4] >= 0)
         chosen, (sides, heights) = chosen[halved], found[halved, 4:].astype(np.int64).T
         higher = self.nodes[chosen]
-        higher[np.arange(len(chosen)), 0, sides], self.nodes[chosen, 1, sides] = heights + 1, heights
+        higher[np.arange(len(chosen)), 0, sides] = heights + 1
         self.nodes, self.bounds = np.concatenate((self.nodes, higher)), np.append(self.bounds, self.bounds[chosen])
+        self.nodes[chosen, 1, sides] = heights  # last, so that Ctrl-C leaves no box outside all nodes
