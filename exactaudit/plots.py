@@ -73,9 +73,10 @@ def plot_audit(result: "AuditResult", path: PathLike) -> None:
                     axes.fill_between(*columns, step="post", color=colour, alpha=alpha, lw=0.6, label=label)
             if result.estimate is not None:
                 axes.axhline(float(result.estimate), color="black", lw=0.8, label="estimate")
-            for sign in (1, -1)[: 1 + (name == "μ")] if judge else ():
-                height = sign * float(min(judge.limit, Fraction(10**300))) if judge else 0
-                axes.axhline(height, color="C3", ls="--", lw=0.8, label="threshold" * (sign > 0))
+            if judge:
+                height = float(min(judge.limit, Fraction(10**300)))
+                for sign in (1, -1) if name == "μ" else (1,):
+                    axes.axhline(sign * height, color="C3", ls="--", lw=0.8, label="threshold" * (sign > 0))
             axes.xaxis.get_major_locator().set_params(integer=True)
         whole.set_xscale("symlog", linthresh=1, linscale=0.3)
         whole.xaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")

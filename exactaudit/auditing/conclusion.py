@@ -54,11 +54,12 @@ def conclude(session: Session, ending: Status) -> AuditResult:
     ranges = range_fields(in_class, inquiry.closer if inquiry else None)
     if sampled and not inquiry:
         ranges |= ranges_of(question, sampled.certain)._asdict()
+    any_model = question.headline(sampled) if sampled else None
     return AuditResult(
         **common_fields(plan.instance, status, session.deadline, session.solver, contradiction),
         **ranges,
-        any_model_low=question.headline(sampled).low if sampled else None,
-        any_model_high=question.headline(sampled).high if sampled else None,
+        any_model_low=any_model.low if any_model else None,
+        any_model_high=any_model.high if any_model else None,
         any_model=ranges_of(question, sampled) if sampled else None,
         confidence=(1.0 if sampled.is_exact else confidence_of(plan.delta)) if sampled else None,
         estimate=estimate,

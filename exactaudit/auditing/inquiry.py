@@ -98,7 +98,7 @@ class Inquiry:
 
     def close_ranges(self, labels: Mapping[int, int]) -> None:
         """Work on the rates and ratios that a result gives beside its finding."""
-        close_ranges(VersionSpace(self.oracle, self.problem.answers_of(labels)), self.context.deadline, self.closer)
+        close_ranges(self.oracle, self.problem.answers_of(labels), self.context.deadline, self.closer)
 
     def votes(self, labels: Mapping[int, int]) -> Array:
         """For each row, the share of some hypotheses that fit which label it 1."""

@@ -34,12 +34,12 @@ def next_points(auditor: Auditor, answers: Answers, count: int, patience: float 
 
 def _is_settled(context: Context, answers: Answers, patience: float) -> bool | None:
     """After a new answer, first look cheaply for a conflict: among samples, and then among contenders."""
-    oracle, rng = context.oracle, np.random.default_rng([context.seed, answers.asked.bit_count()])
-    known = VersionSpace(oracle, answers)
-    if not oracle.listing and not known.rivals():
+    oracle = context.oracle
+    if not oracle.listing and not (known := VersionSpace(oracle, answers)).rivals():
+        rng = np.random.default_rng([context.seed, answers.asked.bit_count()])
         oracle.sample(answers, FRESH_SAMPLES, rng)
-    if not oracle.listing and not known.rivals():
-        oracle.meet_contenders(answers, rng, context.deadline)
+        if not known.rivals():
+            oracle.meet_contenders(answers, rng, context.deadline)
     return VersionSpace(oracle, answers, context.deadline.within(patience)).decide()
 
 

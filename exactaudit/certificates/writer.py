@@ -56,7 +56,8 @@ def _audit(result: "AuditResult") -> tuple[dict[str, Any], str]:
         raise InputError("there is nothing to certify without a class; the log is the evidence of a sampled interval")
     problem, known = inquiry.problem, inquiry.known(result.labels)
     assert known is not None
-    witnesses = [each for each in known.bracket(problem.gap)[2:4] if isinstance(each, int)]
+    bracket = known.bracket(problem.gap)
+    witnesses = [each for each in (bracket.lowest, bracket.highest) if each is not None]
     body = {
         "kind": "audit",
         "instance": instance_file.to_dict(result.instance.replace(answers=result.labels)),

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,14 +32,18 @@ class Search:
     def __init__(self, objective: Objective, answers: Answers, goal: Goal) -> None:
         self.objective, self.answers, self.goal, self.deadline = objective, answers, goal, goal.deadline
         coefficients = objective.coefficients
-        self.bonus, self.signs = int(abs(coefficients).sum()) + 1, answers.signs(len(coefficients))
-        growth = 4 * self.bonus * (1 + answers.asked.bit_count())
-        self.gains = exact.integers(self.signs, growth) * self.bonus + coefficients
-        self.offset = self.bonus * answers.ones.bit_count()
+        bonus, self.signs = int(abs(coefficients).sum()) + 1, answers.signs(len(coefficients))
+        growth = 4 * bonus * (1 + answers.asked.bit_count())
+        self.gains = exact.integers(self.signs, growth) * bonus + coefficients
+        self.offset = bonus * answers.ones.bit_count()
         self.unfit = self.offset + int(coefficients[coefficients < 0].sum()) - 1
         self.witness = goal.start
         self.total = self.unfit if goal.start is None else self.offset + objective.value(goal.start)
         self.bound = self.offset + objective.ceiling(answers)
+
+    @cached_property
+    def rounded(self) -> tuple[Array, int]:
+        return rounded_up(self.gains)
 
     @property
     def least(self) -> int:

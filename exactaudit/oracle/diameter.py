@@ -99,7 +99,7 @@ def diameter(
         if (oracle.listing or not asked.single_gap) and not version_space.empty:
             if not version_space.close([rate.form for rate in asked.rates.each]):
                 raise OutOfTime
-            close_ranges(version_space, deadline, closer)
+            close_ranges(oracle, problem.answers, deadline, closer)
 
     status = attempt(close)
     if version_space.empty:
@@ -108,10 +108,11 @@ def diameter(
         return DiameterResult(**common, **range_fields(None), method=oracle.method)
     known, decidable = VersionSpace(oracle, problem.answers), instance.epsilon is not None or asked.claims
     rivals = known.rivals() if decidable else None
+    attained, proved = widths()
     return DiameterResult(
         **range_fields(known, closer),
-        attained=widths()[0],
-        proved=widths()[1],
+        attained=attained,
+        proved=proved,
         settled=known.decide() if decidable else None,
         rivals=rivals and (problem.space.witness(rivals[0]), problem.space.witness(rivals[1])),
         verdict=(asked.verdict(known) or "undecided") if asked.claims else None,

@@ -6,17 +6,19 @@ from functools import cache
 from itertools import cycle
 
 from exactaudit.deadline import Deadline
+from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.bounds import Interval
+from exactaudit.problem.objective import Answers
 from exactaudit.problem.statistics import Statistic
 
 RATES_WORK, STATISTIC_WORK = 1.0, 1.0  # what a result may spend on ranges that its question does not need
 PLACES = 1 << 12  # of a limit that halves a range
 
 
-def close_ranges(version_space: VersionSpace, deadline: Deadline, closer: dict[Statistic, Interval]) -> None:
+def close_ranges(oracle: Oracle, answers: Answers, deadline: Deadline, closer: dict[Statistic, Interval]) -> None:
     """Fill `closer`, and the oracle's store. Whatever is left open stays a proved bound."""
-    oracle, answers, question = version_space.oracle, version_space.answers, version_space.question
+    question = oracle.problem.question
     VersionSpace(oracle, answers, deadline.within(RATES_WORK)).close([rate.form for rate in question.rates.each])
     statistics = (question.disparity, question.ratio)[: 1 + bool(question.rates.each)]
     for statistic in () if question.single_gap or deadline.passed else statistics:

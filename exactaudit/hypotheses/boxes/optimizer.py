@@ -6,7 +6,7 @@ import numpy as np
 from exactaudit import bits
 from exactaudit.bits import Array
 from exactaudit.deadline import loading, spend
-from exactaudit.hypotheses.direct import SCAN_TICKS, DirectOptimizer, Search, rounded_up
+from exactaudit.hypotheses.direct import SCAN_TICKS, DirectOptimizer, Search
 from exactaudit.problem.features import Points
 
 MOVED = 0.2  # of the sides in a sample. Without them, a plan does not see how a box can dodge a query
@@ -40,7 +40,7 @@ class BoxOptimizer(DirectOptimizer):
         with loading():
             from exactaudit.hypotheses.boxes.loops import climb
         spend(30_000 + (3 * int((turns >= 0).sum()) + boxes.size // 2) * self.size)
-        climb(rounded_up(search.gains)[0][self.order], self.heights, boxes := np.ascontiguousarray(boxes), turns)
+        climb(search.rounded[0][self.order], self.heights, boxes := np.ascontiguousarray(boxes), turns)
         return boxes
 
     def _starts(self, search: Search, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -77,7 +77,7 @@ class BoxOptimizer(DirectOptimizer):
         with loading():
             from exactaudit.hypotheses.boxes.loops import assess
         gains, ticks = search.gains[self.order], 200 + self.size * (12 + len(self.tops)) // 4
-        short, shift = rounded_up(gains)
+        short, shift = search.rounded[0][self.order], search.rounded[1]
         while len(chosen := frontier.choose(search.least, 1 + SCAN_TICKS // ticks)):
             search.deadline.check()
             spend(80_000 + ticks * len(chosen) + 10 * len(frontier.bounds))

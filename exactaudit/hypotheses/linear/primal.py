@@ -7,7 +7,7 @@ from scipy.optimize import linprog
 
 from exactaudit import bits, exact
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, spend
+from exactaudit.deadline import TICKS, Deadline, spend
 from exactaudit.hypotheses.linear.geometry import Geometry
 from exactaudit.hypotheses.linear.separation import probe
 from exactaudit.hypotheses.linear.walk import walk_on_vertices
@@ -61,10 +61,10 @@ class Primal:
         if len(self.direction) == 0:
             return
         yield from self._take(self.direction)
-        cells = min(len(self.points), WALKED_POINTS) * (self.geometry.rank + 30)
+        step_ticks = 500 + min(len(self.points), WALKED_POINTS) * (self.geometry.rank + 30) / 10
         if self.soft > WALKED_POINTS:  # the walk's steps are too short to cross so many
             yield from self._reweighted_hinge(deadline)
-        yield from self._annealed(self.geometry.rank + int(work * 1e9 / (500 + cells / 10)), cells, deadline)
+        yield from self._annealed(self.geometry.rank + int(work * TICKS / step_ticks), step_ticks, deadline)
 
     def _reweighted_hinge(self, deadline: Deadline) -> Iterator[int]:
         """Minimise a weighted hinge loss, each time giving up further on the soft points that were missed by most."""
@@ -89,7 +89,7 @@ class Primal:
             yield from self._take(direction)
             missed = np.maximum(0, 1 - signed[: len(soft)] @ direction)
 
-    def _annealed(self, steps: int, cells: int, deadline: Deadline) -> Iterator[int]:
+    def _annealed(self, steps: int, step_ticks: float, deadline: Deadline) -> Iterator[int]:
         """A point counts as met with a random margin of its own, so that no vertex is degenerate."""
         weights, direction = self.weights[: self.soft], self.direction
         heats = np.geomspace(HOT * (weights @ weights) / weights.sum(), COLD * np.median(weights), steps)
@@ -102,7 +102,7 @@ class Primal:
                 seen = np.argpartition(abs(margins), WALKED_POINTS)[:WALKED_POINTS]
             slacks, some = scale * margins[seen] - self.rng.uniform(1, 2, len(seen)), heats[start : start + stride]
             moves = walk_on_vertices(self._signed(seen), slacks, self.weights[seen], some, self.rng.integers(1 << 31))
-            spend(30_000 + len(some) * (500 + cells / 10))
+            spend(30_000 + len(some) * step_ticks)
             if np.isfinite(ends := scale * direction + moves).all() and ends.any(axis=1).all():
                 best, last = ends / np.linalg.norm(ends, axis=1, keepdims=True)
                 yield from self._take(best)

@@ -49,9 +49,6 @@ class SoftLabels:
     def __len__(self) -> int:
         return len(self.points)
 
-    def satisfied_by(self, labeling: int) -> Array:
-        return bits.to_flags(labeling, self.geometry.size)[self.points] == self.labels
-
     def offer(self, labels: Array) -> Array:
         """Take a halfspace's exact labels as the witness if they are better. Return which soft ones they satisfy."""
         labeling = bits.from_flags(labels)

@@ -88,9 +88,9 @@ class MonotoneSpace(Space):
                 "take the solver auto, or round the features"
             )
         model, rising, above = Model(deadline), self.order.rising, list[int]()
-        labels, points = model.variables(self.size), rising.tolist()
+        labels, points, patient = model.variables(self.size), rising.tolist(), deadline.clock_only()
         for point in points:
-            deadline.clock_only().check()
+            patient.check()
             above.append(bits.from_flags(bits.to_flags(self._cone(point, True), self.size)[rising]))
         for low, higher in enumerate(above):  # in the rising order, a set's first point is a minimal one
             higher ^= 1 << low
