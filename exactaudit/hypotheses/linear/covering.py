@@ -1,16 +1,17 @@
 """Bounds from the linear relaxation of meeting every cut, and the search for cuts that raise it."""
 
-from itertools import chain
+import math
+from collections import Counter
+from typing import Any
 
 import numpy as np
-from scipy.optimize import linprog
-from scipy.sparse import csr_array
 
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, spend
+from exactaudit.deadline import Deadline, loading, spend
 from exactaudit.hypotheses.linear.soft_labels import SoftLabels
 
 DUAL_UNIT = 1 << 30
+KEPT_CUTS = 3, 8  # for each soft label: the LP starts afresh with the first number when it passes the second
 
 
 def conflicting_pairs(soft: SoftLabels, deadline: Deadline) -> None:
@@ -32,32 +33,60 @@ def conflicting_pairs(soft: SoftLabels, deadline: Deadline) -> None:
                 untested &= ~np.outer(satisfied, satisfied)
 
 
-def relax(soft: SoftLabels, deadline: Deadline) -> Array | None:
-    """Lower the bound to that of the covering LP, and return how far its solution refuses each soft label.
+class Covering:
+    """The LP, as its dual: a packing of cuts into the soft labels' gains. GLOP goes on from its last basis."""
 
-    The bound comes from the dual solution, rounded to integers and charged in full for any point that it overdraws,
-    so it holds whatever the LP solver did.
-    """
-    cuts = list(soft.cuts)
-    if not cuts:
-        return np.zeros(len(soft))
-    starts = np.cumsum([0, *map(len, cuts)])
-    used, columns = np.unique(np.fromiter(chain(*cuts), np.int64), return_inverse=True)  # the others are not refused
-    matrix = csr_array((np.ones(starts[-1], np.int64), columns, starts), (len(cuts), len(used)))
-    options = {"time_limit": deadline.remaining}
-    solved = linprog(soft.weights[used], A_ub=-matrix, b_ub=-np.ones(len(cuts)), options=options)
-    spend(1_500_000 + 600 * starts[-1] + 5 * starts[-1] * solved.nit)
-    if solved.status != 0:
-        return None
-    duals = (np.clip(-solved.ineqlin.marginals, 0, 1) * DUAL_UNIT).astype(np.int64)
-    overdrawn = (matrix.T @ duals).astype(object) * soft.largest - soft.gains[used].astype(object) * DUAL_UNIT
-    loss = int(duals.sum()) * soft.largest - int(overdrawn[overdrawn > 0].sum())
-    soft.bound = min(soft.bound, soft.ceiling + -loss // DUAL_UNIT)
-    if len(cuts) > 4 * len(soft):
-        soft.cuts = dict.fromkeys(cuts[row] for row in np.argsort(solved.slack)[: 3 * len(soft)])
-    refusal = np.zeros(len(soft))
-    refusal[used] = solved.x
-    return refusal
+    def __init__(self, soft: SoftLabels) -> None:
+        self.soft = soft
+        self._start()
+
+    def _start(self) -> None:
+        with loading():
+            from ortools.linear_solver import pywraplp
+        self._lp, self._shares = pywraplp.Solver.CreateSolver("GLOP"), dict[tuple[int, ...], Any]()
+        self._lp.SetSolverSpecificParametersAsString("use_preprocessing:false use_scaling:false")  # they lose the basis
+        self._lp.Objective().SetMaximization()
+        self._rows: dict[int, Any] = {}  # for the soft labels in some cut. The others are not refused
+
+    def _add(self, cut: tuple[int, ...]) -> None:
+        spend(5_000 + 1_000 * len(cut))
+        self._shares[cut] = share = self._lp.NumVar(0, np.inf, "")
+        self._lp.Objective().SetCoefficient(share, 1)
+        for member in cut:
+            if member not in self._rows:
+                self._rows[member] = self._lp.Constraint(-np.inf, float(self.soft.weights[member]))
+            self._rows[member].SetCoefficient(share, 1)
+
+    def relax(self, deadline: Deadline) -> Array | None:
+        """Lower the bound to that of the LP, and return how far the covering refuses each soft label."""
+        soft, refusal = self.soft, np.zeros(len(self.soft))
+        for cut in soft.cuts:
+            if deadline.passed:
+                return None
+            if cut not in self._shares:
+                self._add(cut)
+        self._lp.SetTimeLimit(math.ceil(1000 * min(deadline.remaining, 1e6)) + 1)
+        solved, entries = self._lp.Solve() == self._lp.OPTIMAL, sum(map(len, self._shares))
+        spend(200_000 + 200 * entries + 4 * entries * self._lp.iterations())
+        if not solved:
+            return None
+        self._charge({cut: int(share.solution_value() * DUAL_UNIT) for cut, share in self._shares.items()})
+        refusal[list(self._rows)] = [max(row.dual_value(), 0) for row in self._rows.values()]
+        if len(soft.cuts) > KEPT_CUTS[1] * len(soft):
+            tightest = sorted(soft.cuts, key=lambda cut: -self._shares[cut].reduced_cost())
+            soft.cuts = dict.fromkeys(tightest[: KEPT_CUTS[0] * len(soft)])
+            self._start()
+        return refusal
+
+    def _charge(self, shares: dict[tuple[int, ...], int]) -> None:
+        """A soft label that the shares overdraw is charged in full, so the bound holds whatever the LP solver did."""
+        soft, drawn, loss = self.soft, Counter[int](), 0
+        for cut, share in shares.items():
+            if share > 0:
+                drawn.update(dict.fromkeys(cut, share * soft.largest))
+                loss += share * soft.largest
+        loss -= sum(max(0, amount - int(soft.gains[member]) * DUAL_UNIT) for member, amount in drawn.items())
+        soft.bound = min(soft.bound, soft.ceiling + -loss // DUAL_UNIT)
 
 
 def violated_cuts(soft: SoftLabels, refusal: Array, rng: np.random.Generator, deadline: Deadline) -> int:

@@ -9,7 +9,7 @@ from exactaudit import bits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.errors import Fault
-from exactaudit.hypotheses.linear.covering import conflicting_pairs, relax, violated_cuts
+from exactaudit.hypotheses.linear.covering import Covering, conflicting_pairs, violated_cuts
 from exactaudit.hypotheses.linear.presolve import Presolver
 from exactaudit.hypotheses.linear.primal import Primal, quick_work
 from exactaudit.hypotheses.linear.separation import separate
@@ -75,7 +75,9 @@ class LabelsOnly:
             self._lazy_milp(soft, implications, goal, goal.deadline.within(1))
         elif len(soft) and not self.solver.automatic:
             self._lazy_milp(soft, implications, goal, goal.deadline.within(FIRST_WORK))
-        work, paired = FIRST_WORK, bool(implications)
+        if done():
+            return
+        work, paired, covering = FIRST_WORK, bool(implications), Covering(soft)
         while not done():
             work = min(work, max(0.05, min(goal.deadline.work_left, goal.deadline.remaining) / 3))
             for found in primal.search(work, goal.deadline):
@@ -86,7 +88,7 @@ class LabelsOnly:
                 paired = True
                 conflicting_pairs(soft, goal.deadline.within(work))
             turn, stalled = goal.deadline.within(2 * work), False
-            while not done() and (refusal := relax(soft, goal.deadline)) is not None:
+            while not done() and (refusal := covering.relax(goal.deadline)) is not None:
                 if turn.passed or done() or (stalled := violated_cuts(soft, refusal, self.rng, turn) < 3):
                     break
             if not done() and (stalled or work > 5):
