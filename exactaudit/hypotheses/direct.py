@@ -58,6 +58,10 @@ class Search:
             if self.goal.met(value, self.bound - self.offset):
                 raise OutOfTime
 
+    def tighten(self, bound: int | None) -> None:
+        """Take another optimiser's bound on the value, or its None."""
+        self.bound = self.unfit if bound is None else min(self.bound, bound + self.offset)
+
     def fitting(self, labels: Array) -> Array:
         """Those rows of [hypothesis, point] that fit the answers."""
         asked = np.flatnonzero(self.signs)

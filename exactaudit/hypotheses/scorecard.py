@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from itertools import pairwise, product
 from typing import ClassVar
 
@@ -11,10 +13,11 @@ import numpy as np
 
 from exactaudit import bits, exact, limits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime, spend
+from exactaudit.deadline import TICKS, Deadline, OutOfTime, spend
 from exactaudit.hypotheses.direct import DirectOptimizer, Search
 from exactaudit.hypotheses.encoded import EncodedOptimizer
 from exactaudit.hypotheses.halfspace import Halfspace, whole_features
+from exactaudit.hypotheses.linear import Linear
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Points
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer
@@ -22,6 +25,8 @@ from exactaudit.problem.protocol import Classifier, Encoding, HypothesisClass, S
 
 ENUMERATED_SCORES = 200_000_000  # weight vectors times points, up to which trying them all beats the MILP
 CLIMBED_SCORES, CLIMB_WORK = 2_000_000, 0.3  # with fewer, it is too quick to need a first witness
+RELAXING_WORK = 3.0  # for the bound of all halfspaces, which gains little from more
+ROUNDING = 1e-15  # over four times what each operation can add to the error of a difference between scores
 
 
 @dataclass(frozen=True)
@@ -43,19 +48,31 @@ class ScorecardSpace(Space):
         self.features, self.denominator = whole_features(points)
         self.vectors = (2 * most + 1) ** len(points.columns)
         self.enumerable = self.vectors * max(self.size, 1000) <= ENUMERATED_SCORES
+        self.ranking_ticks = 50_000 + 60 * self.size + 2 * self.features.size
 
     def log_size(self) -> float:
         return min(self.size, math.log2(self.vectors * (self.size + 1)))
 
-    def _scores(self, weights: Sequence[int]) -> Array:
-        return exact.product(self.features, np.array(weights))
+    def _scores(self, weights: Sequence[int], points: Array | slice = slice(None)) -> Array:
+        return exact.product(self.features[points], np.array(weights))
+
+    @cached_property
+    def _floats(self) -> Array:
+        """The features, scaled to at most 1 in size."""
+        return exact.quotients(self.features, exact.magnitude(self.features))
 
     def _ranking(self, weights: Sequence[int]) -> tuple[Array, Array]:
         """The points by falling score, and how many of them can be positive."""
-        spend(50_000 + 60 * self.size + (40 if self.features.dtype == object else 2) * self.features.size)
-        scores = self._scores(weights)
-        order = np.argsort(-scores)
-        return order, np.flatnonzero(np.concatenate(([True], np.diff(scores[order]) != 0, [True])))
+        spend(self.ranking_ticks)
+        if not any(weights):
+            return np.arange(self.size), np.array([0, self.size])
+        if self.features.dtype == object:  # floats give the order if no two scores are within their rounding
+            order = np.argsort(falling := -(self._floats @ weights))
+            if (np.diff(falling[order]) > ROUNDING * (len(weights) + 1) * sum(map(abs, weights))).all():
+                return order, np.arange(self.size + 1)
+            spend(40 * self.features.size)
+        order = np.argsort(falling := -self._scores(weights))
+        return order, np.flatnonzero(np.concatenate(([True], np.diff(falling[order]) != 0, [True])))
 
     def weights(self) -> Iterator[tuple[int, ...]]:
         """Each vector but multiples."""
@@ -68,13 +85,15 @@ class ScorecardSpace(Space):
         order, counts = self._ranking(weights)
         totals = np.concatenate(([0], np.cumsum(search.gains[order])))[counts]
         if (total := int(totals.max())) > search.total:
-            search.offer(self.adopt(self._card(weights, np.argsort(order) < counts[totals.argmax()])))
+            search.offer(self.adopt(self._card(weights, order[: counts[totals.argmax()]][-1:])))
         return total
 
-    def _card(self, weights: Sequence[int], positive: Array) -> Halfspace:
-        """The card with these weights whose threshold is the lowest score among the positives."""
-        scores = self._scores(weights)
-        threshold = int(scores[positive].min()) if positive.any() else int(scores.max()) + self.denominator
+    def _card(self, weights: Sequence[int], positives: Array) -> Halfspace:
+        """The card with these weights whose threshold is the lowest score among these points."""
+        if len(positives):
+            threshold = int(self._scores(weights, positives).min())
+        else:
+            threshold = self.denominator + (int(self._scores(weights).max()) if any(weights) else 0)
         return Halfspace(self.points.inputs, tuple(weights), Fraction(threshold, self.denominator))
 
     def listing(self, limit: int, deadline: Deadline) -> Array | None:
@@ -120,7 +139,7 @@ class ScorecardSpace(Space):
             model.add(margin, low=shift - big - blur, high=shift - 1 + blur + (unit > 1))
 
         def decode(values: Sequence[int]) -> Halfspace:
-            return self._card([values[each] - most for each in raised], np.array(values[: self.size], dtype=bool))
+            return self._card([values[each] - most for each in raised], np.flatnonzero(values[: self.size]))
 
         def cut(values: Sequence[int]) -> None:
             """With these weights, a point that scores at least as high as a positive one is positive."""
@@ -136,25 +155,45 @@ class ScorecardSpace(Space):
 
 
 class Cards(DirectOptimizer):
-    """It climbs to a good card, and then tries all weights, or leaves the proof to the solver if they are too many."""
+    """It climbs to a good card, and takes a first bound from all halfspaces. Then it tries all weights, or leaves the
+    proof to the solver if they are too many."""
 
     def __init__(self, space: ScorecardSpace, solver: Solver) -> None:
         super().__init__()
-        self.space, self.general = space, None if space.enumerable else EncodedOptimizer(space, solver)
+        self.space, self.solver = space, solver
+        self.general = None if space.enumerable else EncodedOptimizer(space, solver)
         self.method = self.general.method if self.general else "enumeration of weights"
 
     def run(self, search: Search) -> None:
         if self.space.vectors * max(self.space.size, 1000) > CLIMBED_SCORES:
             self._climb(search)
+            self._relax(search)
+            if search.bound <= search.least:
+                return
         if self.general is None:
             for weights in self.space.weights():
                 self.space.try_weights(search, weights)
             search.bound = search.total
             return
         witness, bound = self.general.maximize(search.objective, search.answers, search.goal)
-        search.bound = search.unfit if bound is None else min(search.bound, bound + search.offset)
+        search.tighten(bound)
         if witness is not None:
             search.offer(witness)
+
+    @cached_property
+    def _halfspaces(self) -> Optimizer:
+        optimizer = Linear().on(self.space.points).optimizer(self.solver)
+        assert optimizer is not None
+        return optimizer
+
+    def _relax(self, search: Search) -> None:
+        """Every card is a halfspace. This takes a part of the turn, and a part of what enumeration would."""
+        enumeration = min(self.space.vectors, ENUMERATED_SCORES) * self.space.ranking_ticks / TICKS
+        turn = search.deadline.within(min(RELAXING_WORK, enumeration / 8), 0.5)
+        goal = Goal(turn, search.least - search.offset, start=search.witness)
+        with suppress(OutOfTime):
+            turn.check()
+            search.tighten(self._halfspaces.maximize(search.objective, search.answers, goal).bound)
 
     def _climb(self, search: Search) -> None:
         """Change one weight at a time, first by the most that it can be and then by less."""

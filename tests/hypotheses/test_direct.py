@@ -16,6 +16,7 @@ import exactaudit as ea
 from exactaudit import bits, exact
 from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.hypotheses.boxes.optimizer import Frontier
+from exactaudit.hypotheses.tree.search import TreeSearch
 from exactaudit.milp import Solver
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimum
 from exactaudit.problem.problem import Problem
@@ -126,6 +127,33 @@ def test_a_little_work_gives_a_witness_as_good_as_a_stump(spec):
     witness, bound = optimizer.maximize(problem.objective, Answers(), Goal(Deadline().within(0.3)))
     assert stump <= problem.gap.at(problem.objective.value(witness)) < problem.gap.at(bound)
     assert problem.gap.at(bound) < 1 or spec != "boxes"
+
+
+@pytest.mark.parametrize("spec", ["tree:depth=4", "tree:depth=5", "scorecard:max_weight=100"])
+def test_a_run_that_is_stopped_early_has_the_bound_of_a_relaxation(spec):
+    problem = Problem(ea.generate("gaussian:points=3000,features=3,deviation=1000000", hypotheses=spec))
+    optimizer = problem.space.optimizer(Solver())
+    witness, bound = optimizer.maximize(problem.objective, Answers(), Goal(Deadline().within(0.8)))
+    assert problem.objective.value(witness) < bound < problem.objective.ceiling(Answers())
+
+
+@pytest.mark.parametrize("depth", [3, 4, 5])
+def test_the_relaxation_of_trees_bounds_each_side_of_each_cut(depth):
+    rng = np.random.default_rng(depth)
+    X, gains = rng.integers(0, [8, 3], (150, 2)), rng.integers(-9, 10, 150)  # repeats give every half a loss
+    trees = TreeSearch(gains, X.T.copy(), Deadline())
+    trees.relax(cuts := trees.cuts(np.argsort(X.T, axis=1).copy(), depth), depth)
+    for feature, threshold, bounds in zip(cuts.features, cuts.thresholds, cuts.bounds.T, strict=True):
+        for part, bound in zip((X[:, feature] < threshold, X[:, feature] >= threshold), bounds, strict=True):
+            assert best_tree(X[part], gains[part], depth - 1) <= bound
+    assert cuts.highest_bound() < gains[gains > 0].sum()
+
+
+def test_scorecards_tell_apart_scores_that_floats_cannot():
+    """Only x1 − x2 puts the two rows of the first group on top, and it does so by 1 in 10³⁰."""
+    X = np.array([[k * 10**30 + k % 2, k * 10**30] for k in range(1, 5)], dtype=object)
+    result = ea.diameter(ea.from_data(X, sensitive_features=[1, 0, 1, 0], hypotheses="scorecard:max_weight=1"))
+    assert (result.mu_low, result.mu_high) == (-1, 1)
 
 
 def test_a_proof_that_stalls_says_so_once_and_names_the_audit_with_no_class(monkeypatch, caplog):

@@ -16,6 +16,7 @@ from exactaudit.problem.protocol import Space
 
 MOVED = 0.55  # of the lower splits in a sample. Without them, a plan does not see how a tree can dodge a query
 DEEP_CONTENDERS, DEEP_WORK = 12, 0.1
+RELAXING_WORK = 10.0  # for a first bound, which matters only to a run that is stopped
 
 
 class TreeOptimizer(DirectOptimizer):
@@ -58,10 +59,14 @@ class TreeOptimizer(DirectOptimizer):
                 search.offer(self._labeling(self._grown(trees, orders, depth, None)))
             if self.depth > 3 and search.witness is None:
                 search.offer(self._labeling(self._grown(trees, orders, self.depth, search.signs)))
+            if self.depth > 3 and cuts.highest_bound() == search.bound > search.least:
+                with suppress(OutOfTime):
+                    turn = search.deadline.within(RELAXING_WORK, 0.75)
+                    TreeSearch(search.gains, self.ranks, turn).relax(cuts, self.depth)
             for found in trees.improvements(cuts, self.depth, search.least):
                 search.offer(self._labeling(found.tree))
         finally:
-            search.bound = min(search.bound, int(cuts.bounds.sum(axis=0).max()))
+            search.bound = min(search.bound, cuts.highest_bound())
             self._keep_bounds(search, cuts)
 
     def _grown(self, trees: TreeSearch, orders: Array, depth: int, signs: Array | None) -> Cut | int:

@@ -7,6 +7,7 @@ der Linden and Demirović, 2025), and most cuts of a continuous feature are neve
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +57,14 @@ class Cuts:
 
     def bound(self, cut: int) -> int:
         return int(self.bounds[0, cut] + self.bounds[1, cut])
+
+    def highest_bound(self) -> int:
+        return int(self.bounds.sum(axis=0).max(initial=0))
+
+    def middles(self) -> list[int]:
+        """The cut of each feature that comes nearest to halving the points."""
+        offsets = abs(2 * self._places + 2 - self.orders.shape[1])
+        return [first + int(offsets[first:last].argmin()) for first, last in pairwise(self._starts) if first < last]
 
     def most_promising(self) -> int:
         """The middle one of equals, so that a range of cuts is halved."""
@@ -108,6 +117,18 @@ class TreeSearch:
             cuts.bounds = np.minimum(cuts.bounds, found)
         return cuts
 
+    def relax(self, cuts: Cuts, depth: int) -> None:
+        """A first bound for every cut. It leaves one half of its feature whole, and that is relaxed in the same way.
+
+        This takes one sweep for each choice of a feature on each level, where solving one cut takes hundreds.
+        """
+        for cut, side in product(cuts.middles(), (0, 1)) if depth > 2 else ():
+            half = self.side(cuts.orders, int(cuts.features[cut]), int(cuts.thresholds[cut]), side)
+            self.relax(inner := self.cuts(half, depth - 1), depth - 1)
+            cuts.tighten(cut, side, max(inner.highest_bound(), self.best(half, 0).total))
+            if cuts.bounds[side, cut] == cuts.hopes[side, cut]:  # then the other halves cannot lower the highest bound
+                return
+
     def best(self, orders: Array, depth: int, least: int = -1) -> Best:
         """Only a total above `least` is asked for."""
         self.deadline.check()
@@ -121,8 +142,7 @@ class TreeSearch:
             return Best(hope, None)
         cuts = self.cuts(orders, depth)
         found = [leaf, *self.improvements(cuts, depth, max(least, leaf.total))][-1]
-        bound = int(cuts.bounds.sum(axis=0).max(initial=0))
-        return found if found.total >= bound else Best(bound, None)
+        return found if found.total >= (bound := cuts.highest_bound()) else Best(bound, None)
 
     def improvements(self, cuts: Cuts, depth: int, least: int) -> Iterator[Best]:
         """Ever better trees, until no cut has a bound above `least` or the last one's total."""
