@@ -25,7 +25,7 @@ _HOMES = {
     "oracle.specifying": "specifying_set",
     "oracle.export": "export",
     "minimax.cost": "cost",
-    "minimax.plain": "plain_cost",
+    "minimax.plain": "plain_cost plain_mean",
     "minimax.strategy": "Strategy",
     "auditors": "AUDITORS",
     "auditors.protocol": "Auditor Context",

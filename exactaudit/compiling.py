@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numba import njit, types
 from numba.core import caching, event
 from numba.extending import intrinsic
@@ -65,6 +66,16 @@ def compiled(signature: Any, **options: Any) -> Callable[[Callable[..., Any]], A
     return decorate
 
 
+# For helpers that allocate nothing. They do without reference counts (`_nrt`), which would dominate their cost.
+inlined = njit(_nrt=False, forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+@inlined
+def at(position: int) -> Any:
+    """An index known not to be negative, which spares the test for Python's wrap-around."""
+    return np.uint64(position)
+
+
 @intrinsic
 def popcount(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda _context, builder, _signature, args: builder.ctpop(args[0])
@@ -74,5 +85,14 @@ def popcount(_: Any, word: Any) -> Any:
 def lowest_bit(_: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], context.get_constant(types.boolean, False))
+
+    return types.int64(types.uint64), emit
+
+
+@intrinsic
+def highest_bit(_: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        zeros = builder.ctlz(args[0], context.get_constant(types.boolean, False))
+        return builder.sub(context.get_constant(types.int64, 63), zeros)
 
     return types.int64(types.uint64), emit

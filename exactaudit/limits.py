@@ -17,3 +17,4 @@ TREE_DEPTH = 10
 SCORECARD_WEIGHT = 1_000
 STRATEGY_NODES = 1_000_000  # written to a certificate or a picture
 DEFAULT_MEMORY = 2 << 30
+MEAN_QUERIES = 32_767  # points that split a list differently, for a mean or the randomised optimum

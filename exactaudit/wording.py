@@ -14,6 +14,11 @@ def show_number(value: Fraction) -> str:
     return f"{value} (≈ {show_rounded(value)})"
 
 
+def show_expected(value: Fraction) -> str:
+    """The value of a game may have hundreds of digits, which only the JSON gives."""
+    return show_number(value) if len(str(value)) <= 50 else f"≈ {float(value):.10g}"
+
+
 def show_rounded(value: Fraction) -> str:
     return str(value) if abs(value) > 10**300 else f"{float(value):.4g}"
 

@@ -44,7 +44,7 @@ def degenerate_features(rng, rows, shape):
 SHAPES = ["grid", "line", "scales", "one-hot", "floats", "thin"]
 
 
-def pool_case(spec, seed, rows=7, answered=0, epsilon="0.15"):
+def pool_case(spec, seed, rows=7, answered=0, epsilon="0.15", exceptions=0):
     """The seed also picks the shape of the features, the metric, and whether weights are too long for 64 bits."""
     rng = random.Random(seed)
     features = degenerate_features(rng, rows, SHAPES[seed % len(SHAPES)])
@@ -52,9 +52,10 @@ def pool_case(spec, seed, rows=7, answered=0, epsilon="0.15"):
     weight = [Fraction(rng.randrange(1, 10**12), 10**12) for _ in range(rows)] if seed % 5 == 3 else None
     metric = METRICS[seed % 7 % 4] if seed % 2 else METRICS[0]
     everyone = referee.labelings(spec, features)
+    everyone = referee.with_exceptions(everyone, features, exceptions) if exceptions else everyone
     target = rng.choice(everyone)
     answers = {row: target[row] for row in rng.sample(range(rows), answered)}
-    given = {"hypotheses": spec, "epsilon": epsilon, "metric": metric, "answers": answers}
+    given = {"hypotheses": spec, "epsilon": epsilon, "metric": metric, "answers": answers, "exceptions": exceptions}
     instance = ea.from_data(features, sensitive_features=group, y=label, sample_weight=weight, **given)
     fitting = (h for h in everyone if all(h[row] == y for row, y in answers.items()))
     return instance, {h: referee.mu(h, group, weight, label, metric) for h in fitting}

@@ -6,6 +6,8 @@ from itertools import combinations, product
 from operator import eq, ge, le
 
 import networkx
+from scipy.optimize import linprog
+from scipy.sparse import dok_array
 
 
 def separable(points, labels):
@@ -119,6 +121,54 @@ def cost(mus, epsilon):
         return depth > 0 and any(all(sides) and all(possible(side, depth - 1) for side in sides) for sides in splits)
 
     return next(depth for depth in range(len(mus)) if possible(tuple(mus), depth))
+
+
+def mean(mus, epsilon, prior=None):
+    """Every tree of queries in turn, but for those with a worse subtree."""
+
+    @cache
+    def depths(hypotheses):
+        if settled(mus, hypotheses, epsilon):
+            return dict.fromkeys(hypotheses, 0)
+        splits = ([tuple(h for h in hypotheses if h[x] == y) for y in (0, 1)] for x in range(len(hypotheses[0])))
+        trees = ({h: 1 + d for side in sides for h, d in depths(side).items()} for sides in splits if all(sides))
+        return min(trees, key=weighed)
+
+    def weighed(tree):
+        return sum(d * (prior[h] if prior else 1) for h, d in tree.items())
+
+    return Fraction(weighed(depths(tuple(mus)))) / weighed(dict.fromkeys(mus, 1))
+
+
+def randomized(mus, epsilon):
+    """One linear program, in floats. For each set of answers that leaves V unsettled and each further query, a variable
+    is the chance that an auditor gets there and asks that, if the target gives those answers."""
+    size, under = len(next(iter(mus))), {}
+    for answers in product((None, 0, 1), repeat=size):
+        fitting = [h for h in mus if all(y in (None, label) for y, label in zip(answers, h, strict=True))]
+        if not settled(mus, fitting, epsilon):
+            under[answers] = fitting
+    if not under:
+        return 0
+    moves = [(answers, x) for answers in under for x in range(size) if answers[x] is None]
+    place, target = ({each: number for number, each in enumerate(these)} for these in (under, mus))
+    flow, queries = dok_array((len(under), len(moves) + 1)), dok_array((len(mus), len(moves) + 1))
+    queries[:, -1] = -1
+    for number, (answers, x) in enumerate(moves):
+        flow[place[answers], number] = 1
+        for after in {(*answers[:x], y, *answers[x + 1 :]) for y in (0, 1)} & under.keys():
+            flow[place[after], number] = -1
+        for h in under[answers]:
+            queries[target[h], number] = 1
+    return linprog([0] * len(moves) + [1], queries, [0] * len(mus), flow, [1] + [0] * (len(under) - 1)).fun
+
+
+def with_exceptions(everyone, points, most):
+    """`points` names the point of each row."""
+    sets = [chosen for count in range(most + 1) for chosen in combinations(set(points), count)]
+    return sorted(
+        {tuple(y ^ (x in chosen) for x, y in zip(points, h, strict=True)) for h in everyone for chosen in sets}
+    )
 
 
 def packing(mus, epsilon):

@@ -16,7 +16,7 @@ from exactaudit.deadline import Deadline
 from exactaudit.errors import BlackBoxError, InputError
 from exactaudit.io.files import PathLike
 from exactaudit.milp import Solver
-from exactaudit.problem.instance import Instance
+from exactaudit.problem.instance import Instance, checked
 from exactaudit.result import attempt
 
 LATE_SECONDS = 0.5  # that an answer may take past the time limit
@@ -34,6 +34,7 @@ def audit(
     question: str | None = None,
     threshold: Any = None,
     ratio: Any = None,
+    exceptions: int | None = None,
     log: PathLike | None = None,
     report: PathLike | None = None,
     learner: str | None = None,
@@ -59,7 +60,7 @@ def audit(
     deadline = Deadline(time_limit)
     if not query_timeout > 0:
         raise InputError(f"the query timeout must be more than zero seconds, not {query_timeout}")
-    instance, threshold = posed(instance, epsilon, question, threshold, ratio)
+    instance, threshold = posed(checked(instance, exceptions=exceptions), epsilon, question, threshold, ratio)
     plan = Plan(instance, auditor, budget, spot_checks, threshold, delta, learner)
     check_report(report, log)
     box = as_black_box(black_box, instance, pos_label)

@@ -83,6 +83,7 @@ def ask(
     question: str | None = None,
     threshold: Any = None,
     ratio: Any = None,
+    exceptions: int | None = None,
     report: PathLike | None = None,
     delta: float = 0.05,
     solver: str = "auto",
@@ -96,7 +97,7 @@ def ask(
     with no class as many as end the audit in a few rounds. Spot checks go out in as few batches as they can.
     """
     deadline = Deadline(time_limit)
-    instance, threshold = posed(instance, epsilon, question, threshold, ratio)
+    instance, threshold = posed(checked(instance, exceptions=exceptions), epsilon, question, threshold, ratio)
     plan = Plan(instance, auditor, budget, spot_checks, threshold, delta, batch=batch)
     session = Session(plan, None, Solver(solver, threads, random_state), deadline)
     if Path(output).suffix.lower() in (".xlsx", ".xls", ".ods"):

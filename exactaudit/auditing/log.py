@@ -197,7 +197,7 @@ class AuditLog:
         """One entry that says again all that a log of format 1 holds. The earlier lines stay as they are."""
         instance = self.source.instance
         if header.instance != digest(
-            instance.replace(epsilon=None, answers={}, question="estimate", threshold=None, ratio=None)
+            instance.replace(epsilon=None, answers={}, question="estimate", threshold=None, ratio=None, exceptions=0)
         ):
             raise InputError(
                 "this log is for another instance, by its rows, features or their order, groups, class or metric. "

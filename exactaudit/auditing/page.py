@@ -69,7 +69,7 @@ def _rates(result: AuditResult) -> list[str]:
 
 
 def _intervals(result: AuditResult) -> list[str]:
-    rows, hypotheses = [], result.instance.hypotheses
+    rows, hypotheses = [], result.instance.class_text
     if result.confidence:
         basis = (
             "The labels alone."

@@ -80,8 +80,8 @@ class AuditResult(RangeResult):
         self.session.log.save(path)
 
     def to_dict(self) -> dict[str, Any]:
-        hypotheses = self.instance.hypotheses
-        return super().to_dict() | {"holds_if": hypotheses and f"the model is in the class {hypotheses}"}
+        holds_if = self.instance.hypotheses and f"the model is in the class {self.instance.class_text}"
+        return super().to_dict() | {"holds_if": holds_if}
 
     def history(self, steps: int = 60, work_each: float = 0.25) -> list[Step]:
         """The ranges as the labels came in, at up to so many moments, which lie closest at the start."""
@@ -194,7 +194,7 @@ class AuditResult(RangeResult):
             "the estimate and the verdict need that too" if self.trusts_class else "only the proved interval needs that"
         )
         in_class = self.has_proof and report(
-            self._range_lines(), ("Holds if", f"the model is in the class {self.instance.hypotheses}; {needing}")
+            self._range_lines(), ("Holds if", f"the model is in the class {self.instance.class_text}; {needing}")
         )
         return report(
             *self.headlines(),

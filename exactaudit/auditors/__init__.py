@@ -3,7 +3,7 @@
 from exactaudit.auditors.cal import Cal
 from exactaudit.auditors.greedy import Greedy
 from exactaudit.auditors.iid import Iid
-from exactaudit.auditors.minimax import MinimaxAuditor
+from exactaudit.auditors.minimax import MeanAuditor, MinimaxAuditor, RandomizedAuditor
 from exactaudit.auditors.protocol import AuditorFactory
 from exactaudit.auditors.teaching import LeanTeaching, Teaching
 from exactaudit.errors import InputError, near_matches
@@ -12,6 +12,8 @@ from exactaudit.io.plugins import load_object
 AUDITORS: dict[str, AuditorFactory] = {
     "greedy": Greedy,
     "minimax": MinimaxAuditor,
+    "mean": MeanAuditor,
+    "randomized": RandomizedAuditor,
     "teaching": Teaching,
     "lean-teaching": LeanTeaching,
     "cal": Cal,

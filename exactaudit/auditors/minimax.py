@@ -1,8 +1,11 @@
-"""The auditor that follows an optimal strategy, and so never asks more than Cost."""
+"""The auditors that follow an optimal strategy: for the worst case, for the mean, or with coins."""
 
+from abc import abstractmethod
 from collections import deque
+from fractions import Fraction
 
 from exactaudit.auditors.protocol import Auditor
+from exactaudit.minimax.average.result import search_for
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
 from exactaudit.minimax.tree import LEAF, Node
@@ -11,15 +14,25 @@ from exactaudit.problem.objective import Answers
 MOST_VISITED = 10_000
 
 
-class MinimaxAuditor(Auditor):
+class Following(Auditor):
     node: Node | None = None
+
+    @abstractmethod
+    def mixture(self, answers: Answers) -> list[tuple[Fraction, Node]]:
+        """The strategies that it may follow, with their chances."""
+
+    def draws(self, answers: Answers) -> list[tuple[Fraction, Auditor]]:
+        found: list[tuple[Fraction, Auditor]] = []
+        for chance, strategy in self.mixture(answers):
+            found.append((chance, follower := type(self)(self.context)))
+            follower.node = strategy
+        return found
 
     def propose(self, answers: Answers, count: int) -> list[int]:
         """The next query; for a batch, also those that the strategy may ask soonest after it."""
         if self.node is None:
-            search = Minimax(self.oracle, answers, Settings(self.oracle.solver.threads))
-            search.run(self.context.deadline)
-            self.node = search.strategy
+            chances, strategies = zip(*self.mixture(answers), strict=True)
+            self.node = strategies[self.rng.choice(len(chances), p=list(map(float, chances)))]
         self.node = _skip_answered(self.node, answers)
         chosen: dict[int, None] = {}
         waiting = deque([self.node])
@@ -28,6 +41,27 @@ class MinimaxAuditor(Auditor):
                 chosen[node.point] = None
                 waiting += node.child(0), node.child(1)
         return list(chosen)
+
+
+class MinimaxAuditor(Following):
+    def mixture(self, answers: Answers) -> list[tuple[Fraction, Node]]:
+        search = Minimax(self.oracle, answers, Settings(self.oracle.solver.threads))
+        search.run(self.context.deadline)
+        return [(Fraction(1), search.strategy)]
+
+
+class MeanAuditor(Following):
+    objective = "mean"
+
+    def mixture(self, answers: Answers) -> list[tuple[Fraction, Node]]:
+        """From the instance's own answers, so that an audit that resumes with its seed goes on with its strategy."""
+        search = search_for(self.objective)(self.oracle, self.context.problem.answers, Settings())
+        search.run(self.context.deadline)
+        return search.mixture
+
+
+class RandomizedAuditor(MeanAuditor):
+    objective = "randomized"
 
 
 def _skip_answered(node: Node, answers: Answers) -> Node:

@@ -56,6 +56,10 @@ class Auditor(ABC):
     def propose(self, answers: Answers, count: int) -> Sequence[int]:
         """Unanswered points to ask next: about `count` of them, or more if they belong together."""
 
+    def draws(self, answers: Answers) -> "Sequence[tuple[Fraction, Auditor]]":
+        """If its coins can fall in only a few ways: an auditor for each, with its chance. `evaluate` is then exact."""
+        return [(Fraction(1), self)]
+
     def estimate(self, answers: Answers) -> Fraction | None:
         """An estimate of its own, for an auditor that may stop before the version space is settled."""
         return None

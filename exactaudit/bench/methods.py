@@ -14,6 +14,8 @@ from exactaudit.bench.rows import Task
 from exactaudit.deadline import Deadline
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.problem import Problem
+from exactaudit.theory.evaluation import evaluation
+from exactaudit.theory.listed import listed
 
 
 class Outcome(NamedTuple):
@@ -52,6 +54,14 @@ def run_cost(instance: Instance, task: Task) -> Outcome:
     return Outcome(result.status == "optimal", result.seconds, bounds, figures)
 
 
+def run_expected(instance: Instance, task: Task) -> Outcome:
+    """The suite is named after the objective."""
+    options = {"time_limit": task.time_limit, "memory": task.memory, "solver": task.method}
+    result = api.cost(instance, objective=task.suite, **options)
+    bounds = [] if result.lower_bound is None else [(result.lower_bound, result.upper_bound)]
+    return Outcome(result.status == "optimal", result.seconds, bounds, {})
+
+
 def run_diameter(instance: Instance, task: Task) -> Outcome:
     name, threads = split_method(task.method)
     if name == "contree":
@@ -75,7 +85,7 @@ def run_diameter(instance: Instance, task: Task) -> Outcome:
 
 def run_auditors(instance: Instance, task: Task) -> Outcome:
     (name, targets), clock = split_method(task.method), Deadline()
-    found = api.evaluate(instance, name, targets=targets, random_state=task.seed)
+    found = evaluation(listed(instance, clock)[0], name, clock, targets, random_state=task.seed)
     figures = {"worst": found.worst, "mean": float(found.mean), "cost": found.cost, "exhaustive": found.exhaustive}
     return Outcome(True, clock.elapsed, [(found.cost, found.cost)], figures)
 
@@ -122,6 +132,8 @@ class Suite(NamedTuple):
 
 SUITES = {
     "cost": Suite(run_cost, ("auto", "plain", "cpsat", "cbc"), "random-table:hypotheses=100,points=20,values=2"),
+    "mean": Suite(run_expected, ("auto",), "random-table"),
+    "randomized": Suite(run_expected, ("auto",), "random-table"),
     "diameter": Suite(run_diameter, ("auto", "cpsat", "cbc", "big-m"), "gaussian:points=6"),
     "auditors": Suite(run_auditors, ("minimax", "greedy", "lean-teaching", "cal", "teaching@100"), "random-models"),
     "audit": Suite(run_audit, ("greedy", "cal"), "gaussian:points=6"),

@@ -61,7 +61,7 @@ def contree(instance: Instance, seconds: float) -> tuple[bool, float]:
     With groups of one size and no answers, that is the tree of greatest μ.
     """
     pycontree, pool = require("pycontree", "contree"), instance.pool
-    if not isinstance(instance.hypotheses, Tree) or pool is None or instance.answers:
+    if not isinstance(instance.hypotheses, Tree) or pool is None or instance.answers or instance.exceptions:
         raise InputError("ConTree applies only to the class tree, with no answers")
     X, clock = Points.of(pool.features, np.arange(len(pool))).ranks.T.astype(float), Deadline(seconds)
     with warnings.catch_warnings(action="ignore"):  # that time ran out
@@ -73,7 +73,7 @@ def big_m_diameter(instance: Instance, deadline: Deadline) -> float | None:
     """The textbook model on CBC: features scaled to [0, 1], weights in [−1, 1], and a margin."""
     with loading():
         from exactaudit.milp.any_pulp import pulp
-    if str(instance.hypotheses) != "linear":
+    if instance.class_text != "linear":
         raise InputError("big-M applies only to the class linear")
     problem = Problem(instance)
     X = np.column_stack([column.numerators / column.denominator for column in problem.space.points.columns]).astype(

@@ -1,6 +1,7 @@
 """Reports, made from the rows alone."""
 
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from pathlib import Path
 from statistics import fmean, geometric_mean
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from exactaudit import plots
 from exactaudit.bench.rows import Row
 from exactaudit.errors import InputError, near_matches
+from exactaudit.wording import show_ends
 
 SHIFT_SECONDS = 1.0
 LEAST_SECONDS = 1e-4
@@ -144,4 +146,4 @@ def _cell(rows: list[Row]) -> str:
         return f"{text}, write {brief(mean('write_seconds') or 0)} s, verify {brief(checking)} s"
     if rows[0].suite == "reading" and not failed:
         return f"{text}, {max(row.peak_memory for row in rows) >> 20} MiB"
-    return f"{text} ({' to '.join(rows[0].proved[0])})" if failed and len(rows[0].proved) == 1 else text
+    return f"{text} ({show_ends(*map(Fraction, rows[0].proved[0]))})" if failed and len(rows[0].proved) == 1 else text

@@ -15,6 +15,8 @@ from exactaudit.theory.families import generate
 
 DEFAULT_SOURCES = {
     "cost": ("sorting-5", "selection-5-3", "affine-cover-9", "stumps-30", "linear-2d-12", "boxes-12", "tree-2-12"),
+    "mean": ("sorting-7", "linear-2d-30", "selection-7-4", "stumps-100", "diabetes-stumps"),
+    "randomized": ("boxes-12", "stumps-30", "linear-2d-20"),
     "diameter": ("linear-2d-12", "linear-2d-30", "linear-2d-50", "linear-3d-16", "linear-grid-5"),
     "auditors": ("diabetes-stumps", "linear-2d-20", "boxes-20", "tree-2-12"),
     "audit": ("linear-2d-100", "linear-3d-40"),

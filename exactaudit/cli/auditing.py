@@ -16,7 +16,9 @@ from exactaudit.cli.progress import progress
 from exactaudit.errors import InputError
 from exactaudit.io.files import check_outputs
 
-AuditorName = Annotated[str, option("greedy, minimax, teaching, lean-teaching, cal, iid, or module:object.", "NAME")]
+AuditorName = Annotated[
+    str, option("greedy, minimax, mean, randomized, teaching, lean-teaching, cal, iid, or module:object.", "NAME")
+]
 Budget = Annotated[int | None, option("The most queries to ask. Spot checks do not count.", "N")]
 SpotChecks = Annotated[
     int | None,

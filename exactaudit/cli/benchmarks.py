@@ -33,7 +33,7 @@ def _sweep(tasks: Any, rows: Path, jobs: int, scheduler: str | None) -> Any:
 
 @app.command()
 def run(
-    suite: Annotated[str, typer.Argument(help="cost, diameter, auditors, audit, reading, or quick.")],
+    suite: Annotated[str, typer.Argument(help="cost, mean, randomized, diameter, auditors, audit, reading, or quick.")],
     sources: Annotated[
         list[str] | None, typer.Argument(help="Bundled names, instance files, or folders of them.")
     ] = None,
@@ -125,7 +125,7 @@ def instances(
     scheduler: flag.Scheduler = None,
     as_json: flag.Json = False,
 ) -> None:
-    """List the bundled instances, with their Cost or best bounds."""
+    """List the bundled instances, with their Cost, least mean and randomised optimum, or the best bounds."""
     from exactaudit.bench import library
 
     check_outputs(output)

@@ -38,6 +38,7 @@ ClassSpec = Annotated[
         "--class",
     ),
 ]
+Exceptions = Annotated[int | None, option("A model may differ from its class on so many points.", "K")]
 Epsilon = Annotated[str | None, option("The accuracy ε, such as 0.05 or 1/20. For a verdict, the margin.", "NUMBER")]
 SOURCE_HELP = "A bundled instance's name, an instance file, or a data table."
 
@@ -49,6 +50,7 @@ class Source:
     source: Annotated[str, typer.Argument(help=SOURCE_HELP, metavar="SOURCE")]
     epsilon: Epsilon = None
     hypotheses: ClassSpec = None
+    exceptions: Exceptions = None
     metric: Annotated[
         str | None,
         option(
@@ -99,7 +101,7 @@ class Source:
         table = {each.name: getattr(self, each.name) for each in fields(TableOptions) if each.name != "predictions"}
         table = {name: ",".join(value) if isinstance(value, list) else value for name, value in table.items()}
         options = TableOptions(**table, predictions=rule)
-        given = overriding(epsilon=self.epsilon, metric=self.metric, **self.asking)
+        given = overriding(epsilon=self.epsilon, metric=self.metric, exceptions=self.exceptions, **self.asking)
         return load_with_predictions(self.source, own_class(self.hypotheses), given, options)
 
     def load(self) -> "Instance":

@@ -13,6 +13,7 @@ from exactaudit.cli import options as flag
 from exactaudit.cli.options import Source, option, takes_source
 from exactaudit.cli.output import LIMIT, REFUTED, finish, leave, note, show
 from exactaudit.cli.progress import progress
+from exactaudit.errors import InputError
 from exactaudit.io.files import check_outputs
 
 
@@ -31,9 +32,22 @@ def _load_lean(source: Source) -> Any:
     return instance
 
 
+def _draws(result: Any) -> Any:
+    """The strategies of a result, with their chances."""
+    return getattr(result, "mixture", [(1, result.strategy)] if result.strategy else [])
+
+
+def _walked(result: Any) -> dict[str, Any]:
+    trees = [{path: node.query for path, node in tree.walk()} for _, tree in _draws(result)]
+    return {"strategies": trees} if result.objective == "randomized" else {"strategy": trees[0]} if trees else {}
+
+
 @takes_source
 def cost(
     source: Source,
+    objective: Annotated[
+        str, option("worst (Cost), mean over the targets, or randomized: on the worst target, with coins.", "NAME")
+    ] = "worst",
     strategy: Annotated[bool, option("Print the whole strategy.", None, "--strategy")] = False,
     plot: Annotated[Path | None, option("Draw the strategy to a .png, .svg, .pdf or .dot file.", "FILE")] = None,
     certificate: flag.Certificate = None,
@@ -46,7 +60,11 @@ def cost(
 ) -> None:
     """The fewest queries that always suffice, and a strategy."""
     from exactaudit import plots
+    from exactaudit.minimax.cost import objective_named
+    from exactaudit.wording import show_ends, show_expected
 
+    if (objective := objective_named(objective)) == "randomized" and plot:
+        raise InputError("--plot draws one strategy, and a randomized auditor has many; --strategy prints them all")
     check_outputs(plot, certificate, inputs=(source.source,))
     if plot and not plots.is_dot(plot):
         plots.check_picture(plot)
@@ -54,23 +72,27 @@ def cost(
     with progress() as tell:
         result = api.cost(
             instance,
+            objective=objective,
             solver=solver,
             time_limit=time_limit,
             threads=threads,
             memory=memory,
             random_state=seed,
             certify=certificate is not None,
-            progress=lambda lower, upper: tell(f"{lower} ≤ Cost ≤ {upper}"),
+            progress=lambda lower, upper: tell(
+                f"{lower} ≤ Cost ≤ {upper}" if objective == "worst" else f"{show_ends(lower, upper)} queries"
+            ),
         )
-    tree = result.strategy
-    more = {"strategy": {path: node.query for path, node in tree.walk()}} if strategy and tree and as_json else {}
-    show(result, as_json, **more)
-    if tree and strategy and not as_json:
-        print(f"\n{tree}")
-    if tree and certificate:
+    show(result, as_json, **(_walked(result) if strategy and as_json else {}))
+    if strategy and not as_json:
+        for chance, tree in _draws(result):
+            print(f"\n{tree}" if chance == 1 else f"\nWith the chance {show_expected(chance)}:\n{tree}")
+        for chance, labels in getattr(result, "hardest_prior", ()):
+            print(f"Target {labels} with the chance {show_expected(chance)}")
+    if certificate and _draws(result):
         note(f"Wrote a certificate of {api.write_certificate(result, certificate)} to {certificate}.")
-    if tree and plot:
-        plots.plot_strategy(tree, plot)
+    if result.strategy and plot:
+        plots.plot_strategy(result.strategy, plot)
     leave(result)
 
 

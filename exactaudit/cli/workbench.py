@@ -41,6 +41,7 @@ def measures(
 @takes_source
 def profile(
     source: Source,
+    queries: Annotated[int | None, option("Stop at the least diameter that so many can guarantee.", "K")] = None,
     plot: flag.Plot = None,
     solver: flag.SolverName = "auto",
     time_limit: flag.TimeLimit = None,
@@ -48,7 +49,7 @@ def profile(
     seed: flag.Seed = 0,
     as_json: flag.Json = False,
 ) -> None:
-    """Cost for every ε, with exact breakpoints."""
+    """Cost for every ε, with exact breakpoints, and the least diameter for every number of queries."""
     from exactaudit import plots
 
     check_outputs(plot, inputs=(source.source,))
@@ -57,7 +58,7 @@ def profile(
     instance = source.load()
     with progress() as tell:
         tell("working down from the largest ε")
-        result = api.profile(instance, solver=solver, time_limit=time_limit, threads=threads)
+        result = api.profile(instance, queries=queries, solver=solver, time_limit=time_limit, threads=threads)
     show(result, as_json)
     if plot:
         plots.plot_profile(result, plot)
@@ -69,11 +70,12 @@ def evaluate(
     source: Source,
     auditor: Annotated[str, option("An auditor's name, or module:object.", "NAME")] = "greedy",
     targets: Annotated[int | None, option("Try only so many random targets.", "N")] = None,
+    seeds: Annotated[int, option("Runs of an auditor that flips coins.", "N")] = 10,
     seed: flag.Seed = 0,
     as_json: flag.Json = False,
 ) -> None:
-    """An auditor's worst case and mean over all targets, beside Cost."""
-    finish(api.evaluate(source.load(), auditor, targets=targets, random_state=seed), as_json)
+    """An auditor's worst case and mean over all targets, beside the optima."""
+    finish(api.evaluate(source.load(), auditor, targets=targets, seeds=seeds, random_state=seed), as_json)
 
 
 def generate(
@@ -82,6 +84,7 @@ def generate(
         Path | None, option("The instance file, if not standard output.", "FILE", "--output", "-o")
     ] = None,
     hypotheses: flag.ClassSpec = None,
+    exceptions: flag.Exceptions = None,
     epsilon: flag.Epsilon = None,
     seed: flag.Seed = 0,
     as_json: flag.Json = False,
@@ -89,7 +92,9 @@ def generate(
     """Make an instance from a seeded family."""
     from exactaudit.io.instance_file import to_dict
 
-    instance = api.generate(family, hypotheses=own_class(hypotheses), epsilon=epsilon, random_state=seed)
+    instance = api.generate(
+        family, hypotheses=own_class(hypotheses), epsilon=epsilon, exceptions=exceptions, random_state=seed
+    )
     if output:
         api.save(instance, output)
     print(json.dumps(to_dict(instance)) if as_json or not output else instance)
@@ -124,7 +129,7 @@ def theory(
     if source.source:
         instances: Any = [source.load()]
     else:
-        made = {"hypotheses": own_class(source.hypotheses), "epsilon": source.epsilon}
+        made = {"hypotheses": own_class(source.hypotheses), "epsilon": source.epsilon, "exceptions": source.exceptions}
         changes = {name: value for name, value in source.asking.items() if value is not None}
         instances = [
             api.generate(family, **made, random_state=seed + index).replace(**changes) for index in range(count)

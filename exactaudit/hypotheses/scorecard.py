@@ -15,10 +15,10 @@ from exactaudit import bits, exact, limits
 from exactaudit.bits import Array
 from exactaudit.deadline import TICKS, Deadline, OutOfTime, spend
 from exactaudit.hypotheses.direct import DirectOptimizer, Search
-from exactaudit.hypotheses.encoded import EncodedOptimizer
 from exactaudit.hypotheses.halfspace import Halfspace, whole_features
 from exactaudit.hypotheses.linear import Linear
 from exactaudit.milp import Model, Solver
+from exactaudit.problem.encoded import EncodedOptimizer
 from exactaudit.problem.features import Points
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer
 from exactaudit.problem.protocol import Classifier, Encoding, HypothesisClass, Space, check_parameter

@@ -1,5 +1,6 @@
 """A class given as a list of labelings."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from exactaudit import bits, limits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
 from exactaudit.errors import InputError, TooLarge
+from exactaudit.exact import decimal_text
 from exactaudit.problem.features import Numbers, Points, frozen
 from exactaudit.problem.objective import Answers, Objective
 from exactaudit.problem.pool import Pool
@@ -19,16 +21,20 @@ from exactaudit.problem.protocol import Classifier, GivenMu, HypothesisClass, Sp
 
 @dataclass(frozen=True, eq=False)
 class Table(HypothesisClass):
-    """`labelings` is a 0/1 matrix or a list of strings, one for each hypothesis. `mu` gives each one's μ outright."""
+    """`labelings` is a 0/1 matrix or a list of strings, one for each hypothesis.
+
+    `mu` gives each one's μ outright, and `prior` its weight in a mean.
+    """
 
     kind: ClassVar[str] = "table"
     labelings: Any
     mu: Any = None
     names: Sequence[str] | None = None
+    prior: Any = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labelings", frozen(_matrix(self.labelings)))
-        for name in ("mu", "names"):
+        for name in ("mu", "names", "prior"):
             given = getattr(self, name)
             if given is not None and (
                 not isinstance(given, list | tuple | np.ndarray) or len(given) != len(self.labelings)
@@ -39,6 +45,12 @@ class Table(HypothesisClass):
         if self.mu is not None:
             object.__setattr__(self, "mu", Numbers.read("mu", self.mu))
             self._refuse_twins()
+        if self.prior is not None:
+            object.__setattr__(self, "prior", prior := Numbers.read("prior", self.prior))
+            if (least := prior[place := int(prior.numerators.argmin())]) < 0:
+                raise InputError(f"prior[{place}] is {decimal_text(least)}, but a weight must be zero or more")
+            if not prior.numerators.any():
+                raise InputError("prior is 0 for every labeling; at least one weight must be above 0")
 
     def _refuse_twins(self) -> None:
         first: dict[int, int] = {}
@@ -73,9 +85,10 @@ class Table(HypothesisClass):
     def to_dict(self) -> dict[str, Any]:
         digits = self.labelings.astype(np.uint8) + ord("0")
         written: dict[str, Any] = {"kind": self.kind, "labelings": [row.tobytes().decode() for row in digits]}
-        if self.mu is not None:
-            values = (self.mu[index] for index in range(len(self.mu)))
-            written["mu"] = [int(value) if value.denominator == 1 else str(value) for value in values]
+        for name, numbers in (("mu", self.mu), ("prior", self.prior)):
+            if numbers is not None:
+                values = (numbers[index] for index in range(len(numbers)))
+                written[name] = [int(value) if value.denominator == 1 else str(value) for value in values]
         if self.names is not None:
             written["names"] = list(self.names)
         return written
@@ -142,6 +155,15 @@ class TableSpace(Space):
 
     def given_numerators(self) -> dict[int, int]:
         return dict(zip(bits.row_masks(self.rows), self.table.mu.numerators.tolist(), strict=True))
+
+    def prior(self) -> Counter[int] | None:
+        """A labeling that is listed twice has both weights."""
+        if self.table.prior is None:
+            return None
+        weights = Counter[int]()
+        for labeling, weight in zip(bits.row_masks(self.rows), self.table.prior.numerators.tolist(), strict=True):
+            weights[labeling] += weight
+        return weights
 
     def listing(self, limit: int, deadline: Deadline) -> Array:
         """The list is in hand, so no limit applies."""

@@ -33,6 +33,7 @@ def from_data(
     question: str = "estimate",
     threshold: Any = None,
     ratio: Any = None,
+    exceptions: int = 0,
     y: Any = None,
     pos_label: Any = None,
     sample_weight: Any = None,
@@ -94,9 +95,11 @@ def from_data(
     )
     hypotheses = parse_class(hypotheses)
     if isinstance(hypotheses, Table) and hypotheses.rows == rows and not keep.all():
-        hypotheses = Table(hypotheses.labelings[:, keep], names=hypotheses.names)
+        hypotheses = Table(
+            hypotheses.labelings[:, keep], names=hypotheses.names, prior=hypotheses.to_dict().get("prior")
+        )
     known, metrics = _known({} if answers is None else answers, keep, index), ",".join(metric_names(metric))
-    return Instance(hypotheses, pool, epsilon, metrics, known, question=question, threshold=threshold, ratio=ratio)
+    return Instance(hypotheses, pool, epsilon, metrics, known, "", question, threshold, ratio, exceptions)
 
 
 def _aligned(given: dict[str, Any]) -> tuple[int, pd.Index | None]:

@@ -44,6 +44,7 @@ class InstanceSchema(Strict):
     question: str = "estimate"
     threshold: Any = None
     ratio: Any = None
+    exceptions: StrictInt = 0
     hypotheses: dict[str, Any] = Field(alias="class")
     pool: PoolSchema | None = None
     answers: dict[int, Literal[0, 1, False, True]] = {}
@@ -59,7 +60,8 @@ def from_dict(data: Any, name: str = "", **overrides: Any) -> Instance:
         raise InputError("class.kind must name a class")
     with about("pool"):
         pool = None if parsed.pool is None else _pool(parsed.pool)
-    given = {name: getattr(parsed, name) for name in ("epsilon", "metric", "answers", "question", "threshold", "ratio")}
+    names = ("epsilon", "metric", "answers", "question", "threshold", "ratio", "exceptions")
+    given = {name: getattr(parsed, name) for name in names}
     hypotheses = overrides.pop("hypotheses") if "hypotheses" in overrides else make_class(kind, parameters)
     return Instance(hypotheses, pool, **given | overrides, name=parsed.name or name)
 
@@ -104,6 +106,10 @@ def to_dict(instance: Instance) -> dict[str, Any]:
         if getattr(instance, name) is not None:
             data[name] = str(getattr(instance, name))
     data["class"] = instance.hypotheses.to_dict() if instance.hypotheses else {"kind": NO_CLASS}
+    if instance.exceptions:
+        data["exceptions"] = instance.exceptions
+    if instance.exceptions or "prior" in data["class"]:
+        data["format"] = 2
     if (pool := instance.pool) is not None:
         data["pool"] = written = {"group": pool.group.astype(int).tolist(), "group_names": list(pool.group_names)}
         if columns := [column for feature in pool.features for column in feature.expand()]:

@@ -33,10 +33,13 @@ def load(
     question: str | None = None,
     threshold: Any = None,
     ratio: Any = None,
+    exceptions: int | None = None,
     **table_options: Any,
 ) -> Instance:
     """Read a source. The keywords are the flags, with `hypotheses` for --class and `pos_label` for --positive."""
-    given = overriding(epsilon=epsilon, metric=metric, question=question, threshold=threshold, ratio=ratio)
+    given = overriding(
+        epsilon=epsilon, metric=metric, question=question, threshold=threshold, ratio=ratio, exceptions=exceptions
+    )
     return load_with_predictions(source, hypotheses, given, TableOptions(**table_options))[0]
 
 

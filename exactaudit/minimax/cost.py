@@ -1,14 +1,17 @@
 """`cost`: the public face of the search."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from exactaudit import limits
 from exactaudit.deadline import Deadline
+from exactaudit.errors import InputError, near_matches
 from exactaudit.milp import Solver
+from exactaudit.minimax.average.result import EXPECTED, ExpectedCostResult, expected_cost
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings, memory_bytes
-from exactaudit.minimax.solve import Minimax, Progress
+from exactaudit.minimax.solve import Minimax
 from exactaudit.minimax.strategy import Strategy
 from exactaudit.minimax.tree import Node
 from exactaudit.oracle.contradiction import contradicting_rows
@@ -17,6 +20,8 @@ from exactaudit.problem.instance import Instance, checked
 from exactaudit.problem.problem import Problem
 from exactaudit.result import Result, Status, attempt, common_fields, stopped_because
 from exactaudit.wording import counted, report
+
+OBJECTIVES = ("worst", *EXPECTED)
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class CostResult(Result):
     upper_bound: int | None = None
     strategy: Strategy | None = field(default=None, metadata={"json": False})
     evidence: Evidence | None = field(default=None, metadata={"json": False})
+    objective: str = "worst"
 
     @property
     def cost(self) -> int | None:
@@ -62,28 +68,37 @@ class CostResult(Result):
 def cost(
     instance: Instance,
     *,
+    objective: str = "worst",
     epsilon: Any = None,
     question: str | None = None,
     threshold: Any = None,
     ratio: Any = None,
+    exceptions: int | None = None,
     solver: str = "auto",
     time_limit: float | None = None,
     threads: int = 1,
     memory: int | str = limits.DEFAULT_MEMORY,
     random_state: int = 0,
     certify: bool = False,
-    progress: Progress | None = None,
-) -> CostResult:
-    """The fewest queries that always settle the question, and a strategy that achieves them.
+    progress: Callable[[Any, Any], None] | None = None,
+) -> CostResult | ExpectedCostResult:
+    """The fewest queries that settle the question, and a strategy that achieves them.
 
-    A time limit or Ctrl-C gives proved bounds and the best strategy so far. With `certify`, the result can go to
-    `write_certificate`. `progress(lower, upper)` is called as the bounds move.
+    The `objective` counts them on the `worst` target, as a `mean` over the targets, or as the expected number on the
+    worst target if the auditor is `randomized`. A time limit or Ctrl-C gives proved bounds and the best strategy so
+    far. With `certify`, the result can go to `write_certificate`. `progress(lower, upper)` follows the bounds.
     """
-    deadline = Deadline(time_limit)
-    instance = checked(instance, epsilon=epsilon, question=question, threshold=threshold, ratio=ratio)
-    problem = Problem(instance)
+    deadline, objective = Deadline(time_limit), objective_named(objective)
+    instance = checked(
+        instance, epsilon=epsilon, question=question, threshold=threshold, ratio=ratio, exceptions=exceptions
+    )
+    problem, settings = Problem(instance), Settings(threads, memory_bytes(memory), certify)
     oracle = Oracle(problem, Solver(solver, threads, random_state))
-    search = Minimax(oracle, problem.answers, Settings(threads, memory_bytes(memory), certify), progress)
+    if objective != "worst":
+        if certify:
+            raise InputError("only the worst case has a certificate")
+        return expected_cost(objective, oracle, settings, deadline, progress)
+    search = Minimax(oracle, problem.answers, settings, progress)
     status = attempt(lambda: search.run(deadline))
     if search.outside_class:
         rows = contradicting_rows(oracle, instance.answers, deadline)
@@ -98,3 +113,9 @@ def cost(
         strategy=Strategy(search.strategy, oracle, problem.answers),
         evidence=Evidence(problem, search.certified, search.strategy, search.strategy_rests_on) if certify else None,
     )
+
+
+def objective_named(name: str) -> str:
+    if (known := str(name).strip().lower().replace("randomised", "randomized")) not in OBJECTIVES:
+        raise InputError(f"unknown objective {name!r}; {near_matches(str(name), OBJECTIVES)}")
+    return known

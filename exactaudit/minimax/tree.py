@@ -33,6 +33,16 @@ class Branch(Node):
         return self._children[label]
 
 
+class Mirrored(Node):
+    """Another tree with every answer flipped."""
+
+    def __init__(self, node: Node) -> None:
+        self._node, self.point, self.depth, self.size = node, node.point, node.depth, node.size
+
+    def child(self, label: int) -> Node:
+        return LEAF if (child := self._node.child(1 - label)) is LEAF else Mirrored(child)
+
+
 class Checklist(Node):
     """Ask these points whatever the answers, or until `ones` of them are 1. Its branches are made on demand."""
 

@@ -61,6 +61,7 @@ def diameter(
     question: str | None = None,
     threshold: Any = None,
     ratio: Any = None,
+    exceptions: int | None = None,
     solver: str = "auto",
     time_limit: float | None = None,
     threads: int = 1,
@@ -73,7 +74,9 @@ def diameter(
     the two diameters move.
     """
     deadline = Deadline(time_limit)
-    instance = checked(instance, epsilon=epsilon, question=question, threshold=threshold, ratio=ratio)
+    instance = checked(
+        instance, epsilon=epsilon, question=question, threshold=threshold, ratio=ratio, exceptions=exceptions
+    )
     problem, asked = Problem(instance), instance.asked
     oracle, gaps = Oracle(problem, Solver(solver, threads, random_state)), [gap.form for gap in asked.rates.gaps]
     version_space, closer = VersionSpace(oracle, problem.answers, deadline), dict[Statistic, Interval]()

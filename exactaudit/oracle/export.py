@@ -8,12 +8,12 @@ from typing import Any
 
 from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.errors import InputError, near_matches
-from exactaudit.hypotheses.encoded import pose
 from exactaudit.io.files import PathLike, replacing
 from exactaudit.milp import Model, Solver
 from exactaudit.milp.export import write_model
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.specifying import Specifier, labeling_of, specifying_model
+from exactaudit.problem.encoded import pose
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Goal
 from exactaudit.problem.problem import Problem

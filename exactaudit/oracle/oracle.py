@@ -9,11 +9,11 @@ import numpy as np
 from exactaudit import bits, limits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime, spend
-from exactaudit.errors import Fault
-from exactaudit.hypotheses.encoded import EncodedOptimizer
+from exactaudit.errors import Fault, TooLarge
 from exactaudit.milp import Solver
 from exactaudit.oracle.listing import Listing
 from exactaudit.oracle.store import Store
+from exactaudit.problem.encoded import EncodedOptimizer
 from exactaudit.problem.forms import Form
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimizer, Optimum
 from exactaudit.problem.problem import Problem
@@ -49,6 +49,14 @@ class Oracle:
             else:
                 self.listing = Listing(rows, self.problem, deadline)
         return self.listing
+
+    def whole_list(self, most: int, deadline: Deadline) -> Listing:
+        if (listing := self.list_class(most, deadline)) is None:
+            raise TooLarge(
+                "this needs every hypothesis listed, and the class has too many (see docs/limits.md); "
+                "take fewer points. The worst-case cost and the diameter need no list"
+            )
+        return listing
 
     def short_list(self, deadline: Deadline) -> Listing | None:
         """The listed class, if the solver is `auto` and listing is quick."""

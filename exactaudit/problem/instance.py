@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from exactaudit import exact
+from exactaudit import exact, limits
 from exactaudit.errors import InputError, first_few, near_matches
 from exactaudit.problem.metric import metric_names, metrics_named
 from exactaudit.problem.pool import Pool
-from exactaudit.problem.protocol import GivenMu, HypothesisClass
+from exactaudit.problem.protocol import GivenMu, HypothesisClass, check_parameter
 from exactaudit.problem.question import QUESTIONS, Question
 from exactaudit.problem.rates import FEW_ROWS, Rates
 from exactaudit.wording import counted, report
@@ -37,6 +37,7 @@ class Instance:
     question: str = "estimate"
     threshold: Fraction | None = None
     ratio: Fraction | None = None
+    exceptions: int = 0  # the class grows to every labeling that differs from a hypothesis on at most so many points
     asked: Question = field(init=False)  # the question with its metrics, groups and numbers
 
     def __post_init__(self) -> None:
@@ -52,6 +53,7 @@ class Instance:
         if self.question not in QUESTIONS:
             raise InputError(f"unknown question {self.question!r}; {near_matches(self.question, QUESTIONS)}")
         self._set("asked", QUESTIONS[self.question](self._rates(), self.epsilon, self.threshold, self.ratio))
+        self._check_exceptions()
         for row, label in self.answers.items():
             if not isinstance(row, int | np.integer) or not 0 <= row < self.rows:
                 raise InputError(f"answers: there is no row {row!r}; the rows count from 0 to {self.rows - 1}")
@@ -61,6 +63,20 @@ class Instance:
 
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
+
+    def _check_exceptions(self) -> None:
+        self._set("exceptions", int(count) if isinstance(count := self.exceptions, np.integer) else count)
+        check_parameter("exceptions", self.exceptions, limits.ROWS)
+        if not self.exceptions:
+            return
+        if self.hypotheses is None:
+            raise InputError("exceptions widen a class, and there is none")
+        if self._given_mu or getattr(self.hypotheses, "prior", None) is not None:
+            raise InputError("exceptions add labelings, for which a table's own 'mu' or 'prior' has no value")
+
+    @property
+    def class_text(self) -> str:
+        return str(self.hypotheses) + f" with up to {counted(self.exceptions, 'exception')}" * bool(self.exceptions)
 
     @property
     def _given_mu(self) -> GivenMu | None:
@@ -99,7 +115,7 @@ class Instance:
         if self.hypotheses is None:
             lines.append(("Class", f"none: any model of {shown}" if features else "none: any model"))
         else:
-            lines.append(("Class", f"{self.hypotheses} on {shown}" if features else str(self.hypotheses)))
+            lines.append(("Class", f"{self.class_text} on {shown}" if features else self.class_text))
         if self.answers:
             lines.append(("Answers", f"{len(self.answers):,} rows already known"))
         return lines + self.asked.description()
@@ -130,7 +146,7 @@ class Instance:
         return lines + [("Left out", f"{counted(count, 'row')} {reason}") for reason, count in pool.left_out if count]
 
     def __repr__(self) -> str:
-        return f"<Instance {self.name or 'unnamed'}: {self.hypotheses}, {self.rows:,} rows, ε = {self.epsilon}>"
+        return f"<Instance {self.name or 'unnamed'}: {self.class_text}, {self.rows:,} rows, ε = {self.epsilon}>"
 
 
 def checked(instance: Any, **changes: Any) -> Instance:

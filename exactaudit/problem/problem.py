@@ -11,6 +11,7 @@ from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError
 from exactaudit.problem.forms import Form
 from exactaudit.problem.instance import Instance, checked
+from exactaudit.problem.near.space import NearSpace
 from exactaudit.problem.objective import Answers, Objective
 from exactaudit.problem.protocol import Space
 from exactaudit.problem.tally import GivenTally, PoolTally, Tally
@@ -26,6 +27,8 @@ class Problem:
             )
         self.space: Space
         self.space, self.point_of_row, self.row_of_point = instance.hypotheses.bind(instance.pool)
+        if instance.exceptions:
+            self.space = NearSpace(self.space, instance.exceptions, self.row_of_point)
         self.size = self.space.size
         self.tally: Tally = (
             GivenTally(self.space.given_numerators(), self.size)
@@ -61,6 +64,14 @@ class Problem:
 
     def scores(self, rows: Array, deadline: Deadline) -> Array:
         return self.question.scores(self.tally.of_rows(rows, deadline))
+
+    def prior(self, rows: Array) -> Array:
+        """The weights of a version space's hypotheses in a mean."""
+        if (given := self.space.prior()) is None:
+            return np.ones(len(rows), np.int64)
+        if not (weights := exact.integers([given[each] for each in bits.row_masks(rows)], len(rows))).any():
+            raise InputError("the prior is 0 on every labeling that gives the answers, so there is no mean")
+        return weights
 
     def answers_of(self, by_row: Mapping[int, int]) -> Answers:
         flags = np.zeros((2, self.size), bool)

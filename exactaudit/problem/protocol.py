@@ -44,7 +44,7 @@ class Encoding:
 
     model: Model
     labels: Sequence[int]
-    decode: Callable[[Sequence[int]], Classifier] | None = None
+    decode: Callable[[Sequence[int]], Classifier | None] | None = None
     cut: Callable[[Sequence[int]], None] | None = None
     selectors: dict[int, int] | None = None  # for a listed class, each labeling's variable
 
@@ -121,6 +121,10 @@ class Space(ABC):
         """For a class with `given_mu`, the numerator of each labeling's μ."""
         raise NotImplementedError
 
+    def prior(self) -> Mapping[int, int] | None:
+        """The weight of each labeling in a mean, if they are not all equal."""
+        return None
+
     def log_size(self) -> float:
         """An upper bound on log2 of the number of labelings."""
         return self.size
@@ -134,9 +138,12 @@ class Space(ABC):
         self._models.setdefault(labeling, model)
         return labeling
 
+    def model_of(self, labeling: int) -> Classifier | None:
+        return self._models.get(labeling) or self.fit(labeling)
+
     def witness(self, labeling: int) -> Classifier:
         """The model behind a labeling that an optimiser returned, evaluated afresh."""
-        model = self._models.get(labeling) or self.fit(labeling)
+        model = self.model_of(labeling)
         if model is None or self.adopt(model) != labeling:
             raise Fault("an optimiser returned a labeling that no model of the class gives")
         return model

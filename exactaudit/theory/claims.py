@@ -31,14 +31,19 @@ class Check(NamedTuple):
     """One claim on one instance: left ≤ right, or with `equal`, left = right."""
 
     claim: str
-    left: int
-    right: int
+    left: int | Fraction
+    right: int | Fraction
     instance: str
     equal: bool = False
 
     @property
-    def slack(self) -> int:
-        return -abs(self.right - self.left) if self.equal else self.right - self.left
+    def slack(self) -> int | Fraction:
+        return min(self.right - self.left, self.left - self.right) if self.equal else self.right - self.left
+
+    def numbers(self) -> dict[str, int | float]:
+        """As they are shown. Only the check itself needs exact fractions."""
+        exact = {"left": self.left, "right": self.right, "slack": self.slack}
+        return {name: int(each) if each.denominator == 1 else float(each) for name, each in exact.items()}
 
 
 def _sampling_bound(hypotheses: int, epsilon: Fraction) -> int:
@@ -46,7 +51,7 @@ def _sampling_bound(hypotheses: int, epsilon: Fraction) -> int:
         return 2 * (math.floor(2 * Fraction(Decimal(4 * hypotheses).ln()) / epsilon**2) + 1)
 
 
-def _inequalities(q: Quantities) -> Iterator[tuple[str, int, int]]:
+def _inequalities(q: Quantities) -> Iterator[tuple[str, int | Fraction, int | Fraction]]:
     instance = q.instance
     yield "packing ≤ Cost", q.packing, q.cost
     yield "specifying ≤ extended_specifying", q.specifying, q.extended_specifying
@@ -60,7 +65,13 @@ def _inequalities(q: Quantities) -> Iterator[tuple[str, int, int]]:
         and q.epsilon
     ):
         yield "nonadaptive ≤ 2 (⌊2 ln(4|H|) / ε²⌋ + 1)", q.nonadaptive, _sampling_bound(q.hypotheses, q.epsilon)
-    yield "the worst case of minimax ≤ Cost", evaluation(instance, "minimax", q.deadline).worst, q.cost
+    mean, randomized = q.bounds("mean"), q.bounds("randomized")
+    if randomized.width == 0:
+        yield "specifying ≤ randomized", q.specifying, randomized.low
+        yield "randomized ≤ Cost", randomized.low, q.cost
+        if mean.width == 0:
+            yield "mean ≤ randomized", mean.low, randomized.low
+    yield "the worst case of minimax ≤ Cost", evaluation(q.oracle, "minimax", q.deadline).worst, q.cost
     for auditor in ("minimax", "cal", "greedy"):
         yield f"Cost ≤ what the adversary forces from {auditor}", q.cost, _forced(instance, auditor, q.deadline)
 
@@ -99,7 +110,7 @@ def _check_instance(
     checks += [Check(*each, instance.name, equal=True) for each in _equalities(q)]
     if q.cost == 0:
         return checks, None
-    worst = evaluation(instance, "teaching", deadline, TEACHING_TARGETS, "halving").worst
+    worst = evaluation(q.oracle, "teaching", deadline, TEACHING_TARGETS, "halving").worst
     return checks, worst / ((q.hypotheses.bit_length() - 1) * q.cost * math.log(q.hypotheses))
 
 
@@ -119,7 +130,7 @@ class TheoryResult:
 
     def to_dict(self) -> dict[str, Any]:
         claims = [
-            jsonable(each) | {"slack": each.slack, "applied": n}
+            jsonable(each) | each.numbers() | {"applied": n}
             for each, n in zip(self.tightest, self.applied, strict=True)
         ]
         return {
@@ -134,12 +145,15 @@ class TheoryResult:
         lines = [f"{'Claim':<48}{'left':>6}{'right':>7}{'slack':>7}  instances"]
         for check, applied in zip(self.tightest, self.applied, strict=True):
             refuted = f"  REFUTED by {check.instance}" * (check.slack < 0)
-            lines.append(f"{check.claim:<48}{check.left:>6}{check.right:>7}{check.slack:>7}{applied:>11}{refuted}")
+            left, right, slack = (round(each, 3) for each in check.numbers().values())
+            lines.append(f"{check.claim:<48}{left:>6}{right:>7}{slack:>7}{applied:>11}{refuted}")
         if self.teaching_constant is not None:
             lines.append(
                 f"teaching asked at most {self.teaching_constant:.3g} · M · Cost · ln|H| queries, with M = ⌊log2 |H|⌋"
             )
         stopped = "" if self.status == Status.OPTIMAL else f" before the run was stopped ({self.status})"
+        if not self.instances:
+            return f"No instance was checked{stopped}."
         verdict = "Every claim holds" if self.holds else "A claim is refuted"
         return "\n".join(
             [*lines, f"{verdict} on the {self.instances:,} checked{stopped}. Each line shows the least slack."]

@@ -147,7 +147,12 @@ FAMILIES: dict[str, Callable[..., Instance]] = {
 
 
 def generate(
-    family: str, *, hypotheses: str | HypothesisClass | None = None, epsilon: Any = None, random_state: int = 0
+    family: str,
+    *,
+    hypotheses: str | HypothesisClass | None = None,
+    epsilon: Any = None,
+    exceptions: int | None = None,
+    random_state: int = 0,
 ) -> Instance:
     """An instance from text such as `gaussian:points=20,features=3`. `hypotheses` replaces the family's class."""
     name, parameters = parse_spec(family)
@@ -162,7 +167,7 @@ def generate(
     if random_state < 0:
         raise InputError(f"the seed must be zero or more, not {random_state}")
     instance = FAMILIES[name](np.random.default_rng(random_state), **parameters)
-    changes: dict[str, Any] = {"name": f"{family} with seed {random_state}"}
+    changes: dict[str, Any] = {"name": f"{family} with seed {random_state}", "exceptions": exceptions or 0}
     if hypotheses is not None:
         if isinstance(instance.hypotheses, Table):
             raise InputError(f"the family {name} is a table, and takes no other class")

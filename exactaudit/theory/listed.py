@@ -2,7 +2,7 @@
 
 from exactaudit import limits
 from exactaudit.deadline import Deadline
-from exactaudit.errors import NothingFits, TooLarge
+from exactaudit.errors import NothingFits
 from exactaudit.milp import Solver
 from exactaudit.oracle.listing import Listing
 from exactaudit.oracle.oracle import Oracle
@@ -12,11 +12,7 @@ from exactaudit.problem.problem import Problem
 
 def listed(instance: Instance, deadline: Deadline, solver: Solver | None = None) -> tuple[Oracle, Listing]:
     oracle = Oracle(problem := Problem(instance), solver or Solver())
-    if (listing := oracle.list_class(limits.LISTED, deadline)) is None:
-        raise TooLarge(
-            "this needs every hypothesis listed, and the class has too many (see docs/limits.md); "
-            "take fewer points, or use cost or diameter, which need no list"
-        )
+    listing = oracle.whole_list(limits.LISTED, deadline)
     if not listing.fitting(problem.answers):
         raise NothingFits("no hypothesis in the class gives the instance's answers")
     return oracle, listing

@@ -1,5 +1,6 @@
 """Cost beside its relatives, each exact. None is computed with the help of a claim that relates them."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -10,14 +11,16 @@ import numpy as np
 from exactaudit import bits, exact
 from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.milp import Solver
+from exactaudit.minimax.average.result import EXPECTED, bounds_on
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
 from exactaudit.oracle.specifying import least_cover, least_specifying
+from exactaudit.problem.bounds import Interval
 from exactaudit.problem.instance import Instance, checked
 from exactaudit.result import Result, attempt, common_fields, stopped_because
 from exactaudit.theory.listed import listed
 from exactaudit.theory.packing import packing_depth
-from exactaudit.wording import report
+from exactaudit.wording import report, show_ends
 
 MEANINGS = {
     "packing": "⌈log2⌉ of the most hypotheses of which every two conflict",
@@ -25,7 +28,10 @@ MEANINGS = {
     "specifying": "the largest least specifying set of a hypothesis",
     "nonadaptive": "the least one set of queries that serves every hypothesis",
     "extended_specifying": "the largest least specifying set of any labeling",
+    "mean": "the fewest queries on average over the targets",
+    "randomized": "the fewest expected on the worst target, with coins",
 }
+EXPECTED_WORK = 5.0  # for each of the last two, where bounds will do
 
 
 class Quantities:
@@ -33,9 +39,9 @@ class Quantities:
 
     def __init__(self, instance: Instance, deadline: Deadline | None = None, solver: Solver | None = None) -> None:
         self.instance, self.epsilon, self.deadline = instance, instance.epsilon, deadline or Deadline()
-        self._oracle, self._listing = listed(instance, self.deadline, solver)
-        problem = self._oracle.problem
-        self._question, self._solver = problem.question, self._oracle.solver
+        self.oracle, self._listing = listed(instance, self.deadline, solver)
+        problem = self.oracle.problem
+        self._question, self._solver = problem.question, self.oracle.solver
         self._rows, self._scores = self._listing.select(problem.answers)
         self.hypotheses, self.points = len(self._rows), problem.size
         tallies = self._listing.tallies[self._listing.members(problem.answers)]
@@ -58,9 +64,27 @@ class Quantities:
 
     @cached_property
     def cost(self) -> int:
-        search = Minimax(self._oracle, self._oracle.problem.answers, Settings(self._solver.threads))
+        search = Minimax(self.oracle, self.oracle.problem.answers, Settings(self._solver.threads))
         search.run(self.deadline)
         return search.upper
+
+    @cached_property
+    def mean(self) -> Fraction:
+        return self._expected("mean")
+
+    @cached_property
+    def randomized(self) -> Fraction:
+        return self._expected("randomized")
+
+    def _expected(self, objective: str) -> Fraction:
+        low, high = self.bounds(objective, math.inf)
+        if low < high:
+            raise OutOfTime
+        return low
+
+    def bounds(self, objective: str, work: float = EXPECTED_WORK) -> Interval:
+        """These two can take far longer than the others."""
+        return bounds_on(objective, self.oracle, self.deadline, work)
 
     @cached_property
     def packing(self) -> int:
@@ -151,7 +175,7 @@ def proved(points: list[int] | None, lower: int) -> list[int]:
 
 @dataclass(frozen=True, repr=False)
 class MeasuresResult(Result):
-    """A measure that time did not allow is None."""
+    """A measure that time did not allow is None. So is either of the last two where only its bounds are quick."""
 
     hypotheses: int | None = None
     packing: int | None = None
@@ -159,13 +183,19 @@ class MeasuresResult(Result):
     extended_specifying: int | None = None
     cost: int | None = None
     nonadaptive: int | None = None
+    mean: Fraction | None = None
+    randomized: Fraction | None = None
+    mean_bounds: Interval | None = None
+    randomized_bounds: Interval | None = None
 
     def _findings(self) -> str:
         lines = []
-        for name in ("packing", "specifying", "extended_specifying", "cost", "nonadaptive"):
+        for name in ("packing", "specifying", "extended_specifying", "cost", "nonadaptive", *EXPECTED):
             value = getattr(self, name)
+            if bounds := getattr(self, f"{name}_bounds", None):
+                value = show_ends(*bounds)
             shown, meaning = ("?", stopped_because(self.status)) if value is None else (value, MEANINGS[name])
-            lines.append(f"{name:<20}{shown:>4}  {meaning}")
+            lines.append(f"{name:<19}{shown:>5}  {meaning}")
         return report(self.hypotheses and ("Listed", f"{self.hypotheses:,} hypotheses"), *lines)
 
 
@@ -176,19 +206,26 @@ def measures(
     question: str | None = None,
     threshold: Any = None,
     ratio: Any = None,
+    exceptions: int | None = None,
     solver: str = "auto",
     time_limit: float | None = None,
     threads: int = 1,
     random_state: int = 0,
 ) -> MeasuresResult:
-    """`cost`, `packing`, `specifying`, `extended_specifying` and `nonadaptive`, for a class that can be listed."""
+    """Cost and its relatives, for a class that can be listed."""
     deadline, back_end, found = Deadline(time_limit), Solver(solver, threads, random_state), dict[str, Any]()
-    instance = checked(instance, epsilon=epsilon, question=question, threshold=threshold, ratio=ratio)
+    instance = checked(
+        instance, epsilon=epsilon, question=question, threshold=threshold, ratio=ratio, exceptions=exceptions
+    )
 
     def work() -> None:
         quantities = Quantities(instance, deadline, back_end)
         for name in ("hypotheses", *MEANINGS):  # the quick ones first
-            found[name] = getattr(quantities, name)
+            if name in EXPECTED:
+                low, high = found[f"{name}_bounds"] = quantities.bounds(name)
+                found[name] = low if low == high else None
+            else:
+                found[name] = getattr(quantities, name)
 
     status = attempt(work)
     return MeasuresResult(**common_fields(instance, status, deadline, back_end), **found)

@@ -56,7 +56,7 @@ def gaussian_separation(epsilon: Fraction = Fraction(1, 100), seed: int = 0) -> 
 def every_labeling_separation(epsilon: Fraction = Fraction(1, 5), seed: int = 0) -> Separation:
     """Exact Cost of every labeling of n points."""
     sizes = (10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
-    costs = tuple(cost(generate(f"every-labeling:points={n}", epsilon=epsilon)).cost or 0 for n in sizes)
+    costs = tuple(int(cost(generate(f"every-labeling:points={n}", epsilon=epsilon)).cost or 0) for n in sizes)
     return Separation(
         f"Every labeling, ε = {float(epsilon):g}", "points", "Cost, exact", sizes, costs, _sampling(epsilon)
     )

@@ -170,7 +170,7 @@ def test_a_proof_that_stalls_says_so_once_and_names_the_audit_with_no_class(monk
 
 @pytest.mark.parametrize("claim", [0, None])
 def test_a_solver_that_a_climbed_scorecard_refutes_is_a_fault_and_no_optimum(claim, monkeypatch):
-    monkeypatch.setattr("exactaudit.hypotheses.encoded.EncodedOptimizer.maximize", lambda *_: Optimum(None, claim))
+    monkeypatch.setattr("exactaudit.problem.encoded.EncodedOptimizer.maximize", lambda *_: Optimum(None, claim))
     with pytest.raises(ea.Fault, match="refutes it"):
         ea.diameter(ea.generate("gaussian:points=40,features=8", hypotheses="scorecard:max_weight=9"))
 

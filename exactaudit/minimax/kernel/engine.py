@@ -4,7 +4,7 @@ from typing import Any
 
 from numba import types
 
-from exactaudit.compiling import compiled
+from exactaudit.compiling import at, compiled, inlined
 from exactaudit.minimax.kernel.archive import ARCHIVED_DEPTH, file_away, look_up
 from exactaudit.minimax.kernel.members import is_settled, list_members, members_of
 from exactaudit.minimax.kernel.memo import recall, record, remember
@@ -38,7 +38,7 @@ from exactaudit.minimax.kernel.state import (
     Table,
     Threads,
 )
-from exactaudit.minimax.kernel.words import at, copy, first, has, inlined
+from exactaudit.minimax.kernel.words import copy, first, has
 
 SHARED_DEPTH = 5  # threads divide the queries of nodes at least this deep
 

@@ -5,7 +5,7 @@ exact test on an inverted index, with no hashing, and it catches far more than t
 """
 
 from exactaudit.bits import Array
-from exactaudit.compiling import lowest_bit
+from exactaudit.compiling import at, inlined, lowest_bit
 from exactaudit.minimax.kernel.rules import strike
 from exactaudit.minimax.kernel.state import (
     BLOCK,
@@ -20,7 +20,7 @@ from exactaudit.minimax.kernel.state import (
     Premises,
     Stack,
 )
-from exactaudit.minimax.kernel.words import ONE, ZERO, at, bit, copy, fence, first, inlined, intersect_line
+from exactaudit.minimax.kernel.words import ONE, ZERO, bit, copy, fence, first, intersect_line
 
 
 @inlined

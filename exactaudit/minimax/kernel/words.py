@@ -4,26 +4,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
 from exactaudit.bits import Array
-from exactaudit.compiling import lowest_bit
+from exactaudit.compiling import at, inlined, lowest_bit
 from exactaudit.minimax.kernel.state import NONE
 
-# The search allocates nothing, so its helpers do without reference counts (`_nrt`), which would dominate their cost.
-inlined = njit(_nrt=False, forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
-
 ZERO, ONE, FULL = np.uint64(0), np.uint64(1), np.uint64(2**64 - 1)
-
-
-@intrinsic
-def highest_bit(_: Any, word: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        zeros = builder.ctlz(args[0], context.get_constant(types.boolean, False))
-        return builder.sub(context.get_constant(types.int64, 63), zeros)
-
-    return types.int64(types.uint64), emit
 
 
 @intrinsic
@@ -55,12 +43,6 @@ def intersect_line(_: Any, target: Any, one: Any, other: Any) -> Any:
         return builder.zext(builder.bitcast(filled, ir.IntType(8)), ir.IntType(64))
 
     return types.uint64(target, one, other), emit
-
-
-@inlined
-def at(position: int) -> Any:
-    """An index known not to be negative, which spares the test for Python's wrap-around."""
-    return np.uint64(position)
 
 
 @inlined

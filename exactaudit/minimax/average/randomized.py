@@ -1,0 +1,153 @@
+"""The optimum of an auditor that flips coins: the value of a game against whoever picks the target.
+
+Any mix of strategies bounds it from above, and the least mean under any prior bounds it from below (Yao). The two meet,
+by column generation: a linear program mixes the strategies found so far, and a search answers its prior with a new one.
+"""
+
+from contextlib import suppress
+from fractions import Fraction
+
+import numpy as np
+
+from exactaudit import bits, exact
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline, OutOfTime, loading
+from exactaudit.minimax.average.mean import LeastMean
+from exactaudit.minimax.average.mixing import TOLERANCE, Mixing
+from exactaudit.minimax.average.optimum import Expected
+from exactaudit.minimax.average.targets import Targets
+from exactaudit.minimax.solve import Minimax
+from exactaudit.minimax.tree import LEAF, Mirrored, Node
+
+COST_WORK = 0.45  # for Cost's strategy and for specifying sets, which often meet. Too little for a MILP to be asked
+QUICK_WORK = 0.5  # if the least mean takes longer, narrow searches of these breadths answer the priors at first
+BREADTHS = (2, 4)
+# The linear program's prior jumps about. One that is answered is only these shares of the way there from the hardest
+# so far, each in turn until a strategy helps (Wentges, 1997). That takes a tenth of the searches.
+STEPS = (0.2, 0.4, 0.7, 1)
+PRIOR_UNIT, CHANCE_UNIT = 1 << 42, 10**6
+NEAR = 1e-4  # a gap that may be only the chances' rounding
+
+
+class Randomized(Expected):
+    searched_by = "column generation"
+
+    def _close(self, targets: Targets, deadline: Deadline) -> None:
+        self.targets, self.hardest = targets, {bits.row_mask(targets.rows[0]): 1}
+        if targets.settled(targets.everyone):
+            self._accept(Fraction(0), [(Fraction(1), LEAF)])
+            return
+        self._meet_as_for_cost(deadline)
+        if self.lower < self.upper:
+            self._generate(deadline)
+
+    def _meet_as_for_cost(self, deadline: Deadline) -> None:
+        """Cost's strategy needs no coins. A least specifying set is the least mean under a prior on one target."""
+        with loading():
+            from exactaudit.minimax.covers.bound import ListedCovers
+        oracle, search = self.oracle, Minimax(self.oracle, self.answers, self.settings)
+        with suppress(OutOfTime):
+            search.run(deadline.within(COST_WORK, 0.25))
+        self._accept(Fraction(search.upper), [(Fraction(1), search.strategy)])
+        assert oracle.listing is not None
+        covers = ListedCovers(*oracle.listing.select(self.answers), oracle.problem, oracle.solver, self.settings)
+        turn = deadline.within(COST_WORK, 0.25)
+        with suppress(OutOfTime):
+            while self.lower < self.upper and (found := covers.step(int(self.lower), search.upper, turn)):
+                assert found.proof is not None
+                self.lower, self.hardest = Fraction(found.depth + 1), {found.proof().labelings[0]: 1}
+
+    def _generate(self, deadline: Deadline) -> None:
+        # If the class has a mirror image, so has an optimal mix, and a hardest prior. A strategy then stands for itself
+        # and its image, with half its chance each, and the linear program has one row for a target and its image.
+        everyone, mirror = self.targets.everyone.members, self.targets.mirror
+        self._images = everyone if mirror is None else mirror
+        self._kept, self._row_of = np.unique(np.minimum(everyone, self._images), return_inverse=True)
+        first = self._least_mean(uniform := np.ones(len(self._kept), np.int64))
+        first.try_breadth(1, deadline)
+        assert first.strategy is not None
+        self._strategies, self._mixing = [first.strategy], Mixing(self._doubled(first.strategy))
+        try:
+            self._answer(uniform, None, deadline.within(QUICK_WORK))
+        except OutOfTime:
+            for breadth in BREADTHS:
+                self._descend(breadth, deadline)
+        self._descend(None, deadline)
+
+    def _descend(self, breadth: int | None, deadline: Deadline) -> None:
+        """Add strategies while searches of this breadth find any that help. With None, that closes the gap."""
+        self._centre, clock, due = np.full(len(self._kept), 1 / len(self._kept)), Deadline(), QUICK_WORK
+        last = None
+        while self.lower < self.upper:
+            chances, prior = self._mixing.solve(deadline)
+            self._mix(np.rint(chances * CHANCE_UNIT).astype(np.int64))
+            if self.upper - self.lower < NEAR:
+                self._mix(self._mixing.exactly()[0])
+            if self.lower == self.upper:
+                break
+            if breadth and clock.work_done > due:  # a narrow search proves nothing
+                with suppress(OutOfTime):
+                    self._answer(self._rounded(self._centre), None, deadline.within(due / 2, 0.5))
+                due = 2 * clock.work_done
+            elif not self._improve(prior, breadth, deadline):
+                if breadth:
+                    return
+                chances, prior = self._mixing.exactly()
+                if prior.tolist() == last:
+                    raise OutOfTime  # floats cannot see what is left of the gap
+                last = prior.tolist()
+                self._mix(chances)
+                self._answer(prior, None, deadline)
+
+    def _doubled(self, strategy: Node) -> Array:
+        """[row] the queries of a target and of its image."""
+        queries = self.targets.queries(strategy)
+        return (queries + queries[self._images])[self._kept]
+
+    def _mix(self, weights: Array) -> None:
+        """Take the mix with these weights, if it is the best so far."""
+        used, total = np.flatnonzero(weights), int(weights.sum())
+        upper = Fraction(int(exact.product(weights[used], self._mixing.queries[used]).max()), 2 * total)
+        if upper < self.upper:
+            mixture = [(Fraction(int(weights[each]), total), self._strategies[each]) for each in used]
+            if self.targets.mirror is not None:
+                mixture = [(chance / 2, each) for chance, one in mixture for each in (one, Mirrored(one))]
+            self._accept(upper, mixture)
+
+    def _improve(self, prior: Array, breadth: int | None, deadline: Deadline) -> bool:
+        """Look for a strategy that beats all known ones under this prior."""
+        known = (self._mixing.queries @ prior).min()
+        for step in STEPS:
+            between = self._centre + step * (prior - self._centre)
+            found = self._answer(self._rounded(between), breadth, deadline)
+            if (self._mixing.queries @ between).min() > (self._mixing.queries @ self._centre).min():
+                self._centre = between
+            if found @ prior < known * (1 - TOLERANCE):
+                return True
+        return False
+
+    @staticmethod
+    def _rounded(prior: Array) -> Array:
+        return np.rint(prior * PRIOR_UNIT).astype(np.int64)
+
+    def _least_mean(self, prior: Array) -> LeastMean:
+        return LeastMean(self.targets, prior[self._row_of], self.settings.room)
+
+    def _answer(self, prior: Array, breadth: int | None, deadline: Deadline) -> Array:
+        """Add a good strategy for a prior, or with no breadth the best, and return what `_doubled` says of it."""
+        search = self._least_mean(prior)
+        best = int((self._mixing.queries @ exact.quotients(prior, int(prior.max()))).argmin())
+        known = self._strategies[best]
+        search.offer(int(exact.product(search.weights, self.targets.queries(known))), known)
+        try:
+            search.run(deadline) if breadth is None else search.try_breadth(breadth, deadline)
+        finally:
+            if (lower := Fraction(search.lower, search.mass)) > self.lower:
+                likely = np.flatnonzero(search.weights)
+                labelings = bits.row_masks(self.targets.rows[likely])
+                self.lower, self.hardest = lower, dict(zip(labelings, search.weights[likely].tolist(), strict=True))
+        if search.strategy is known or search.strategy is None:
+            return self._mixing.queries[best]
+        self._strategies.append(search.strategy)
+        self._mixing.add(found := self._doubled(search.strategy))
+        return found

@@ -1,0 +1,103 @@
+"""A version space in hand, as the searches for a mean need it."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from exactaudit import bits, exact, limits
+from exactaudit.bits import Array
+from exactaudit.deadline import loading, spend
+from exactaudit.errors import TooLarge
+from exactaudit.minimax.tree import LEAF, Node
+from exactaudit.problem.problem import Problem
+
+
+class Subset(NamedTuple):
+    """The targets that satisfy a path. A literal is 2·query + answer."""
+
+    members: Array
+    path: tuple[int, ...] = ()
+
+
+def _distinct_splits(columns: Array, count: int) -> list[int]:
+    splits = bits.splits(columns, count)
+    firsts = bits.first_of_each(splits)
+    return list(firsts[splits[firsts].any(axis=1)].tolist())
+
+
+class Targets:
+    """Distinct hypotheses, sorted on the widest axis. A *query* stands for all the points that split them alike."""
+
+    def __init__(self, rows: Array, scores: Array, problem: Problem) -> None:
+        self.problem, axes = problem, problem.question.unsettled_axes(scores) or [0]
+        order = np.argsort(scores[:, axes[0]], kind="stable")
+        self.rows, self.scores, self.count = rows[order], scores[order][:, axes], len(rows)
+        self.tolerances = [problem.question.tolerances[axis] for axis in axes]
+        self.everyone = Subset(np.arange(self.count))
+        spend(self.count * (200 * len(axes) + problem.size))
+
+    @cached_property
+    def places(self) -> tuple[Array, Array]:
+        """[axis, target] its place in the order of that axis, and the first later place that conflicts with it."""
+        ranks, beyond = np.empty((2, *self.scores.T.shape), np.int32)
+        for axis, (values, tolerance) in enumerate(zip(self.scores.T, self.tolerances, strict=True)):
+            order = np.argsort(values, kind="stable")
+            ranks[axis, order] = self.everyone.members
+            beyond[axis] = np.searchsorted(values[order], values + min(tolerance, exact.width(values)), "right")
+        return ranks, beyond
+
+    def settled(self, subset: Subset) -> bool:
+        ranks, beyond = self.places
+        return bool((ranks[:, subset.members].max(axis=1) < beyond[:, subset.members].min(axis=1)).all())
+
+    @cached_property
+    def points(self) -> list[int]:
+        """[query]"""
+        with loading():
+            from exactaudit.minimax.kernel.matrices import transposed
+        if len(points := _distinct_splits(transposed(self.rows, self.problem.size), self.count)) > limits.MEAN_QUERIES:
+            raise TooLarge(f"a mean takes at most {limits.MEAN_QUERIES:,} points that split the class differently")
+        return points
+
+    @cached_property
+    def answers(self) -> Array:
+        """[target, word] a bit for each query."""
+        size = self.problem.size
+        parts = (bits.unpack(self.rows[chunk], size)[:, self.points] for chunk in bits.chunks(self.count, size))
+        return np.vstack([bits.pack(part) for part in parts])
+
+    def splitting(self, subset: Subset) -> list[int]:
+        """One query for each way in which it can be split."""
+        columns = bits.pack(bits.unpack(self.answers[subset.members], len(self.points)).T)
+        spend(30_000 + len(subset.members) * len(self.points))
+        return _distinct_splits(columns, len(subset.members))
+
+    def sides(self, subset: Subset, query: int) -> tuple[Subset, Subset]:
+        members, path = subset
+        ones = self.answers[members, query >> 6] & np.uint64(1 << (query & 63)) != 0
+        spend(4_000 + 10 * len(members))
+        return Subset(members[~ones], (*path, 2 * query)), Subset(members[ones], (*path, 2 * query + 1))
+
+    @cached_property
+    def mirror(self) -> Array | None:
+        """[target] the one with all answers flipped, if there always is one and that keeps the conflicts."""
+        flipped = self.answers ^ bits.rows_of([(1 << len(self.points)) - 1], len(self.points))
+        mirror = bits.first_alike(np.vstack((self.answers, flipped)))[self.count :]
+        if (mirror >= self.count).any():
+            return None
+        pairs = zip(self.scores.T, self.scores[mirror].T, strict=True)
+        return mirror if all((one == other).all() or exact.width(one + other) == 0 for one, other in pairs) else None
+
+    def queries(self, strategy: Node) -> Array:
+        """[target] how many the strategy asks of it."""
+        asked, stack = np.zeros(self.count, np.int64), [(strategy, self.everyone.members, 0)]
+        while stack:
+            node, members, depth = stack.pop()
+            spend(5_000 + 10 * len(members))
+            if node is LEAF:
+                asked[members] = depth
+            elif len(members):
+                ones = self.rows[members, node.point >> 6] & np.uint64(1 << (node.point & 63)) != 0
+                stack += (node.child(0), members[~ones], depth + 1), (node.child(1), members[ones], depth + 1)
+        return asked
