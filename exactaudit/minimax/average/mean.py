@@ -16,8 +16,8 @@ from exactaudit.minimax.tree import Node
 
 FIRST_WORK, LONGEST_WORK = 0.25, 2.0  # of a round. From the latter on, they grow slowly
 # The shares of a round for better strategies and for a better bound. Neither helps the full search much, so they fall
-# to the second figure once that has decided a first query, and is likely to end.
-SIDE_SHARES = 1.0, 0.05
+# to the second figure once that has decided one of its second queries, and so may well end.
+SIDE_SHARES = 0.5, 0.05
 RUNGS = 16  # by which the bound is raised, for each query
 BAND_BITS = 20  # a subset that is lighter than the whole by so many bits has its weights rounded less
 

@@ -52,9 +52,10 @@ class MeanSearch:
                 self._start(subset, budget, 2 * len(self.stack.frames))
 
     def so_far(self) -> tuple[int, int | None, bool]:
-        """Of the last call: a bound, a first query that beats the budget, and whether any query has been decided."""
-        bound, best, passed = self.stack.frames[self.stack.registers[state.TOP], [BOUND, BEST, NEXT]].tolist()
-        return bound, None if best == NONE else best, passed > 0
+        """Of the last call: a bound, a first query that beats the budget, and whether a second query is decided."""
+        top, frames = self.stack.registers[state.TOP], self.stack.frames
+        bound, best = frames[top, [BOUND, BEST]].tolist()
+        return bound, None if best == NONE else best, bool(frames[top : top + 2, NEXT].max() > 0)
 
     def _start(self, subset: Subset, budget: int, levels: int = 0) -> None:
         (members, path), top, queries = subset, len(subset.path), len(self.targets.points)
