@@ -15,7 +15,17 @@ if TYPE_CHECKING:
     from exactaudit.auditing.log import AuditLog
 
 # Each takes a value. The budget goes too: it was meant for a few queries, and would now count every label.
-FOR_A_CLASS = ("--class", "--models", "--auditor", "--learner", "--spot-checks", "--budget", "--certificate", "--batch")
+FOR_A_CLASS = (
+    "--class",
+    "--exceptions",
+    "--models",
+    "--auditor",
+    "--learner",
+    "--spot-checks",
+    "--budget",
+    "--certificate",
+    "--batch",
+)
 
 
 def rescue_labels(log: "AuditLog") -> str | None:

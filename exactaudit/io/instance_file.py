@@ -63,6 +63,8 @@ def from_dict(data: Any, name: str = "", **overrides: Any) -> Instance:
     names = ("epsilon", "metric", "answers", "question", "threshold", "ratio", "exceptions")
     given = {name: getattr(parsed, name) for name in names}
     hypotheses = overrides.pop("hypotheses") if "hypotheses" in overrides else make_class(kind, parameters)
+    if hypotheses is None:
+        del given["exceptions"]
     return Instance(hypotheses, pool, **given | overrides, name=parsed.name or name)
 
 

@@ -28,11 +28,16 @@ def test_the_library_is_complete_seeded_and_right_where_it_is_quick():
     assert {each.hypotheses.partition(":")[0] for each in table.values()} == ea.CLASSES.keys()
     for name, stored in table.items():
         instance = ea.load(name)
-        if recipe := re.fullmatch(r".* \((.*), seed 0\)", instance.name):
+        if recipe := re.fullmatch(r".* \((.*), seed (\d+)\)", instance.name):
             spec = None if stored.hypotheses == "table" else stored.hypotheses
-            assert digest(ea.generate(recipe[1], hypotheses=spec, epsilon=stored.epsilon)) == digest(instance)
+            assert digest(
+                ea.generate(recipe[1], hypotheses=spec, epsilon=stored.epsilon, random_state=int(recipe[2]))
+            ) == digest(instance)
         if stored.seconds < 0.1:
             assert ea.cost(instance).cost == stored.lower == stored.upper
+        if (mean := stored.bounds("mean")) and (randomized := stored.bounds("randomized")):
+            assert mean[0] <= randomized[1] and randomized[0] <= stored.upper
+            assert stored.rows > 10 or ea.cost(instance, objective="mean").cost == mean[0] == mean[1]
 
 
 def test_a_tiny_sweep_resumes_and_stops_on_a_disagreement(cli, tmp_path):

@@ -75,6 +75,12 @@ def test_files_of_format_1_still_open(tmp_path):
     assert [(row.digest, row.status) for row in read_rows(STORED / "rows-1.jsonl")] == [(digest(instance), "solved")]
 
 
+def test_instances_with_a_prior_or_exceptions_still_open():
+    assert ea.cost(ea.load(STORED / "instance-2-prior.json"), objective="mean").cost == Fraction(11, 8)
+    near = ea.load(STORED / "instance-2-exceptions.json")
+    assert digest(near) == digest(ea.load(STORED / "instance-1.json", exceptions=1))
+
+
 def test_files_of_a_verdict_on_several_groups_still_open(tmp_path):
     instance = ea.load(STORED / "instance-2.json")
     assert (instance.question, instance.ratio, len(instance.pool.group_names)) == ("verdict", Fraction(4, 5), 3)

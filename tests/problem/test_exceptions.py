@@ -91,6 +91,7 @@ def test_exceptions_are_saved_and_bad_ones_are_refused(tmp_path, cli):
     ea.save(ea.load("stumps-30", exceptions=2), path := tmp_path / "near.json")
     assert ea.load(path).exceptions == 2 and ea.load(path, exceptions=0).exceptions == 0
     assert ea.diameter(ea.load(path, exceptions=1000)).diameter == 2
+    assert ea.load(path, hypotheses="none").exceptions == 0
     assert "zero or more" in cli("diameter", "stumps-30", "--exceptions", "-1").err
     assert "has no value" in cli("cost", "sorting-4", "--exceptions", "1").err
     assert "there is none" in cli("diameter", "stumps-30", "--class", "none", "--exceptions", "1").err

@@ -28,6 +28,8 @@ def test_every_measure_equals_brute_force(mus, epsilon):
     assert result.specifying == max(referee.specifying(mus, epsilon, f) for f in mus)
     assert result.extended_specifying == max(referee.specifying(mus, epsilon, f) for f in product((0, 1), repeat=size))
     assert result.nonadaptive == referee.nonadaptive(mus, epsilon)
+    assert result.mean == referee.mean(mus, epsilon) and result.randomized_bounds == (result.randomized,) * 2
+    assert result.specifying <= result.randomized and result.mean <= result.randomized <= result.cost
 
 
 def brute_profile(mus):
@@ -42,6 +44,34 @@ def brute_profile(mus):
 @settings(max_examples=60)
 def test_the_profile_has_the_exact_breakpoints(mus):
     assert list(ea.profile(table_instance(mus, None)).steps) == brute_profile(mus)
+
+
+@given(small_tables)
+@settings(max_examples=30)
+def test_manipulability_is_the_least_diameter_that_so_many_queries_guarantee(mus):
+    widths, whole = (
+        sorted({abs(a - b) for a in mus.values() for b in mus.values()}),
+        ea.profile(table_instance(mus, None)),
+    )
+    for queries, diameter in enumerate(whole.manipulability):
+        assert diameter == next(each for each in widths if referee.cost(mus, Fraction(each, 2)) <= queries)
+    assert whole.manipulability[-1] == 0
+    assert ea.profile(table_instance(mus, None), queries=1).manipulability == whole.manipulability[:2]
+
+
+def test_an_optimum_that_is_not_quick_is_a_range_and_spoils_no_other_measure(monkeypatch):
+    monkeypatch.setattr(Quantities.bounds, "__defaults__", (0.01,))
+    result = ea.measures(instance := ea.load("linear-2d-12"))
+    assert (result.status, result.cost, result.randomized) == ("optimal", 6, None)
+    assert result.randomized_bounds.low < ea.cost(instance, objective="randomized").cost < result.randomized_bounds.high
+    assert "randomized" not in str(ea.check_claims(instance))
+
+
+def test_conjectures_and_claims_know_the_expected_optima(cli):
+    found = ea.find_counterexample("randomized == cost").measured
+    assert found.mean <= found.randomized < found.cost
+    claims = {each["claim"]: each for each in cli("theory", "selection-4-2", "--json").json["claims"]}
+    assert [claims[each]["slack"] for each in ("specifying ≤ randomized", "mean ≤ randomized")] == [1, 0]
 
 
 def test_the_profile_with_weights_beyond_64_bits():
@@ -59,7 +89,10 @@ def test_the_adversary_forces_cost_and_evaluate_equals_auditing_each_target(audi
     instance, mus = pool_case("boxes", 4, rows=6)
     assert ea.audit(instance, ea.Adversary(instance), auditor=auditor).queries >= referee.cost(mus, instance.epsilon)
     if auditor in ("greedy", "cal"):  # the others depend on which witnesses the oracle has met
-        queries, found = [ea.audit(instance, h, auditor=auditor).queries for h in mus], ea.evaluate(instance, auditor)
+        queries, found = (
+            [ea.audit(instance, h, auditor=auditor).queries for h in mus],
+            ea.evaluate(instance, auditor, seeds=1),
+        )
         assert (found.worst, found.mean) == (max(queries), Fraction(sum(queries), len(queries)))
 
 
