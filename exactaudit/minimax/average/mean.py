@@ -1,7 +1,9 @@
 """The least total for one set of weights, however long they are."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
@@ -40,15 +42,17 @@ class LeastMean:
         if total < self.upper:
             self.upper, self.strategy = total, strategy
 
-    def run(self, deadline: Deadline, report: Callable[[], None] = lambda: None) -> None:
-        """Return once the bounds meet, or raise OutOfTime."""
+    def run(
+        self, deadline: Deadline, report: Callable[[], None] = lambda: None, enough: Fraction | float = math.inf
+    ) -> None:
+        """Return once the bounds meet or the lower one is enough, or raise OutOfTime."""
         if self.strategy is None:
             self.try_breadth(1, deadline)
         work = FIRST_WORK
         while True:
             for step in (self._search_fully, self._widen, self._raise_bound):
                 report()
-                if self.lower >= self.upper:
+                if self.lower >= min(self.upper, enough):
                     return
                 deadline.check()
                 turn = deadline.within(work * (1 if step == self._search_fully else SIDE_SHARES[self._advancing]))

@@ -2,17 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from fractions import Fraction
 from typing import ClassVar
 
-from exactaudit.deadline import Deadline, loading
+from exactaudit import exact
+from exactaudit.deadline import Deadline, OutOfTime, loading
 from exactaudit.errors import Fault
 from exactaudit.minimax.average.targets import Targets
 from exactaudit.minimax.settings import Settings
-from exactaudit.minimax.solve import checklist_for_any_class
+from exactaudit.minimax.solve import Minimax, checklist_for_any_class
 from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.objective import Answers
+
+QUICK_WORK, COST_WORK = 0.5, 4.0  # for a mean that counts as quick, and for each bound that comes from Cost's engines
 
 
 class Expected(ABC):
@@ -35,6 +39,7 @@ class Expected(ABC):
         strategy = checklist_for_any_class(oracle.problem, answers)
         self.lower, self.upper, self.mixture = Fraction(0), Fraction(strategy.depth), [(Fraction(1), strategy)]
         self.hardest: dict[int, int] = {}  # if the prior is not given: weights of labelings that force `lower`
+        self.rests_on: str | None = None  # a solver that `lower` needs
 
     def run(self, deadline: Deadline) -> None:
         """Return once the optimum is known or no hypothesis fits, or raise OutOfTime."""
@@ -50,6 +55,14 @@ class Expected(ABC):
 
     @abstractmethod
     def _close(self, targets: Targets, deadline: Deadline) -> None: ...
+
+    def _strategy_for_cost(self, deadline: Deadline) -> Node:
+        """Where the other searches are hopeless, none of their strategies is as good."""
+        search = Minimax(self.oracle, self.answers, self.settings)
+        with suppress(OutOfTime):
+            search.run(deadline.within(COST_WORK, 0.25))
+        self._accept(Fraction(search.upper), [(Fraction(1), search.strategy)])
+        return search.strategy
 
     def _accept(self, upper: Fraction, mixture: list[tuple[Fraction, Node]]) -> None:
         if upper <= self.upper:
@@ -78,6 +91,11 @@ class Mean(Expected):
                 self._accept(Fraction(search.upper, search.mass), [(Fraction(1), search.strategy)])
 
         try:
-            search.run(deadline, report)
+            with suppress(OutOfTime):
+                search.run(deadline.within(QUICK_WORK), report)
+            if search.lower < search.upper:
+                strategy = self._strategy_for_cost(deadline)
+                search.offer(int(exact.product(weights, targets.queries(strategy))), strategy)
+                search.run(deadline, report)
         finally:
             report()

@@ -14,14 +14,11 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime, loading
 from exactaudit.minimax.average.mean import LeastMean
 from exactaudit.minimax.average.mixing import TOLERANCE, Mixing
-from exactaudit.minimax.average.optimum import Expected
+from exactaudit.minimax.average.optimum import COST_WORK, QUICK_WORK, Expected
 from exactaudit.minimax.average.targets import Targets
-from exactaudit.minimax.solve import Minimax
 from exactaudit.minimax.tree import LEAF, Mirrored, Node
 
-COST_WORK = 0.45  # for Cost's strategy and for specifying sets, which often meet. Too little for a MILP to be asked
-QUICK_WORK = 0.5  # if the least mean takes longer, narrow searches of these breadths answer the priors at first
-BREADTHS = (2, 4)
+BREADTHS = (2, 4)  # of the narrow searches that answer the priors at first, if the least mean is not quick
 # The linear program's prior jumps about. One that is answered is only these shares of the way there from the hardest
 # so far, each in turn until a strategy helps (Wentges, 1997). That takes a tenth of the searches.
 STEPS = (0.2, 0.4, 0.7, 1)
@@ -45,17 +42,15 @@ class Randomized(Expected):
         """Cost's strategy needs no coins. A least specifying set is the least mean under a prior on one target."""
         with loading():
             from exactaudit.minimax.covers.bound import ListedCovers
-        oracle, search = self.oracle, Minimax(self.oracle, self.answers, self.settings)
-        with suppress(OutOfTime):
-            search.run(deadline.within(COST_WORK, 0.25))
-        self._accept(Fraction(search.upper), [(Fraction(1), search.strategy)])
+        oracle, upper = self.oracle, self._strategy_for_cost(deadline).depth
         assert oracle.listing is not None
         covers = ListedCovers(*oracle.listing.select(self.answers), oracle.problem, oracle.solver, self.settings)
         turn = deadline.within(COST_WORK, 0.25)
         with suppress(OutOfTime):
-            while self.lower < self.upper and (found := covers.step(int(self.lower), search.upper, turn)):
+            while self.lower < self.upper and (found := covers.step(int(self.lower), upper, turn)):
                 assert found.proof is not None
                 self.lower, self.hardest = Fraction(found.depth + 1), {found.proof().labelings[0]: 1}
+                self.rests_on = found.solver
 
     def _generate(self, deadline: Deadline) -> None:
         # If the class has a mirror image, so has an optimal mix, and a hardest prior. A strategy then stands for itself
@@ -146,6 +141,7 @@ class Randomized(Expected):
                 likely = np.flatnonzero(search.weights)
                 labelings = bits.row_masks(self.targets.rows[likely])
                 self.lower, self.hardest = lower, dict(zip(labelings, search.weights[likely].tolist(), strict=True))
+                self.rests_on = None
         if search.strategy is known or search.strategy is None:
             return self._mixing.queries[best]
         self._strategies.append(search.strategy)

@@ -126,6 +126,7 @@ def expected_cost(
     status = attempt(lambda: search.run(deadline))
     rows = contradicting_rows(oracle, problem.instance.answers, deadline) if search.outside_class else None
     common = common_fields(problem.instance, status, deadline, oracle.solver, rows)
+    common["rests_on"] = (search.rests_on,) if search.rests_on else ()
     if search.outside_class:
         return ExpectedCostResult(**common, objective=objective, method=search.method)
     return ExpectedCostResult(
