@@ -1,71 +1,115 @@
-"""Checking a `cover` lemma by plain branch and bound. A linear program proposes weights, which need no trust."""
+"""The proof of a `cover` lemma: for each of some windows, a branching tree with the duals of a linear program."""
 
 import math
 from bisect import bisect_right
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from ortools.linear_solver import pywraplp
 
 from exactaudit import bits
-from exactaudit.deadline import Deadline, OutOfTime, loading, spend
+from exactaudit.bits import Array
+from exactaudit.deadline import Deadline, OutOfTime, spend
+from exactaudit.problem.problem import Problem
 
-WEIGHED_SETS = 30  # fewer need no weights
-NARROW, SHORT_WORK = 32, 0.05
+UNIT = 1 << 16
+NARROW, SHORT_WORK = 32, 0.2  # a range of starts wider than this part of a window is split sooner than proved at length
 
 
-def can_specify(values: Mapping[int, int], centre: int, most: int, tolerance: int, deadline: Deadline) -> bool:
-    """Whether so many points leave settled those of these hypotheses that agree with the centre on them.
-
-    The survivors lie in the window that starts at the lowest of them. If a set of points serves one of several windows,
-    it serves the wider one that holds them all.
-    """
-
-    def serves(starts: list[int]) -> bool:
-        outside = [each ^ centre for each, value in values.items() if not starts[0] <= value <= starts[-1] + tolerance]
-        least: list[int] = []
-        for each in sorted(outside, key=int.bit_count):
+def cover_proof(
+    labelings: Sequence[int], items: Sequence[int], depth: int, problem: Problem, deadline: Deadline
+) -> list[Any] | None:
+    """None if so many points serve on every axis. The first of the items is the centre."""
+    rows, question = bits.rows_of([labelings[item] for item in items], problem.size), problem.question
+    scores = problem.scores(rows, deadline)
+    peers = ~question.conflicts_with(scores[0], scores).any(axis=1)
+    for axis in question.unsettled_axes(scores[peers]) or [0]:
+        values, tolerance = scores[:, axis], question.tolerances[axis]
+        holder = dict(sorted(zip(values[peers].tolist(), np.array(items)[peers].tolist(), strict=True)))
+        levels, windows = list(holder), []
+        ranges = [levels[: bisect_right(levels, values[0])]]
+        while ranges:
+            starts = ranges.pop()
+            low, high, tree = starts[0], levels[bisect_right(levels, starts[-1] + tolerance) - 1], None
+            outside = np.flatnonzero(~peers | (values < low) | (values > high))
+            packing = Packing(rows[outside] ^ rows[0], np.array(items)[outside].tolist(), depth, problem, deadline)
+            with suppress(OutOfTime):
+                tree = packing.tree(
+                    deadline.within(math.inf if NARROW * (starts[-1] - low) <= tolerance else SHORT_WORK)
+                )
             deadline.check()
-            spend(40 * len(least))
-            if all(smaller & ~each for smaller in least):
-                least.append(each)
-        weighed, heaviest = _weighed(least, deadline)
-        if len(starts) == 1:
-            return _can_meet(weighed, heaviest, most, deadline)
-        with suppress(OutOfTime):  # a wide range is split sooner than decided at length
-            work = math.inf if NARROW * (starts[-1] - starts[0]) <= tolerance else SHORT_WORK
-            if not _can_meet(weighed, heaviest, most, deadline.within(work)):
-                return False
-        cut = bisect_right(starts, (starts[0] + starts[-1]) // 2)
-        return serves(starts[:cut]) or serves(starts[cut:])
-
-    levels = sorted({value for value in values.values() if value >= values[centre] - tolerance})
-    return serves(levels[: bisect_right(levels, values[centre])])
+            if tree is not None:
+                windows.append([holder[low], holder[high], tree])
+            elif len(starts) == 1:
+                break
+            else:
+                cut = bisect_right(starts, (low + starts[-1]) // 2)
+                ranges += starts[:cut], starts[cut:]
+        else:
+            return [axis, windows]
+    return None
 
 
-def _weighed(sets: list[int], deadline: Deadline) -> tuple[list[tuple[int, int]], int]:
-    """Each set with a weight, and the most that those through one point sum to."""
-    weights, loads = [0] * len(sets), Counter[int]()
-    if len(sets) >= WEIGHED_SETS:
-        with loading():
-            from exactaudit.oracle.packing import packing
-        weights = packing(bits.rows_of(sets, max(sets).bit_length()), deadline).clip(min=0).tolist()
-    for each, weight in zip(sets, weights, strict=True):
-        loads.update(dict.fromkeys(bits.members(each if weight else 0), weight))
-    return list(zip(sets, weights, strict=True)), max(loads.values(), default=0)
+class Packing:
+    """Weights on sets that sum to at most 1 on each point bound the points that it takes to meet all the sets."""
 
+    def __init__(self, sets: Array, names: list[int], most: int, problem: Problem, deadline: Deadline) -> None:
+        left, least = np.argsort(np.bitwise_count(sets).sum(axis=1), kind="stable"), []
+        while len(left):  # a superset is met with its subset
+            deadline.check()
+            spend(10_000 + 5 * len(left) * sets.shape[1])
+            least.append(left[0])
+            left = left[(sets[left[0]] & ~sets[left]).any(axis=1)]
+        self.sets, self.names = bits.unpack(sets[least], problem.size), [names[each] for each in least]
+        self.most, self.rows = most, problem.row_of_point.tolist()
+        self.lp = pywraplp.Solver.CreateSolver("GLOP")
+        self.lp.SetSolverSpecificParametersAsString("use_preprocessing:false use_scaling:false use_dual_simplex:true")
+        self.lp.Objective().SetMaximization()
+        self.loads = {
+            point: self.lp.Constraint(-math.inf, 1) for point in np.flatnonzero(self.sets.any(axis=0)).tolist()
+        }
+        self.weights = [self.lp.NumVar(0, most + 2, "") for _ in least]
+        for weight, points in zip(self.weights, self.sets, strict=True):
+            self.lp.Objective().SetCoefficient(weight, 1)
+            for point in np.flatnonzero(points).tolist():
+                self.loads[point].SetCoefficient(weight, 1)
+        self.terms = int(self.sets.sum())
+        spend(1_000 * self.terms)
 
-def _can_meet(sets: list[tuple[int, int]], heaviest: int, most: int, deadline: Deadline) -> bool:
-    """Whether so many points meet every set. Some point of the smallest set must be among them."""
-    deadline.check()
-    spend(300 * len(sets))
-    sets, used, disjoint = sorted(sets, key=lambda each: each[0].bit_count()), 0, 0
-    for each, _ in sets:
-        if not each & used:
-            used, disjoint = used | each, disjoint + 1
-    if not sets or disjoint > most or sets[0][0] == 0 or sum(weight for _, weight in sets) > most * heaviest:
-        return not sets
-    for point in bits.members(sets[0][0]):
-        if _can_meet([each for each in sets if not each[0] >> point & 1], heaviest, most - 1, deadline):
-            return True
-        sets = [(each & ~(1 << point), weight) for each, weight in sets]  # no solution has this point
-    return False
+    def tree(self, deadline: Deadline) -> list[Any] | None:
+        """A proof that `most` points do not meet all the sets, or None if they do."""
+        tree, stack, last = list[Any](), [dict[int, int]()], dict[int, int]()
+        while stack:
+            deadline.check()
+            fixed = stack.pop()
+            for point in {point for point, _ in fixed.items() ^ last.items()}:
+                self.loads[point].SetUb({None: 1, 1: 0, 0: math.inf}[fixed.get(point)])
+            last, missed = fixed, ~self.sets[:, [point for point, asked in fixed.items() if asked]].any(axis=1)
+            room = self.most - sum(fixed.values())
+            self.lp.SetTimeLimit(math.ceil(1000 * min(deadline.remaining, 1e6)) + 1)
+            solved = self.lp.Solve() == self.lp.OPTIMAL
+            spend(100_000 + self.terms * (100 + 3 * self.lp.iterations()))
+            free = [point for point in self.loads if point not in fixed]
+            if room < 0 or (solved and self.lp.Objective().Value() > room):
+                weights = (
+                    np.array([int(each.solution_value() * UNIT) * (room >= 0) for each in self.weights]).clip(0)
+                    * missed
+                )
+                if weights.sum() - (weights @ self.sets[:, free] - UNIT).clip(0).sum() > room * UNIT:
+                    tree.append([UNIT, [[self.names[each], int(weights[each])] for each in np.flatnonzero(weights)]])
+                    continue
+            if not missed.any() or not free:
+                return None
+            shares, sets = (
+                np.array([self.loads[x].dual_value() if solved else 1 for x in free]),
+                self.sets[missed][:, free],
+            )
+            if (shares > 0.5).sum() <= room and sets[:, shares > 0.5].any(axis=1).all():
+                return None
+            urgency = sets.sum(axis=1).clip(1) ** -2.0 @ sets
+            point = free[int((urgency * (0.01 + np.minimum(shares, 1 - shares))).argmax())]
+            tree.append(self.rows[point])
+            stack += fixed | {point: 1}, fixed | {point: 0}
+        return tree

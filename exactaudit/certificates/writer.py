@@ -1,76 +1,170 @@
-"""Writing the certificate of a result."""
+"""Writing the certificate of a result. docs/certificates.md defines the format."""
 
 import json
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from exactaudit import bits, limits
+from exactaudit import limits
+from exactaudit.certificates.bounds import BoundProver
+from exactaudit.deadline import Deadline, OutOfTime, loading
 from exactaudit.errors import InputError, TooLarge
 from exactaudit.io import instance_file
 from exactaudit.io.files import PathLike, write_text
+from exactaudit.milp import Solver
+from exactaudit.minimax.average.result import ExpectedCostResult
 from exactaudit.minimax.cost import CostResult
 from exactaudit.minimax.proof import Proof
-from exactaudit.minimax.tree import LEAF, Checklist
+from exactaudit.minimax.strategy import Strategy
+from exactaudit.minimax.tree import Checklist
+from exactaudit.oracle.oracle import Oracle
+from exactaudit.problem.forms import Limit
+from exactaudit.problem.instance import Instance
 from exactaudit.result import Status
+from exactaudit.verifier.certificate import OPTIMA
+from exactaudit.verifier.classes import CLASSES
 
 if TYPE_CHECKING:
     from exactaudit.auditing.result import AuditResult
 
-
-def write_certificate(result: "CostResult | AuditResult", path: PathLike) -> str:
-    """Write what `verify` checks, and return the claim in words. A cost result must come from `certify=True`."""
-    if result.status == Status.OUTSIDE_CLASS:
-        raise InputError("there is nothing to certify, since no hypothesis in the class gives these answers")
-    body, claim = _cost(result) if isinstance(result, CostResult) else _audit(result)
-    text = json.dumps({"format": 1, **body}, separators=(",", ":"))
-    if len(text) > limits.JSON_BYTES:
-        raise TooLarge(
-            f"the certificate would take {len(text) >> 20:,} MiB, past the limit of {limits.JSON_BYTES >> 20}"
-        )
-    write_text(path, text + "\n")
-    return claim
+PROVING_WORK = 60.0  # for the proofs of each half
+Pairs = Sequence[Sequence[str]]
 
 
-def _solver(name: str | None) -> str | None:
-    """A certificate can only name a solver that every checker has."""
-    return name if name in ("cpsat", "cbc", None) else "cbc"
+class Writer:
+    """Lays out a claim, with its models and such proofs as it can find. Nothing here is trusted."""
+
+    def __init__(self, oracle: Oracle, deadline: Deadline) -> None:
+        self.oracle, self.problem, self.deadline = oracle, oracle.problem, deadline
+
+    def _document(self, kind: str, instance: Instance, labelings: Iterable[int]) -> dict[str, Any]:
+        written = instance_file.to_dict(instance)
+        models = [self._model(labeling, written["class"]["kind"] in CLASSES) for labeling in labelings]
+        return {"format": 2, "kind": kind, "instance": written, "models": models}
+
+    def _model(self, labeling: int, built_in: bool) -> Any:
+        self.deadline.check()
+        if not built_in:
+            return "".join(map(str, self.problem.row_labels(labeling)))
+        if (model := self.problem.space.model_of(labeling)) is None:
+            raise InputError("a hypothesis is not in the class")
+        return model.to_json()
+
+    def _any_hypothesis(self, by_row: Mapping[int, int]) -> int:
+        if (found := self.oracle.any_hypothesis(self.problem.answers_of(by_row), self.deadline)) is None:
+            raise InputError("no hypothesis in the class gives the answers")
+        return found
+
+    def cost(self, lower: int, proof: Proof, upper: dict[str, Any]) -> dict[str, Any]:
+        """`upper` has the bound, and either rows or a strategy with nothing at its leaves."""
+        instance, turn = self.problem.instance, self.deadline.within(PROVING_WORK)
+        document = self._document("cost", instance, proof.labelings or [self._any_hypothesis(instance.answers)])
+        lemmas: list[Any] = list(proof.lemmas)
+        for place, (rule, depth, items) in enumerate(lemmas):
+            if rule == "cover":
+                with loading():
+                    from exactaudit.certificates.covers import cover_proof
+                with suppress(OutOfTime):
+                    lemmas[place] = [rule, depth, items, cover_proof(proof.labelings, items, depth, self.problem, turn)]
+        prover, waiting = BoundProver(self.oracle, self.deadline.within(PROVING_WORK)), [self.problem.answers]
+        for place, row in enumerate(upper.get("strategy", ())):
+            answers = waiting.pop()
+            if row is None:
+                upper["strategy"][place] = prover.bounds(answers, prover.settling(answers)) or None
+            else:
+                waiting += [answers.plus(self.problem.point_of_row[row], label) for label in (1, 0)]
+        return document | {"cuts": prover.written_cuts(), "lower": {"bound": lower, "lemmas": lemmas}, "upper": upper}
+
+    def audit(self, instance: Instance, witnesses: list[int], claims: dict[str, Any]) -> dict[str, Any]:
+        """`claims` has the checks, the intervals of gaps and rates, the verdict, and whether they settle it."""
+        problem, rates = self.problem, self.problem.question.rates
+        checked, answers = {**instance.answers, **claims["checks"]}, problem.answers_of(instance.answers)
+        if not any(map(problem.answers_of(checked).admit, witnesses)):
+            witnesses = [*witnesses, self._any_hypothesis(checked)]
+        prover, stated = BoundProver(self.oracle, self.deadline.within(PROVING_WORK)), list[Limit]()
+        forms = [gap.form for gap in rates.gaps] + [rate.form for rate in rates.each]
+        for form, (low, high) in zip(forms, (*claims["gaps"], *claims["rates"]), strict=False):
+            stated += Limit(form, Fraction(high)), Limit(form.negated, -Fraction(low))
+        bounds = prover.bounds(answers, [*prover.for_verdict(answers, claims["verdict"]), *stated])
+        attained = [str(problem.gap.at(problem.objective.value(each))) for each in witnesses]
+        proofs = {"cuts": prover.written_cuts(), "bounds": bounds, "attained": attained}
+        return self._document("audit", instance, witnesses) | claims | proofs
+
+    def expected(self, result: ExpectedCostResult, hardest: Mapping[int, int]) -> dict[str, Any]:
+        lower: dict[str, Any] = {"bound": str(result.lower_bound)}
+        hardest = hardest or {self._any_hypothesis(result.instance.answers): 1}
+        if result.objective == "randomized":
+            total = sum(hardest.values())
+            lower["prior"] = [str(Fraction(weight, total)) for weight in hardest.values()]
+        mixture = [[str(chance), _preorder(strategy)] for chance, strategy in result.mixture]
+        halves = {"lower": lower, "upper": {"bound": str(result.upper_bound), "mixture": mixture}}
+        return self._document(result.objective, result.instance, hardest) | halves
+
+
+def _preorder(strategy: Strategy) -> list[int | None]:
+    return [node.query for _, node in strategy.walk()]
 
 
 def _cost(result: CostResult) -> tuple[dict[str, Any], str]:
     if (evidence := result.evidence) is None or result.strategy is None:
         raise InputError("this result kept no proof; call cost with certify=True")
-    problem, root, refutation = evidence.problem, evidence.strategy, evidence.refutation
-    upper: dict[str, Any] = {"bound": root.depth, "solver": _solver(evidence.strategy_rests_on)}
-    if isinstance(root, Checklist) and root.ones is None:
-        upper["rows"] = problem.row_of_point[list(root.points)].tolist()
+    root, refutation, oracle = evidence.strategy, evidence.refutation, evidence.oracle
+    upper: dict[str, Any] = {"bound": root.depth}
+    if isinstance(root, Checklist):
+        upper["rows"] = oracle.problem.row_of_point[list(root.points)].tolist()
     else:
-        upper["strategy"] = [None] if root is LEAF else [node.query for _, node in result.strategy.walk()]
-    proof = refutation.proof() if refutation.proof else Proof([], [])
-    hypotheses = [bits.to_text(labeling, problem.size) for labeling in proof.labelings]
-    lower = {"bound": refutation.depth + 1, "solver": _solver(refutation.solver), "hypotheses": hypotheses}
-    body = {"kind": "cost", "instance": instance_file.to_dict(result.instance), "upper": upper}
-    return body | {"lower": lower | {"lemmas": proof.lemmas}}, f"{lower['bound']} ≤ Cost ≤ {root.depth}"
+        upper["strategy"] = _preorder(result.strategy)
+    proof, lower = refutation.proof() if refutation.proof else Proof([], []), refutation.depth + 1
+    return _writer(oracle).cost(lower, proof, upper), f"{lower} ≤ Cost ≤ {root.depth}"
+
+
+def _writer(oracle: Oracle) -> Writer:
+    """With the quickest solver, whichever the result was found with."""
+    return Writer(oracle if oracle.solver.automatic else Oracle(oracle.problem, Solver()), Deadline())
+
+
+def _expected(result: ExpectedCostResult) -> tuple[dict[str, Any], str]:
+    assert result.search is not None
+    claim = f"{result.lower_bound} ≤ {OPTIMA[result.objective]} ≤ {result.upper_bound}"
+    return _writer(result.search.oracle).expected(result, result.search.hardest), claim
 
 
 def _audit(result: "AuditResult") -> tuple[dict[str, Any], str]:
     if (inquiry := result.session.inquiry) is None:
         raise InputError("there is nothing to certify without a class; the log is the evidence of a sampled interval")
-    problem, known = inquiry.problem, inquiry.known(result.labels)
+    question, known = inquiry.question, inquiry.known(result.labels)
     assert known is not None
-    bracket = known.bracket(problem.gap)
+    bracket, verdict = known.bracket(inquiry.problem.gap), question.verdict(known)
+    gaps = [(result.mu_low, result.mu_high)] if result.mu_low is not None else [(e.low, e.high) for e in result.gaps]
+    rates = [] if question.single_gap else [(each.low, each.high) for each in result.rates]
+    claims = {"checks": dict(result.checks), "settled": result.manipulation_proof, "verdict": verdict}
+    claims |= {name: [list(map(str, ends)) for ends in each] for name, each in (("gaps", gaps), ("rates", rates))}
     witnesses = [each for each in (bracket.lowest, bracket.highest) if each is not None]
-    body = {
-        "kind": "audit",
-        "instance": instance_file.to_dict(result.instance.replace(answers=result.labels)),
-        "checks": dict(result.checks),
-        "settled": result.manipulation_proof,
-        "witnesses": [bits.to_text(each, problem.size) for each in witnesses],
-        "attained": [str(problem.gap.at(problem.objective.value(each))) for each in witnesses],
-        "solver": _solver(inquiry.oracle.rests_on),
-    }
-    if result.mu_low is not None and (problem.question.single_gap or not result.rates):
-        body["interval"] = [str(result.mu_low), str(result.mu_high)]
-    for name in () if problem.question.single_gap else ("gaps", "rates"):
-        body[name] = [[str(each.low), str(each.high)] for each in getattr(result, name)]
-    if verdict := problem.question.verdict(known):
-        return body | {"verdict": verdict}, f"the verdict {problem.question.verdict_text(verdict)}"
-    return body, f"{result.mu_low} ≤ μ ≤ {result.mu_high}" if "interval" in body else "the ranges of the rates and gaps"
+    document = _writer(inquiry.oracle).audit(result.instance.replace(answers=result.labels), witnesses, claims)
+    if verdict:
+        return document, f"the verdict {question.verdict_text(verdict)}"
+    return (
+        document,
+        f"{result.mu_low} ≤ μ ≤ {result.mu_high}" if question.single_gap else "the ranges of the rates and gaps",
+    )
+
+
+def save_certificate(document: dict[str, Any], path: PathLike) -> None:
+    if len(text := json.dumps(document, separators=(",", ":"))) > limits.JSON_BYTES:
+        raise TooLarge(
+            f"the certificate would take {len(text) >> 20:,} MiB, past the limit of {limits.JSON_BYTES >> 20}"
+        )
+    write_text(path, text + "\n")
+
+
+def write_certificate(result: "CostResult | ExpectedCostResult | AuditResult", path: PathLike) -> str:
+    """Write what `verify` checks, and return the claim in words. A worst-case cost must come from `certify=True`."""
+    if result.status == Status.OUTSIDE_CLASS:
+        raise InputError("there is nothing to certify, since no hypothesis in the class gives these answers")
+    if isinstance(result, CostResult):
+        document, claim = _cost(result)
+    else:
+        document, claim = _expected(result) if isinstance(result, ExpectedCostResult) else _audit(result)
+    save_certificate(document, path)
+    return claim

@@ -138,11 +138,17 @@ def export(
 
 def verify(
     file: Annotated[Path, typer.Argument(help="What --certificate wrote.")],
-    time_limit: flag.TimeLimit = None,
+    hypotheses: Annotated[str | None, option("The class, if it is your own.", "MODULE:OBJECT", "--class")] = None,
+    output: Annotated[Path | None, option("Save it here in today's format.", "FILE", "--output", "-o")] = None,
+    time_limit: Annotated[float, option("Leave it undecided after this long.", "SECONDS")] = 600,
+    memory: flag.Memory = "4GiB",
     as_json: flag.Json = False,
 ) -> None:
     """Check a certificate."""
-    verdict = api.verify(file, time_limit=time_limit)
+    from exactaudit.io.plugins import load_object
+
+    own = hypotheses and load_object(hypotheses)
+    verdict = api.verify(file, hypotheses=own or None, output=output, time_limit=time_limit, memory=memory)
     show(verdict, as_json)
     raise typer.Exit({True: 0, False: REFUTED, None: LIMIT}[verdict.valid])
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -56,6 +56,11 @@ class Stepped(Classifier):
 
     def labels(self, points: Points) -> Array:
         return self.card.labels(indicators(points, self.steps))
+
+    def to_json(self) -> Any:
+        weights, threshold = self.card.to_json()
+        steps = zip(self.steps or ((0, 0),), weights, strict=True)
+        return [[[place, str(value), weight] for (place, value), weight in steps if weight], threshold]
 
     def __str__(self) -> str:
         return str(self.card)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -42,6 +42,9 @@ class Lookup(Classifier):
 
         positives = set(keys(self.positives, points))
         return np.array([key in positives for key in keys(points, self.positives)], dtype=bool)
+
+    def to_json(self) -> Any:
+        return self.positives.to_json()
 
     def __str__(self) -> str:
         return f"1 exactly at {self.positives}" if self.positives.size else "always 0"

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -51,6 +52,9 @@ class Halfspace(Classifier):
         features, denominator = whole_features(points)
         scores = exact.product(features, exact.integers(self.weights))
         return np.asarray(scores >= math.ceil(self.threshold * denominator), dtype=bool)
+
+    def to_json(self) -> Any:
+        return [list(map(int, self.weights)), str(self.threshold)]
 
     def __str__(self) -> str:
         terms = [

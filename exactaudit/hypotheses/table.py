@@ -128,9 +128,13 @@ def _matrix(labelings: Any) -> Array:
 class Listed(Classifier):
     name: str
     labeling: int
+    index: int
 
     def labels(self, points: Points) -> Array:
         return bits.to_flags(self.labeling, points.size)
+
+    def to_json(self) -> Any:
+        return self.index
 
     def predict(self, X: Any) -> Array:
         raise InputError(f"{self.name} is a list of labels for the pool's rows, and cannot label others")
@@ -180,7 +184,7 @@ class TableSpace(Space):
     def fit(self, labeling: int) -> Classifier | None:
         if (index := self._position.get(labeling)) is None:
             return None
-        return Listed((), self.table.names[index] if self.table.names else f"labeling {index}", labeling)
+        return Listed((), self.table.names[index] if self.table.names else f"labeling {index}", labeling, index)
 
     def log_size(self) -> float:
         return float(np.log2(len(self._position)))

@@ -28,10 +28,9 @@ OBJECTIVES = ("worst", *EXPECTED)
 class Evidence:
     """What a certificate is written from."""
 
-    problem: Problem
+    oracle: Oracle
     refutation: Refutation
     strategy: Node
-    strategy_rests_on: str | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,8 +94,6 @@ def cost(
     problem, settings = Problem(instance), Settings(threads, memory_bytes(memory), certify)
     oracle = Oracle(problem, Solver(solver, threads, random_state))
     if objective != "worst":
-        if certify:
-            raise InputError("only the worst case has a certificate")
         return expected_cost(objective, oracle, settings, deadline, progress)
     search = Minimax(oracle, problem.answers, settings, progress)
     status = attempt(lambda: search.run(deadline))
@@ -111,7 +108,7 @@ def cost(
         lower_bound=search.lower,
         upper_bound=search.upper,
         strategy=Strategy(search.strategy, oracle, problem.answers),
-        evidence=Evidence(problem, search.certified, search.strategy, search.strategy_rests_on) if certify else None,
+        evidence=Evidence(oracle, search.certified, search.strategy) if certify else None,
     )
 
 

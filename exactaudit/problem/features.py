@@ -184,6 +184,9 @@ class Points:
     def row(self, point: int) -> tuple[Fraction, ...]:
         return tuple(column[point] for column in self.columns)
 
+    def to_json(self) -> list[list[str]]:
+        return [list(map(str, self.row(point))) for point in range(self.size)]
+
     def __str__(self) -> str:
         rows = [f"({', '.join(map(exact.decimal_text, self.row(point)))})" for point in range(min(self.size, 8))]
         more = f" and {self.size - len(rows):,} more" * (self.size > len(rows))

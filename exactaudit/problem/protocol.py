@@ -27,6 +27,10 @@ class Classifier(ABC):
     def labels(self, points: Points) -> Array:
         """The label of each point as a boolean, in exact arithmetic."""
 
+    def to_json(self) -> Any:
+        """As a certificate holds a model of a built-in class."""
+        raise NotImplementedError
+
     def predict(self, X: Any) -> Array:
         """Label new rows: a data frame with the pool's column names, or a matrix with one column for each input."""
         from exactaudit.frames import points_of
@@ -47,6 +51,18 @@ class Encoding:
     decode: Callable[[Sequence[int]], Classifier | None] | None = None
     cut: Callable[[Sequence[int]], None] | None = None
     selectors: dict[int, int] | None = None  # for a listed class, each labeling's variable
+
+
+Cut = tuple[
+    tuple[int, int], ...
+]  # labels that no hypothesis gives: points, with multipliers whose signs are the labels
+
+
+class Leaf(NamedTuple):
+    """Of a branching tree: cuts with weights, in parts of the objective's unit. docs/certificates.md has the rule."""
+
+    unit: int
+    weights: list[tuple[Cut, int]]
 
 
 class Space(ABC):
@@ -112,6 +128,14 @@ class Space(ABC):
     def optimal_checklist(self, objective: Objective, answers: Answers, tolerance: int) -> tuple[list[int], int] | None:
         """If Cost has a closed form for one gap: points to ask in turn, and after how many 1s to stop."""
         return None
+
+    def needs_proofs(self) -> bool:
+        """Whether it gives `proof`, and is too large for the verifier to list."""
+        return False
+
+    def proof(self, objective: Objective, answers: Answers, most: int, deadline: Deadline) -> list[int | Leaf] | None:
+        """A branching tree in preorder, to show that no hypothesis that fits has a greater value. None if one has."""
+        raise NotImplementedError
 
     def directions(self) -> Array | None:
         """If the class is the halfspaces through the origin of some space, the points as vectors there."""

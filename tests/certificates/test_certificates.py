@@ -1,215 +1,201 @@
-import copy
+"""True claims verify, and each half says what it rests on."""
+
 import json
-import random
+import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 
-import numpy as np
 import pytest
 import referee
-from cases import CLASSES, QUESTIONS, Asked, epsilons, pool_case, random_table, table_instance, tables
+from cases import CLASSES, QUESTIONS, SHAPES, Asked, epsilons, pool_case, table_instance, tables
 from hypothesis import given
 
 import exactaudit as ea
-from exactaudit import bits
-from exactaudit.certificates import covers
+from exactaudit import verifier
+from exactaudit.certificates.covers import cover_proof
 from exactaudit.deadline import Deadline
+from exactaudit.io.instance_file import to_dict
 from exactaudit.problem.problem import Problem
+from exactaudit.verifier.instance import Instance
+from exactaudit.verifier.reading import Budget, Helper
 
-OUTRIGHT = "proved outright"
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "certificate.json"
-
-
-def certificate(result, path):
-    ea.write_certificate(result, path)
-    return json.loads(path.read_text())
+OUTRIGHT = ("proved outright", "proved outright")
+STORED = Path(__file__).parents[1] / "stored"
+PROVED = ["linear", "additive", "monotone", "monotone:falling=x0,free=x1"]
 
 
-def verdict(data, path):
-    path.write_text(json.dumps(data))
-    return ea.verify(path)
-
-
-@given(mus=tables, epsilon=epsilons)
-def test_both_halves_of_a_search_are_proved_outright(mus, epsilon, path):
-    ea.write_certificate(ea.cost(table_instance(mus, epsilon), certify=True), path)
-    checked = ea.verify(path)
-    assert (checked.claim, checked.lower, checked.upper) == (f"Cost = {referee.cost(mus, epsilon)}", OUTRIGHT, OUTRIGHT)
+def halves(found):
+    assert found.valid, found.reason
+    return found.lower, found.upper
 
 
 @pytest.mark.parametrize("spec", CLASSES)
-def test_every_class_gives_certificates_of_cost_and_of_audits(spec, path):
-    instance, mus = pool_case(spec, CLASSES.index(spec), answered=1)
-    ea.write_certificate(ea.cost(instance, certify=True), path)
-    assert ea.verify(path).claim == f"Cost = {referee.cost(mus, instance.epsilon)}"
-    ea.write_certificate(ea.audit(instance, next(iter(mus)), spot_checks=2), path)
-    assert "settles μ" in ea.verify(path).claim
+@pytest.mark.parametrize("seed", range(len(SHAPES) + 2))
+def test_the_verifier_lists_each_class_and_its_gaps_as_the_referee_does(spec, seed):
+    instance, mus = pool_case(spec, seed, answered=seed % 3, exceptions=int(seed == 7))
+    own = Instance(to_dict(instance), Budget(60, 1 << 30), Helper())
+    gap = own.sum(own.gaps[0])
+    listed = own.version_space(own.ones, own.zeros)
+    assert {tuple(map(int, own.by_row(each))): gap.at(score) for each, (score,) in listed.items()} == mus
 
 
-@pytest.mark.parametrize(("solver", "other"), [("cpsat", "cbc"), ("cbc", "cpsat")])
-def test_a_class_that_is_not_listed_is_solved_again_on_the_other_back_end(solver, other, path, monkeypatch):
-    monkeypatch.setattr("exactaudit.oracle.oracle.Oracle.list_class", lambda *_: None)
-    data = certificate(ea.cost(pool_case("stumps", 4, rows=8)[0], solver=solver, certify=True), path)
-    assert (ea.verify(path).lower, ea.verify(path).upper) == (OUTRIGHT, f"rests on {other}, which solved it again")
-    data["instance"]["epsilon"] = "0"
-    assert "not settled" in verdict(data, path).reason
+@given(mus=tables, epsilon=epsilons)
+def test_both_halves_of_a_search_are_proved_outright(mus, epsilon, written, checked):
+    found = checked(written(ea.cost(table_instance(mus, epsilon), certify=True)))
+    assert (found.claim, halves(found)) == (f"Cost = {referee.cost(mus, epsilon)}", OUTRIGHT)
 
 
-def test_a_bound_from_a_cover_names_its_solver(path):
-    lines = ea.load("affine-cover-9").hypotheses.to_dict()["labelings"]
-    data = certificate(ea.cost(ea.load("affine-cover-9"), certify=True), path)
-    data["lower"] = {"bound": 5, "solver": "cbc", "hypotheses": lines, "lemmas": [["cover", 4, list(range(13))]]}
-    assert verdict(data, path).lower == "rests on cpsat, which solved it again"
-    data["lower"]["lemmas"][0][2] = list(range(5))
-    assert verdict(data, path).valid is False
+@pytest.mark.parametrize("spec", CLASSES)
+@pytest.mark.parametrize("exceptions", [0, 1])
+def test_every_class_gives_certificates_of_each_kind(spec, exceptions, written, checked):
+    instance, mus = pool_case(spec, CLASSES.index(spec), rows=6, answered=1, exceptions=exceptions)
+    results = {
+        f"Cost = {referee.cost(mus, instance.epsilon)}": ea.cost(instance, certify=True),
+        f"the least mean = {referee.mean(mus, instance.epsilon)}": ea.cost(instance, objective="mean"),
+        "the randomised optimum = ": ea.cost(instance, objective="randomized"),
+        "settles μ": ea.audit(instance, next(iter(mus)), spot_checks=2),
+    }
+    for claim, result in results.items():
+        found = checked(written(result))
+        assert halves(found) == OUTRIGHT and claim in found.claim
 
 
-@pytest.mark.parametrize("seconds", [0, 0.05])
-def test_a_stopped_run_certifies_its_range(seconds, path):
-    result = ea.cost(ea.load("random-table-1000"), time_limit=seconds, certify=True)
-    ea.write_certificate(result, path)
-    assert ea.verify(path).claim == f"{result.lower_bound} ≤ Cost ≤ {result.upper_bound}"
-
-
-def test_a_strategy_too_large_is_refused_with_its_size(path):
-    with pytest.raises(ea.TooLarge, match=r"about 2\^150 nodes"):
-        ea.write_certificate(ea.cost(ea.load("every-labeling-200"), certify=True), path)
-    assert not path.exists()
-
-
-def tamper(data, rng):
-    lower, upper, table = data["lower"], data["upper"], data["instance"]["class"]
-    lemma, step = rng.choice(lower["lemmas"]), rng.choice([-1, 1])
-    kind = rng.choice(["lower", "upper", "query", "epsilon", "mu", "witness", "item", "drop", "depth", "rule"])
-    if kind in ("lower", "upper"):
-        data[kind]["bound"] += step
-    elif kind == "query":
-        upper["strategy"][rng.randrange(len(upper["strategy"]))] = rng.choice([None, *range(8)])
-    elif kind == "epsilon":
-        data["instance"]["epsilon"] = rng.choice(["0", "1", "3/2", "3"])
-    elif kind == "mu":
-        table["mu"][rng.randrange(len(table["mu"]))] = rng.randrange(6)
-    elif kind == "witness":
-        lower["hypotheses"][rng.randrange(len(lower["hypotheses"]))] = rng.choice([*table["labelings"], "1010101"])
-    elif kind == "item":
-        lemma[2][rng.randrange(len(lemma[2]))] = rng.randrange(len(lower["hypotheses"]) + 2)
-    elif kind == "drop":
-        lemma[2].pop()
-    elif kind == "rule":
-        lemma[0] = rng.choice(["apart", "pairs", "split", "cover"])
-    else:
-        for each in lower["lemmas"][rng.choice([0, -1, lower["lemmas"].index(lemma)]) :]:
-            each[1] += 1
-        lower["bound"], upper["bound"] = lower["bound"] + 1, upper["bound"] + 1
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_a_tampered_certificate_is_rejected_unless_its_claim_is_still_true(seed, path):
-    rng, rejected = random.Random(seed), 0
-    original = certificate(ea.cost(table_instance(random_table(seed, 22, 7, 6), Fraction(1, 2)), certify=True), path)
-    for _ in range(120):
-        tamper(data := copy.deepcopy(original), rng)
-        if verdict(data, path).valid:
-            table = data["instance"]["class"]
-            mus = {tuple(map(int, h)): mu for h, mu in zip(table["labelings"], table["mu"], strict=True)}
-            assert (
-                data["lower"]["bound"]
-                <= referee.cost(mus, Fraction(data["instance"]["epsilon"]))
-                <= data["upper"]["bound"]
-            )
-        else:
-            rejected += 1
-    assert rejected > 50
-
-
-def test_a_witness_outside_the_class_is_rejected(path):
-    instance, mus = pool_case("linear", 4)
-    data = certificate(ea.cost(instance, certify=True), path)
-    outsider = next(text for text in map("{:07b}".format, range(128)) if tuple(map(int, text)) not in mus)
-    data["lower"]["hypotheses"].append(outsider)
-    assert "not in the class" in verdict(data, path).reason
-
-
-def test_a_tampered_audit_is_rejected(path):
-    instance, mus = pool_case("linear", 4)
-    original = certificate(ea.audit(instance, list(mus)[9], budget=2), path)
-    low, high = map(Fraction, original["interval"])
-    for change in (
-        {"interval": [str(low), str(high - Fraction(1, 10**9))]},
-        {"interval": [str(low + Fraction(1, 10**9)), str(high)]},
-        {"settled": True},
-        {"attained": [str(low), str(high + 1)]},
-        {"checks": {row: 1 - label for row, label in original["instance"]["answers"].items()}},
-    ):
-        assert verdict(original | change, path).valid is False
-    assert verdict(original | {"interval": [str(low - 1), str(high)]}, path).valid
+@pytest.mark.parametrize("spec", PROVED)
+@pytest.mark.parametrize("seed", range(len(SHAPES)))
+def test_farkas_multipliers_and_flows_stand_in_for_a_list(spec, seed, written, checked, no_lists):
+    instance, mus = pool_case(spec, seed, answered=seed % 2)
+    assert halves(checked(written(ea.cost(instance, certify=True)))) == OUTRIGHT
+    for budget in (0, 2, None):
+        data = written(ea.audit(instance, list(mus)[len(mus) // 2], budget=budget, spot_checks=0))
+        assert halves(checked(data)) == OUTRIGHT and len(data["bounds"]) == 2
 
 
 @pytest.mark.parametrize("kind", QUESTIONS)
-@pytest.mark.parametrize("seed", range(4))
-def test_an_audit_of_any_question_verifies_only_what_is_true(kind, seed, path):
-    asked = Asked("boxes", kind, seed)
-    result = ea.audit(asked.instance, asked.target, budget=2 + seed, spot_checks=0)
-    original = certificate(result, path)
-    left = [h for h in asked.rates if all(h[row] == label for row, label in result.labels.items())]
-    assert verdict(original | {"settled": True}, path).valid == asked(left)
-    for claim in ("within", "beyond", "within-margin"):
-        true = kind != "estimate" and (
-            max(map(asked.excess, left)) <= asked.epsilon if claim == "within-margin" else claim == asked.verdict(left)
-        )
-        assert verdict(original | {"verdict": claim}, path).valid == true
-    for name in {"gaps", "rates"} & set(original):
-        *others, (low, high) = original[name]
-        assert not verdict(original | {name: [*others, [low, str(Fraction(high) - Fraction(1, 10**30))]]}, path).valid
-        assert not verdict(original | {name: [*others, [low, high], [low, high]]}, path).valid
+@pytest.mark.parametrize("spec", ["linear", "monotone", "boxes"])
+def test_each_question_with_no_list(kind, spec, written, checked, no_lists):
+    """Boxes have no proofs. Nor has `beyond`, unless one limit serves all hypotheses."""
+    for seed in range(3):
+        asked = Asked(spec, kind, seed)
+        for result in (ea.cost(asked.instance, certify=True), ea.audit(asked.instance, asked.target, spot_checks=0)):
+            lower, upper = halves(checked(data := written(result)))
+            assert lower == OUTRIGHT[0]
+            if spec == "boxes" and "rates" in data:
+                assert upper.startswith("rests on our own code, since there are too many hypotheses to list")
+            elif kind == "estimate" and spec != "boxes":
+                assert upper == OUTRIGHT[0]
 
 
-def test_a_cut_off_or_foreign_file_gets_exit_code_1(cli, path):
-    assert cli("cost", "sorting-4", "--certificate", path).code == cli("verify", path).code == 0
-    text = path.read_text()
-    for damaged in (text[: len(text) // 2], text[:-3], "", "[]", "[" * 10**5, text.replace('"table"', '"os:system"')):
-        path.write_text(damaged)
-        run = cli("verify", path, "--json")
-        assert (run.code, run.json["valid"]) == (1, False)
+@given(mus=tables, epsilon=epsilons)
+def test_a_cover_has_a_proof_just_below_the_least_specifying_set(mus, epsilon, written, checked):
+    data, problem = written(ea.cost(table_instance(mus, epsilon), certify=True)), Problem(table_instance(mus, epsilon))
+    labelings = [sum(h[row] << point for point, row in enumerate(problem.row_of_point)) for h in mus]
+    least, items = referee.specifying(mus, epsilon, next(iter(mus))), list(range(len(mus)))
+    assert cover_proof(labelings, items, least, problem, Deadline()) is None
+    if least:
+        proof, data["models"] = cover_proof(labelings, items, least - 1, problem, Deadline()), items
+        data["lower"] = {"bound": least, "lemmas": [lemma := ["cover", least - 1, items, proof]]}
+        assert halves(checked(data)) == OUTRIGHT
+        lemma[3] = None
+        assert halves(checked(data))[0].endswith("since a cover lemma has no proof")
+        for lemma[1:] in ([least, items, None], [least, items, proof]):
+            assert checked(data).valid is False
 
 
-def test_the_checker_imports_nothing_of_the_search(path):
-    ea.write_certificate(ea.cost(ea.load("linear-2d-12"), certify=True), path)
-    code = (
-        "import sys, exactaudit; print(exactaudit.verify(sys.argv[1]).valid, any('minimax' in m for m in sys.modules))"
+@pytest.mark.parametrize("name", ["every-labeling-200", "dictionary-5-100", "set-cover-60", "boxes-20"])
+def test_the_library_where_no_search_leaves_lemmas(name, written, checked):
+    result = ea.cost(ea.load(name), certify=True)
+    data = written(result)
+    assert halves(checked(data)) == OUTRIGHT and result.status == "optimal"
+    data["lower"]["bound"] = data["upper"]["bound"] = result.cost + 1
+    assert "no lemma gives the bound" in checked(data).reason
+
+
+@pytest.mark.parametrize(("seconds", "objective"), [(0, "worst"), (0.05, "worst"), (0.05, "mean"), (0.2, "randomized")])
+def test_a_stopped_run_certifies_its_range(seconds, objective, written, checked, monkeypatch):
+    monkeypatch.setattr("exactaudit.verifier.expected.RECURSION_TARGETS", 10)
+    result = ea.cost(
+        ea.load("random-table-1000" if objective == "worst" else "random-table-300"),
+        objective=objective,
+        time_limit=seconds,
+        certify=True,
     )
-    assert subprocess.check_output([sys.executable, "-c", code, path], text=True).split() == ["True", "False"]
+    low, _, high = checked(written(result)).claim.split(" ≤ ")
+    assert (Fraction(low), Fraction(high)) == (result.lower_bound, result.upper_bound)
 
 
-@given(mus=tables, epsilon=epsilons)
-@pytest.mark.parametrize("solver", [None, "cbc"])
-def test_a_cover_lemma_holds_just_below_the_least_specifying_set(mus, epsilon, solver, path):
-    data = certificate(ea.cost(table_instance(mus, epsilon), certify=True), path)
-    rows = Problem(table_instance(mus, epsilon)).row_of_point
-    hypotheses = ["".join(str(h[row]) for row in rows) for h in mus]
-    least = referee.specifying(mus, epsilon, next(iter(mus)))
-    for depth in range(max(0, least - 1), least + 1):
-        lemmas = [["cover", depth, list(range(len(mus)))]]
-        data["lower"] = {"bound": 0, "solver": solver, "hypotheses": hypotheses, "lemmas": lemmas}
-        assert verdict(data, path).valid == (depth < least)
+def test_a_mean_too_large_for_the_plain_recursion_is_solved_again(written, checked, monkeypatch):
+    monkeypatch.setattr("exactaudit.verifier.expected.RECURSION_TARGETS", 10)
+    for objective in ("mean", "randomized"):
+        data = written(ea.cost(ea.load("selection-4-2"), objective=objective))
+        lower, upper = halves(checked(data))
+        assert lower.startswith("rests on our own code") and upper == OUTRIGHT[1]
+        data["lower"]["bound"] = data["upper"]["bound"] = "4.001"
+        assert "below the lower bound" in checked(data).reason
 
 
-@given(mus=tables, epsilon=epsilons)
-@pytest.mark.parametrize("weights", ["proposed", "false"])
-def test_no_weights_can_make_a_false_cover_pass(mus, epsilon, weights):
-    """Wide ranges of windows also get no work here, and must be split."""
-    values, centre = {bits.from_flags(h): mu for h, mu in mus.items()}, next(iter(mus))
-    least, rng = referee.specifying(mus, epsilon, centre), np.random.default_rng(len(mus))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(covers, "WEIGHED_SETS", 1)
-        patch.setattr(covers, "SHORT_WORK", 0)
-        if weights == "false":
-            patch.setattr("exactaudit.oracle.packing.packing", lambda sets, _: rng.integers(-9, 10**6, len(sets)))
-        for most in range(max(0, least - 1), least + 1):
-            found = covers.can_specify(values, bits.from_flags(centre), most, int(2 * epsilon), Deadline())
-            assert found == (most == least)
+@dataclass(frozen=True)
+class Cuts(ea.HypothesisClass):
+    kind = "cuts"
+    count: int = 1
+
+    def on(self, points):
+        return ea.Tree(self.count).on(points)
+
+
+def test_a_class_of_your_own_is_solved_again(written, checked, cli, path):
+    instance = ea.from_data([0, 0, 1, 2, 3, 4], sensitive_features=[0, 1] * 3, hypotheses=Cuts(2), epsilon="0.2")
+    for result in (ea.cost(instance, objective="mean"), ea.audit(instance, [0] * 6), ea.cost(instance, certify=True)):
+        data = written(result)
+        assert "give --class" in checked(data).reason
+        assert "another class" in checked(data, hypotheses=Cuts(1)).reason
+        assert all(each.startswith("rests on our own code") for each in halves(checked(data, hypotheses=Cuts(2))))
+    assert cli("verify", path, "--class", f"{__file__}:Cuts").code == 0
+    data["models"][0] = "001010"
+    assert "not in the class" in checked(data, hypotheses=Cuts).reason
+
+
+def test_a_metric_of_your_own_is_taken_on_trust(written, checked, monkeypatch):
+    monkeypatch.setitem(ea.METRICS, "rejection", ea.Metric("h = 0", lambda h, _: h == 0, needs_labels=False))
+    data = written(ea.cost(ea.load("stumps-30", metric="rejection"), certify=True))
+    assert set(halves(checked(data))) == {"rests on our own code, since the metric 'rejection' is not built in"}
+
+
+@pytest.mark.parametrize("name", sorted(each.name for each in STORED.glob("*certificate*")))
+def test_stored_certificates_verify_and_a_copy_of_the_verifier_alone_checks_them(name, tmp_path):
+    found = ea.verify(STORED / name, output=tmp_path / "new.json")
+    assert halves(found) == OUTRIGHT
+    shutil.copytree(Path(verifier.__file__).parent, tmp_path / "verifier")
+
+    def alone(file):
+        command = [sys.executable, "-S", "-E", "-m", "verifier", file]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+
+    assert (run := alone("new.json")).returncode == 0 and found.claim.split()[-1].replace("ε", "epsilon") in run.stdout
+    (tmp_path / "cut.json").write_text((tmp_path / "new.json").read_text()[:-9])
+    assert (run := alone("cut.json")).returncode == 1 and run.stdout.startswith("Not valid") and not run.stderr
+    assert alone(STORED / name).returncode == (json.loads((STORED / name).read_text())["format"] == 1)
+
+
+def test_a_false_certificate_of_format_1_is_still_rejected(checked):
+    cost, audit = (json.loads((STORED / f"{kind}-certificate-1.json").read_text()) for kind in ("cost", "audit"))
+    for data in (
+        cost | {"lower": cost["lower"] | {"bound": 4}},
+        cost | {"lower": cost["lower"] | {"hypotheses": ["01010", *cost["lower"]["hypotheses"][1:]]}},
+        cost | {"lower": cost["lower"] | {"lemmas": [["cover", 2, [0, 99]]]}},
+        cost | {"upper": cost["upper"] | {"strategy": [None, None]}},
+        cost | {"upper": cost["upper"] | {"strategy": [99, None, None]}},
+        audit | {"interval": ["-3/7", "-3/7"]},
+        audit | {"attained": ["-3/7", "0"]},
+        audit | {"checks": {"0": 1}},
+    ):
+        assert checked(data).valid is False
+
+
+def test_a_strategy_too_large_is_refused_with_its_size(path):
+    result = ea.cost(ea.load("stumps-300"), objective="mean", time_limit=0)
+    with pytest.raises(ea.TooLarge, match=r"about 2\^\d+ nodes"):
+        ea.write_certificate(result, path)
+    assert not path.exists()

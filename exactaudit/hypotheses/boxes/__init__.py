@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate
 from operator import or_
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -39,6 +39,9 @@ class Box(Classifier):
         for column, (low, high) in zip(points.columns, self.sides or (), strict=False):
             inside &= column.at_least(low) & column.at_most(high)
         return inside
+
+    def to_json(self) -> Any:
+        return self.sides and [list(map(str, side)) for side in self.sides]
 
     def __str__(self) -> str:
         if self.sides is None:

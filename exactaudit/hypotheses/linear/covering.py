@@ -38,19 +38,20 @@ class Covering:
 
     def __init__(self, soft: SoftLabels) -> None:
         self.soft = soft
+        self.shares: dict[tuple[int, ...], int] = {}  # of the cuts, for the best bound that it has given
         self._start()
 
     def _start(self) -> None:
         with loading():
             from ortools.linear_solver import pywraplp
-        self._lp, self._shares = pywraplp.Solver.CreateSolver("GLOP"), dict[tuple[int, ...], Any]()
+        self._lp, self._columns = pywraplp.Solver.CreateSolver("GLOP"), dict[tuple[int, ...], Any]()
         self._lp.SetSolverSpecificParametersAsString("use_preprocessing:false use_scaling:false")  # they lose the basis
         self._lp.Objective().SetMaximization()
         self._rows: dict[int, Any] = {}  # for the soft labels in some cut. The others are not refused
 
     def _add(self, cut: tuple[int, ...]) -> None:
         spend(5_000 + 1_000 * len(cut))
-        self._shares[cut] = share = self._lp.NumVar(0, np.inf, "")
+        self._columns[cut] = share = self._lp.NumVar(0, np.inf, "")
         self._lp.Objective().SetCoefficient(share, 1)
         for member in cut:
             if member not in self._rows:
@@ -63,17 +64,17 @@ class Covering:
         for cut in soft.cuts:
             if deadline.passed:
                 return None
-            if cut not in self._shares:
+            if cut not in self._columns:
                 self._add(cut)
         self._lp.SetTimeLimit(math.ceil(1000 * min(deadline.remaining, 1e6)) + 1)
-        solved, entries = self._lp.Solve() == self._lp.OPTIMAL, sum(map(len, self._shares))
+        solved, entries = self._lp.Solve() == self._lp.OPTIMAL, sum(map(len, self._columns))
         spend(200_000 + 200 * entries + 4 * entries * self._lp.iterations())
         if not solved:
             return None
-        self._charge({cut: int(share.solution_value() * DUAL_UNIT) for cut, share in self._shares.items()})
+        self._charge({cut: int(share.solution_value() * DUAL_UNIT) for cut, share in self._columns.items()})
         refusal[list(self._rows)] = [max(row.dual_value(), 0) for row in self._rows.values()]
         if len(soft.cuts) > KEPT_CUTS[1] * len(soft):
-            tightest = sorted(soft.cuts, key=lambda cut: -self._shares[cut].reduced_cost())
+            tightest = sorted(soft.cuts, key=lambda cut: -self._columns[cut].reduced_cost())
             soft.cuts = dict.fromkeys(tightest[: KEPT_CUTS[0] * len(soft)])
             self._start()
         return refusal
@@ -86,7 +87,8 @@ class Covering:
                 drawn.update(dict.fromkeys(cut, share * soft.largest))
                 loss += share * soft.largest
         loss -= sum(max(0, amount - int(soft.gains[member]) * DUAL_UNIT) for member, amount in drawn.items())
-        soft.bound = min(soft.bound, soft.ceiling + -loss // DUAL_UNIT)
+        if (bound := soft.ceiling + -loss // DUAL_UNIT) < soft.bound:
+            soft.bound, self.shares = bound, {cut: share for cut, share in shares.items() if share > 0}
 
 
 def violated_cuts(soft: SoftLabels, refusal: Array, rng: np.random.Generator, deadline: Deadline) -> int:

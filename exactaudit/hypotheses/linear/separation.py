@@ -3,6 +3,7 @@
 Floats propose, and integers decide.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from exactaudit.deadline import Deadline, spend
 from exactaudit.hypotheses.linear.geometry import Geometry
 from exactaudit.hypotheses.linear.least_squares import nearest_to_last_axis
 from exactaudit.problem.objective import Answers
+from exactaudit.problem.protocol import Cut
 
 LEAST_MARGIN = 1e-9
 WORKING_POINTS = 4_000
@@ -61,15 +63,23 @@ def _least_norm(geometry: Geometry, signs: Array, points: Array, priority: Array
 
 def radon_cut(geometry: Geometry, signs: Array, support: Array) -> Answers | None:
     """Labels that no halfspace gives, if the signed vectors of the support have a non-negative sum that is zero."""
-    if len(support) == 0:
-        return None
+    multipliers = radon_multipliers(geometry, signs, support) if len(support) else ()
+    return _labels(signs, np.array([point for point, _ in multipliers])) if multipliers else None
+
+
+def radon_multipliers(geometry: Geometry, signs: Array, support: Array) -> Cut:
+    """Those of that sum, each with its point's sign. Empty if there is none."""
     spend(30_000 + 40 * len(support) ** 3)
     basis, nullity = fmpz_mat((geometry.vectors[support] * signs[support, None]).T.tolist()).nullspace()
     for column in range(nullity):
         shares = [basis[row, column] for row in range(len(support))]
         if min(shares) >= 0 or max(shares) <= 0:
-            return _labels(signs, support[[share != 0 for share in shares]])
-    return None
+            sizes = [abs(int(share)) for share in shares]
+            common = math.gcd(*sizes)
+            return tuple(
+                (x, int(signs[x]) * size // common) for x, size in zip(support.tolist(), sizes, strict=True) if size
+            )
+    return ()
 
 
 def _labels(signs: Array, points: Array) -> Answers:

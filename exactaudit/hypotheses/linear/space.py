@@ -15,12 +15,15 @@ from exactaudit.hypotheses.linear.labels_only import LabelsOnly, exclude
 from exactaudit.hypotheses.linear.listing import list_halfspaces, most_labelings
 from exactaudit.hypotheses.linear.presolve import Presolver
 from exactaudit.hypotheses.linear.primal import Primal, quick_work
+from exactaudit.hypotheses.linear.proving import Prover
 from exactaudit.hypotheses.linear.sampling import sample_labels
 from exactaudit.hypotheses.linear.separation import separate
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Points
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer, Optimum
-from exactaudit.problem.protocol import Classifier, Encoding, Space
+from exactaudit.problem.protocol import Classifier, Encoding, Leaf, Space
+
+LISTED_STEPS = 30_000_000  # that the verifier takes some seconds for
 
 
 class LinearSpace(Space):
@@ -44,6 +47,12 @@ class LinearSpace(Space):
 
     def directions(self) -> Array:
         return self.geometry.directions
+
+    def needs_proofs(self) -> bool:
+        return most_labelings(self.geometry) * self.size * self.geometry.rank > LISTED_STEPS
+
+    def proof(self, objective: Objective, answers: Answers, most: int, deadline: Deadline) -> list[int | Leaf] | None:
+        return Prover(self.presolver, objective, most, deadline).tree(answers)
 
     def log_size(self) -> float:
         return math.log2(most_labelings(self.geometry))

@@ -22,6 +22,7 @@ class MinimumCuts:
     def __init__(self, order: Order) -> None:
         self.order, self.size = order, len(order.ranks)
         self.steps, self._shares = np.zeros((2, 0), np.int64), list(FIRST_SHARES)  # lows and highs
+        self.last_flow: tuple[Array, ...] = ()  # lows, highs and flows, which prove the last cut's bound
 
     def forced(self, answers: Answers, deadline: Deadline) -> tuple[Array, Array]:
         """Flags of the points that must be 1, and of those that must be 0."""
@@ -31,6 +32,7 @@ class MinimumCuts:
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
         with loading():
             from exactaudit.hypotheses.monotone.closure import best_closure
+        self.last_flow = ()
         ones, zeros = self.forced(answers, goal.deadline)
         if (ones & zeros).any():
             return NOTHING_FITS
@@ -48,6 +50,7 @@ class MinimumCuts:
                 lows, highs = self.steps[:, free[self.steps].all(axis=0)]
                 flows = np.append(flows, np.zeros(len(lows) - len(flows), gains.dtype))  # new steps come last
                 inside, gain = best_closure(gains, lows, highs, flows)
+                self.last_flow = lows, highs, flows
                 bound, outside = min(bound, base + gain), free & ~inside
                 # Only a gain that is taken and a loss that is avoided need to agree. The other points can follow them.
                 taken, avoided = inside & (gains > 0), outside & (gains < 0)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -9,14 +10,16 @@ from exactaudit import bits, exact, limits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
 from exactaudit.errors import TooLarge
+from exactaudit.hypotheses.direct import Search
 from exactaudit.hypotheses.monotone.optimizer import MinimumCuts
 from exactaudit.hypotheses.monotone.order import Order
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Numbers, Points
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer
-from exactaudit.problem.protocol import Classifier, Encoding, Space
+from exactaudit.problem.protocol import Classifier, Encoding, Leaf, Space
 
 KEPT_CONE_BITS = 1 << 29
+LISTED_POINTS = 16  # on more, the labelings may be too many for the verifier
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,9 @@ class Staircase(Classifier):
         ranks = np.array([_scale(*columns) for columns in zip(points.columns, self.corners.columns, strict=True)])
         is_corner = np.arange(ranks.shape[1]) >= points.size
         return Order(ranks, self.signs).closed(is_corner, True, Deadline())[: points.size]
+
+    def to_json(self) -> Any:
+        return self.corners.to_json()
 
     def __str__(self) -> str:
         notes = [
@@ -105,6 +111,18 @@ class MonotoneSpace(Space):
 
     def optimizer(self, solver: Solver) -> Optimizer | None:
         return self._direct if solver.automatic else None
+
+    def needs_proofs(self) -> bool:
+        return self.size > LISTED_POINTS
+
+    def proof(self, objective: Objective, answers: Answers, most: int, deadline: Deadline) -> list[int | Leaf] | None:
+        """One leaf, which is a flow. The answers enter as large gains, so that it also shows what they force."""
+        search = Search(objective, answers, Goal(deadline))
+        bound = self._direct.maximize(Objective(search.gains), Answers(), Goal(deadline, most + search.offset)).bound
+        if bound is None or bound > most + search.offset:
+            return None
+        steps = zip(*(each.tolist() for each in self._direct.last_flow), strict=True)
+        return [Leaf(1, [(((low, 1), (high, -1)), flow) for low, high, flow in steps if flow])]
 
     def contenders(
         self, objective: Objective, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline

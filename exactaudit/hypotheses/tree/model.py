@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,14 @@ class DecisionTree(Classifier):
             return np.where(points.columns[node.feature].at_least(node.threshold), walk(node.above), walk(node.below))
 
         return walk(self.root)
+
+    def to_json(self) -> Any:
+        def written(node: Split | int) -> Any:
+            if not isinstance(node, Split):
+                return int(node)
+            return [node.feature, str(node.threshold), written(node.below), written(node.above)]
+
+        return written(self.root)
 
     def __str__(self) -> str:
         def show(node: Split | int, nested: bool = True) -> str:

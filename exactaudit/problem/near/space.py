@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -41,9 +42,12 @@ class Excepted(Classifier):
     def predict(self, X: object) -> Array:
         return super().predict(X) if self.inputs else self.model.predict(X)
 
+    def to_json(self) -> Any:
+        return [self.model.to_json(), list(self.rows)]
+
     def __str__(self) -> str:
         where = self.flipped if self.inputs else f"the point of row {first_few(self.rows, 8)}"
-        return f"{self.model}, but flipped at {where}"
+        return f"{self.model}, but flipped at {where}" if self.places else str(self.model)
 
 
 class NearSpace(Space):
@@ -55,9 +59,7 @@ class NearSpace(Space):
         self._recent: deque[int] = deque(maxlen=RECENT)
 
     def _model(self, model: Classifier, exceptions: int) -> Classifier:
-        if not exceptions:
-            return model
-        places = np.array(list(bits.members(exceptions)))
+        places = np.array(list(bits.members(exceptions)), np.int64)
         flipped, rows = Points.of(self.points.columns, places), self._row_of_point[places]
         return Excepted(self.points.inputs, model, flipped, tuple(places.tolist()), tuple(rows.tolist()))
 
