@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from exactaudit.certificates.naming import written_class
 from exactaudit.certificates.solving import SolvingAgain
 from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.errors import InputError
@@ -82,6 +83,9 @@ def verify(
 
             data = upgraded(data, Writer(helper.oracle, deadline))
         claim, instance = check(data, budget, helper).claim, helper.instance
+        spelt = written_class(instance)
+        clear = all(spelt.get(key) == data["instance"]["class"].get(key) for key in ("falling", "free"))
+        reading.demand(clear, "the names of its features can be read in two ways")
     except (reading.Rejected, InputError) as error:
         return Verification(False, str(error), seconds=deadline.elapsed)
     except (OutOfTime, reading.OutOfTime):

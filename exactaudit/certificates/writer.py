@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from exactaudit import limits
 from exactaudit.certificates.bounds import BoundProver
+from exactaudit.certificates.naming import written_class
 from exactaudit.deadline import Deadline, OutOfTime, loading
 from exactaudit.errors import InputError, TooLarge
 from exactaudit.io import instance_file
@@ -39,7 +40,7 @@ class Writer:
         self.oracle, self.problem, self.deadline = oracle, oracle.problem, deadline
 
     def _document(self, kind: str, instance: Instance, labelings: Iterable[int]) -> dict[str, Any]:
-        written = instance_file.to_dict(instance)
+        written = instance_file.to_dict(instance) | {"class": written_class(instance)}
         models = [self._model(labeling, written["class"]["kind"] in CLASSES) for labeling in labelings]
         return {"format": 2, "kind": kind, "instance": written, "models": models}
 

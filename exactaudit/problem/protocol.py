@@ -202,6 +202,10 @@ class HypothesisClass(ABC):
         given = {each.name: getattr(self, each.name) for each in fields(self)}
         return {"kind": self.kind, **{name: value for name, value in given.items() if value is not None}}
 
+    def spelt_for(self, pool: Pool | None) -> dict[str, Any]:
+        """The same for a certificate, in which a feature's name must be exactly the pool's."""
+        return self.to_dict()
+
     def __str__(self) -> str:
         parameters = ",".join(f"{name}={value}" for name, value in self.to_dict().items() if name != "kind")
         return f"{self.kind}:{parameters}" if parameters else self.kind

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import suppress
 
 from .certificate import check
 from .reading import MEMORY, SECONDS, Budget, Helper, OutOfTime, Rejected, load
@@ -14,13 +15,18 @@ def main() -> int:
     parser.add_argument("--memory", type=int, default=MEMORY >> 20, metavar="MIB")
     arguments = parser.parse_args()
     budget = Budget(arguments.time_limit, arguments.memory << 20)
+    with suppress(ImportError, ValueError):  # where the system has it, this backs up the budget's own count
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (budget.memory + (64 << 20),) * 2)
     try:
         found = check(load(arguments.file, budget), budget, Helper())
-    except (Rejected, OutOfTime, OSError) as error:
-        print(ascii(f"Not valid: {error}")[1:-1])
+    except (Rejected, OutOfTime, OSError, MemoryError) as error:
+        print(f"Not valid: {str(error) or 'it passed the cap on memory'}")
         return 1
-    print(f"Valid: {found.claim}\nFor: {found.subject}".replace("≤", "<=").replace("μ", "mu").replace("ε", "epsilon"))
+    print(f"Valid: {found.claim}\nFor: {found.subject}")
     return 0
 
 
+sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
 sys.exit(main())

@@ -49,8 +49,9 @@ def check(data: Any, budget: Budget, helper: Helper) -> Checked:
     else:
         with about(name):
             low, high = check_expected(instance, data, labelings)
-    demand(low <= high, "the bounds cross")
-    return Checked(f"{name} = {low}" if low == high else f"{low} ≤ {name} ≤ {high}", _subject(instance))
+    with about("the claim"):
+        demand(low <= high, "the bounds cross")
+        return Checked(f"{name} = {low}" if low == high else f"{low} ≤ {name} ≤ {high}", _subject(instance))
 
 
 def _check_audit(instance: Instance, data: dict[str, Any], labelings: list[int], cuts: list[Any]) -> str:

@@ -1,7 +1,6 @@
 """The hypothesis classes. A labeling, or any set of points, is an integer whose bit i stands for point i."""
 
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
@@ -176,18 +175,13 @@ class Monotone(Class):
         super().__init__(points, given)
         self.above: list[Any] = [ge] * self.features
         for test, direction in ((le, "falling"), (eq, "free")):
-            for name in filter(str.strip, given.get(direction, "").split("|")):
-                wanted = (_plain(name), _plain(f"[{name.strip()}"))  # the inputs of a text column are [column=value]
-                named = [
-                    j
-                    for j, x in enumerate(points.names)
-                    if wanted[0] == _plain(x) or wanted[1] == _plain(x.partition("=")[0])
-                ]
-                clear = len({points.names[j].partition("=")[0] for j in named}) == 1
-                demand(
-                    clear and all(self.above[j] in (ge, test) for j in named), f"the {direction} features are unclear"
-                )
-                self.above = [test if j in named else each for j, each in enumerate(self.above)]
+            for name in given[direction].split("|") if direction in given else ():
+                points.budget.look()
+                named = [x == name or x.startswith(f"[{name}=") for x in points.names]
+                demand(any(named), f"the {direction} {name[:30]!r} is no feature")
+                for feature in members(mask(named)):
+                    demand(self.above[feature] in (ge, test), "a feature has two directions")
+                    self.above[feature] = test
         self.below = [{ge: le, le: ge, eq: eq}[test] for test in self.above]
 
     def _cone(self, corner: Iterable[Fraction], tests: list[Any]) -> int:
@@ -221,10 +215,6 @@ class Monotone(Class):
         (low, one), (high, zero) = cut
         pairs = zip(self.above, self.points.values[high], self.points.values[low], strict=True)
         return one > 0 > zero and all(test(a, b) for test, a, b in pairs)
-
-
-def _plain(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 class Linear(Class):
@@ -272,8 +262,12 @@ class Linear(Class):
     def forbids(self, cut: Cut) -> bool:
         """Radon's partition. Under any model, multiplier times (score − threshold) is at least 0 for the label 1, and
         above 0 for the label 0. But these sum to 0, and as the multipliers do too, some label is 0."""
-        terms = ([multiplier * value for value in (1, *self.points.values[point])] for point, multiplier in cut)
-        return not any(map(sum, zip(*terms, strict=True)))
+        values = self.points.values
+        for feature in range(self.features):
+            self.points.budget.look()
+            if sum(multiplier * values[point][feature] for point, multiplier in cut):
+                return False
+        return not sum(multiplier for _, multiplier in cut)
 
 
 class Scorecard(Linear):
@@ -312,6 +306,7 @@ class Additive(Linear):
     def forbids(self, cut: Cut) -> bool:
         sums = Counter[tuple[int, int]]()
         for point, multiplier in cut:
+            self.points.budget.look()
             sums.update(dict.fromkeys(enumerate(self.points.values[point]), multiplier))
         return not any(sums.values())
 

@@ -11,16 +11,16 @@ from .upper import Listed, leaves
 RECURSION_TARGETS = 1_000
 
 
-def _chances(written: Any) -> list[Fraction]:
+def _chances(instance: Instance, written: Any) -> list[Fraction]:
     chances = list(map(number, written))
-    numerators, scale = in_whole_numbers(chances)
+    numerators, scale = in_whole_numbers(chances, instance.budget)
     demand(sum(numerators) == scale and min(numerators) >= 0, "the chances do not sum to 1")
     return chances
 
 
 def _expected_queries(instance: Instance, listed: Listed, mixture: Any) -> dict[int, Fraction]:
     expected = dict.fromkeys(listed, Fraction(0))
-    for chance, (_, strategy) in zip(_chances(chance for chance, _ in mixture), mixture, strict=True):
+    for chance, (_, strategy) in zip(_chances(instance, (chance for chance, _ in mixture)), mixture, strict=True):
         for _, depth, _, _, some in leaves(instance, strategy, listed):
             demand(instance.settled(listed[each] for each in some), "a leaf of a strategy is not settled")
             expected |= {each: expected[each] + chance * depth for each in some}
@@ -32,7 +32,7 @@ def _least_mean(instance: Instance, listed: Listed, prior: dict[int, Fraction]) 
     labelings, memo = list(listed), dict[int, int]()
     if len(labelings) > RECURSION_TARGETS:
         raise TooMany
-    weights, scale = in_whole_numbers(prior.get(each, Fraction(0)) for each in labelings)
+    weights, scale = in_whole_numbers((prior.get(each, Fraction(0)) for each in labelings), instance.budget)
     columns = {mask(each >> point & 1 for each in labelings) for point in range(instance.size)}
 
     def total(alive: int, splits: set[int]) -> int:
@@ -66,7 +66,7 @@ def check_expected(instance: Instance, data: dict[str, Any], labelings: list[int
         demand(any(prior.values()), "the prior has no weight")
         achieved = sum(prior[each] * expected[each] for each in listed) / sum(prior.values())
     else:
-        prior, achieved = dict(zip(labelings, _chances(lower["prior"]), strict=True)), max(expected.values())
+        prior, achieved = dict(zip(labelings, _chances(instance, lower["prior"]), strict=True)), max(expected.values())
         demand(len(prior) == len(labelings), "a target is given twice")
     demand(achieved <= high, "the strategies do not achieve the upper bound")
     try:

@@ -27,26 +27,30 @@ def negated(factors: Factors) -> Factors:
     return tuple(-factor for factor in factors)
 
 
-def in_whole_numbers(values: Iterable[Fraction]) -> tuple[list[int], int]:
+def in_whole_numbers(values: Iterable[Fraction], budget: Budget) -> tuple[list[int], int]:
     """The numerators over the least common denominator, and that."""
     values, scale = list(values), 1
     for denominator in {value.denominator for value in values}:
         scale = math.lcm(scale, denominator)
-        demand(scale.bit_length() <= 100_000, "the numbers have too long a common denominator")
+        demand(scale.bit_length() <= 20_000, "the numbers have too long a common denominator")
+    budget.hold(len(values) * (40 + scale.bit_length() // 7))
     return [value.numerator * (scale // value.denominator) for value in values], scale
 
 
 class Sum:
     """A sum of rates is `constant` plus a labeling's *value* over `scale`. The value is a whole number."""
 
-    def __init__(self, constant: Fraction, slopes: Iterable[Fraction], given: dict[int, Fraction]) -> None:
+    def __init__(
+        self, constant: Fraction, slopes: Iterable[Fraction], given: dict[int, Fraction], budget: Budget
+    ) -> None:
         """It has a slope for each point, or else is given for each labeling."""
-        numerators, self.scale = in_whole_numbers(given.values() if given else slopes)
+        numerators, self.scale = in_whole_numbers(given.values() if given else slopes, budget)
         self.constant, self.given = constant, dict(zip(given, numerators, strict=False))
         self.slopes, self._digits = [] if given else numerators, Counter[int]()
         least = min(self.slopes, default=0)  # to be quick, the slopes are summed one binary digit at a time
         self._digits[(1 << len(self.slopes)) - 1] = least
         for digit in range((max(self.slopes, default=0) - least).bit_length()):
+            budget.look()
             self._digits[mask((slope - least) >> digit & 1 for slope in self.slopes)] += 1 << digit
 
     def value(self, labeling: int) -> int:
@@ -68,6 +72,9 @@ class Instance:
         demand(data["format"] in (1, 2), "its format is unknown")
         self.data, self.budget, self.helper, self.sum = data, budget, helper, cache(self._sum)
         self.pool = keys(data.get("pool", {}), "features feature_names group group_names weight label")
+        tables = [value for key, value in data["class"].items() if key in ("labelings", "mu", "prior")]
+        lists = [*tables, *self.pool.values(), *self.pool.get("features", ())]
+        demand(all(isinstance(each, list) for each in lists), "a list was expected")
         self._read_points(data["class"])
         self.exceptions = whole(data.get("exceptions", 0))
         self.ones, self.zeros = self.answers(data.get("answers", {}))
@@ -94,7 +101,9 @@ class Instance:
         elif maker:
             names = self.pool.get("feature_names") or [f"x{j}" for j in range(len(self.pool["features"][0]))]
             demand(names and all(len(row) == len(names) for row in self.pool["features"]), "the features are ragged")
-            cells, scale = in_whole_numbers(number(value) for row in self.pool["features"] for value in row)
+            cells, scale = in_whole_numbers(
+                (number(value) for row in self.pool["features"] for value in row), self.budget
+            )
             rows = [tuple(cells[start : start + len(names)]) for start in range(0, len(cells), len(names))]
         else:
             rows = [(row,) for row in range(len(self.pool["group"]))]
@@ -118,7 +127,7 @@ class Instance:
     def _read_rates(self, name: str) -> None:
         """A group with no weight under the metric has no rate."""
         groups, rows = [whole(each, 64) for each in self.pool["group"]], len(self.point_of_row)
-        weights = in_whole_numbers(map(number, self.pool.get("weight", [1] * rows)))[0]
+        weights = in_whole_numbers(map(number, self.pool.get("weight", [1] * rows)), self.budget)[0]
         demand(min(weights) >= 0, "a weight is negative")
         if name in METRICS:
             labels: list[Any] = [whole(y, 2) for y in self.pool.get("label", ())] or [None] * rows
@@ -147,8 +156,9 @@ class Instance:
         for factor, (base, shares) in () if self.mu else zip(factors, self.rates, strict=True):
             constant += factor * base
             for point, share in shares.items() if factor else ():
+                self.budget.look()
                 slopes[point] += factor * share
-        return Sum(constant, slopes, {labeling: factors[0] * mu for labeling, mu in self.mu.items()})
+        return Sum(constant, slopes, {labeling: factors[0] * mu for labeling, mu in self.mu.items()}, self.budget)
 
     def _read_question(self) -> None:
         """Each hypothesis has some scores. Two *conflict* if they differ by more than a score's tolerance."""
@@ -167,7 +177,7 @@ class Instance:
         """No gap is beyond the threshold, or no rate is below the ratio times another."""
         if "threshold" in limits:
             return [(side, limits["threshold"] + margin) for gap in self.gaps for side in (gap, negated(gap))]
-        demand(not (limits and self.mu), "a ratio needs rates")
+        demand(not limits or (self.rates and limits["ratio"] <= 1), "a ratio needs rates, and must be at most 1")
         share, ordered = limits.get("ratio", 0) - margin, [*self.pairs, *(pair[::-1] for pair in self.pairs)]
         return [(self.factors({high: share, low: -1}), Fraction(0)) for high, low in ordered if share > 0]
 

@@ -10,6 +10,7 @@ from typing import Any
 
 FILE_BYTES, MEMORY, SECONDS = 1 << 29, 4 << 30, 600.0
 MOST_LISTED, PATIENCE = 2_500_000, 200_000_000  # labelings in one list, and steps of about 0.2 µs for all lists
+PARSED_BYTES = {b",": 40, b"[": 80, b'"': 30, b"{": 240}  # what each takes once the file is parsed
 NUMBER = re.compile(r"-?\d{1,4000}(/[1-9]\d{0,3999}|(\.\d{1,400})?([eE][-+]?\d{1,3})?)", re.ASCII)
 
 
@@ -100,10 +101,10 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def load(path: Any, budget: Budget) -> Any:
     """A decimal stays text, so that it is never rounded."""
     with open(path, "rb") as file:
-        data = file.read(FILE_BYTES + 1)
-    demand(len(data) <= FILE_BYTES, f"the file is past the limit of {FILE_BYTES >> 20} MiB")
-    budget.hold(
-        2 * len(data) + sum(size * data.count(mark) for mark, size in zip(b',["{', (40, 80, 30, 240), strict=True))
-    )
+        data = bytearray()
+        while chunk := file.read(1 << 24):
+            demand(len(data) + len(chunk) <= FILE_BYTES, f"the file is past the limit of {FILE_BYTES >> 20} MiB")
+            budget.hold(2 * len(chunk) + sum(size * chunk.count(mark) for mark, size in PARSED_BYTES.items()))
+            data += chunk
     with about("the file"):
         return json.loads(data, parse_float=str, parse_constant=str, object_pairs_hook=_object)

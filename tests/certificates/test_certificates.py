@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import referee
 from cases import CLASSES, QUESTIONS, SHAPES, Asked, epsilons, pool_case, table_instance, tables
@@ -157,6 +158,26 @@ def test_a_class_of_your_own_is_solved_again(written, checked, cli, path):
     assert "not in the class" in checked(data, hypotheses=Cuts).reason
 
 
+def test_a_class_of_your_own_cannot_pass_for_a_built_in_one(written, checked):
+    class Deep(ea.Stumps):
+        def on(self, points):
+            return ea.Tree(2).on(points)
+
+    instance = ea.load("tree-2-12", hypotheses="stumps")
+    assert "built-in kind" in checked(written(ea.cost(instance, certify=True)), hypotheses=Deep()).reason
+    with pytest.raises(ea.InputError, match="built-in kind"):
+        written(ea.cost(instance.replace(hypotheses=Deep()), certify=True))
+
+
+def test_monotone_features_are_named_as_the_pool_spells_them(written, checked):
+    X = pd.DataFrame({"Owner\u2019s debt": [1, 2, 3, 2], "m2": [0, 1, 1, 2], "m²": [3, 1, 2, 0], "k=v": list("abca")})
+    spec = ea.Monotone(falling=["owner's debt", "m2"], free="K=V")
+    data = written(ea.cost(ea.from_data(X, sensitive_features=[0, 1, 0, 1], hypotheses=spec, epsilon=0), certify=True))
+    assert halves(checked(data)) == OUTRIGHT and data["instance"]["class"]["free"] == "k=v"
+    data["instance"]["pool"]["feature_names"][2] = "M2"
+    assert "read in two ways" in checked(data).reason
+
+
 def test_a_metric_of_your_own_is_taken_on_trust(written, checked, monkeypatch):
     monkeypatch.setitem(ea.METRICS, "rejection", ea.Metric("h = 0", lambda h, _: h == 0, needs_labels=False))
     data = written(ea.cost(ea.load("stumps-30", metric="rejection"), certify=True))
@@ -170,10 +191,10 @@ def test_stored_certificates_verify_and_a_copy_of_the_verifier_alone_checks_them
     shutil.copytree(Path(verifier.__file__).parent, tmp_path / "verifier")
 
     def alone(file):
-        command = [sys.executable, "-S", "-E", "-m", "verifier", file]
-        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        command = [sys.executable, "-S", "-E", "-Xutf8", "-m", "verifier", file]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=False)
 
-    assert (run := alone("new.json")).returncode == 0 and found.claim.split()[-1].replace("ε", "epsilon") in run.stdout
+    assert (run := alone("new.json")).returncode == 0 and found.claim.split()[-1] in run.stdout
     (tmp_path / "cut.json").write_text((tmp_path / "new.json").read_text()[:-9])
     assert (run := alone("cut.json")).returncode == 1 and run.stdout.startswith("Not valid") and not run.stderr
     assert alone(STORED / name).returncode == (json.loads((STORED / name).read_text())["format"] == 1)

@@ -217,6 +217,7 @@ def test_a_malformed_or_cyclic_file_gets_exit_code_1_and_a_cause(cli, path):
         text.replace('"epsilon":"0"', '"epsilon":"0","epsilon":"9"'): "given twice",
         text.replace('"epsilon":"0"', '"epsilon":"0","tolerance":9'): "'tolerance' is unknown",
         text.replace('"format":2', '"format":3'): "format",
+        json.dumps(data | {"instance": data["instance"] | {"class": {"kind": "table", "labelings": "01"}}}): "a list",
         json.dumps(cyclic): "does not come before it",
     }.items():
         path.write_text(damaged)
@@ -227,6 +228,9 @@ def test_a_malformed_or_cyclic_file_gets_exit_code_1_and_a_cause(cli, path):
 def test_the_caps_on_size_memory_and_time(written, checked, path, monkeypatch):
     data = written(ea.cost(ea.load("stumps-30"), certify=True))
     assert "cap on memory" in checked(data | {"models": [[]] * 100_000}, memory="8MiB").reason
+    long = [[f"1/{10**390 + step}", 0] for step in range(7)] + [[step, 1] for step in range(20_000)]
+    instance = data["instance"] | {"pool": {"features": long, "group": [0] * len(long)}}
+    assert "cap on memory" in checked(data | {"instance": instance}, memory="16MiB").reason
     assert checked(data, time_limit=0).valid is None
     monkeypatch.setattr(reading, "FILE_BYTES", 1000)
     assert "past the limit" in checked(data).reason

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
+
+import numpy as np
 
 from exactaudit.errors import InputError, near_matches
 from exactaudit.hypotheses.monotone.space import MonotoneSpace
 from exactaudit.problem.features import Input, Points
+from exactaudit.problem.pool import Pool
 from exactaudit.problem.protocol import HypothesisClass, Space
 from exactaudit.spelling import key
 
@@ -30,11 +33,23 @@ class Monotone(HypothesisClass):
             names = "|".join(map(str, given)) if isinstance(given, list | tuple) else given
             object.__setattr__(self, direction, None if names in (None, "") else str(names))
 
+    def _names(self, direction: str) -> list[str]:
+        return list(filter(str.strip, (getattr(self, direction) or "").split("|")))
+
+    def spelt_for(self, pool: Pool | None) -> dict[str, Any]:
+        inputs, written = Points.of(pool.features, np.arange(1)).inputs if pool else (), {"kind": self.kind}
+        for direction in SIGNS:
+            if spellings := [
+                found for name in self._names(direction) for one in inputs if (found := _spelling(one, name))
+            ]:
+                written[direction] = "|".join(dict.fromkeys(spellings))
+        return written
+
     def on(self, points: Points) -> Space:
         signs: dict[int, int] = {}
         for direction, sign in SIGNS.items():
-            for name in filter(str.strip, (getattr(self, direction) or "").split("|")):
-                if not (places := [place for place, each in enumerate(points.inputs) if _is_named(each, name)]):
+            for name in self._names(direction):
+                if not (places := [place for place, each in enumerate(points.inputs) if _spelling(each, name)]):
                     columns = dict.fromkeys(each.column for each in points.inputs)
                     raise InputError(f"monotone: the {direction} {name!r} is no feature; {near_matches(name, columns)}")
                 if any(signs.setdefault(place, sign) != sign for place in places):
@@ -48,6 +63,8 @@ class Monotone(HypothesisClass):
         return MonotoneSpace(points, tuple(signs.get(place, 1) for place in range(len(points.inputs))))
 
 
-def _is_named(one: Input, name: str) -> bool:
-    """An instance file holds a text column as inputs with names such as `[town=Pau]`."""
-    return key(one.column) == key(name) or key(one.column.partition("=")[0]) == key(f"[{name.strip()}")
+def _spelling(one: Input, name: str) -> str | None:
+    """The name as this input spells it. An instance file holds a text column as inputs such as `[town=Pau]`."""
+    text = str(one)
+    columns = [text[1:end] for end, mark in enumerate(text) if mark == "=" and text[0] == "["]
+    return next((each for each in (text, *columns) if key(each) == key(name)), None)
