@@ -1,17 +1,21 @@
 """The auditors that follow an optimal strategy: for the worst case, for the mean, or with coins."""
 
+import logging
+import math
 from abc import abstractmethod
 from collections import deque
 from fractions import Fraction
 
 from exactaudit.auditors.protocol import Auditor
+from exactaudit.deadline import OutOfTime
 from exactaudit.minimax.average.result import search_for
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
-from exactaudit.minimax.tree import LEAF, Node
+from exactaudit.minimax.tree import LEAF, Checklist, Node
 from exactaudit.problem.objective import Answers
 
 MOST_VISITED = 10_000
+PLANNING_SHARE = 0.5  # of a time limit
 
 
 class Following(Auditor):
@@ -56,7 +60,14 @@ class MeanAuditor(Following):
     def mixture(self, answers: Answers) -> list[tuple[Fraction, Node]]:
         """From the instance's own answers, so that an audit that resumes with its seed goes on with its strategy."""
         search = search_for(self.objective)(self.oracle, self.context.problem.answers, Settings())
-        search.run(self.context.deadline)
+        try:
+            search.run(self.context.deadline.within(math.inf, PLANNING_SHARE))
+        except OutOfTime:
+            if isinstance(search.mixture[0][1], Checklist):
+                raise
+            logging.getLogger("exactaudit").warning(
+                "The %s optimum did not close; following the best so far.", self.objective
+            )
         return search.mixture
 
 

@@ -1,6 +1,5 @@
 """An auditor's queries over every target in the class."""
 
-from collections import Counter
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from exactaudit import bits, exact
+from exactaudit import bits
 from exactaudit.auditors import DEFAULT_AUDITOR, find_auditor
 from exactaudit.auditors.loop import next_points
 from exactaudit.auditors.protocol import Auditor, AuditorFactory, Context
@@ -53,7 +52,7 @@ class Evaluation:
         return dict(jsonable(vars(self)))
 
     def __str__(self) -> str:
-        over = f"{'all' if self.exhaustive else 'a sample of'} {self.targets:,} targets"
+        over = f"{'all' if self.exhaustive else 'a sample of'} {counted(self.targets, 'target')}"
         over += f" and {counted(self.seeds, 'seed')}" if self.seeds else ""
         lines = [
             f"{self.auditor}: at worst {self.worst} queries, {float(self.mean):.2f} on average, "
@@ -62,8 +61,9 @@ class Evaluation:
         if self.least_mean:
             lines.append(f"Its mean is {show_rounded(self.mean)}, and the least mean is {show_ends(*self.least_mean)}.")
         if self.randomized:
+            which = "Its worst target" if self.exhaustive else "The worst of those"
             lines.append(
-                f"Its worst target takes {show_rounded(self.worst_target)} on average over "
+                f"{which} takes {show_rounded(self.worst_target)} on average over "
                 f"{'those seeds' if self.seeds else 'its coins'}, and the optimum is {show_ends(*self.randomized)}."
             )
         return "\n".join(lines)
@@ -139,11 +139,10 @@ def _chosen(oracle: Oracle, count: int | None, rng: np.random.Generator) -> tupl
     """Targets with their weights in the mean, and whether they are all."""
     assert oracle.listing is not None
     everyone = bits.row_masks(rows := oracle.listing.select(oracle.problem.answers)[0])
-    prior, exhaustive = oracle.problem.prior(rows), count is None or count >= len(rows)
-    if exhaustive or exact.width(prior) == 0:
-        return {everyone[each]: int(prior[each]) for each in rng.permutation(len(rows))[:count]}, exhaustive
-    drawn = rng.choice(len(rows), count or 0, p=exact.quotients(prior, int(prior.sum())))
-    return Counter(everyone[each] for each in drawn), False
+    prior, chosen = oracle.problem.prior(rows), rng.permutation(len(rows))[:count]
+    if not prior[chosen].any():
+        chosen[0] = prior.argmax()
+    return {everyone[each]: int(prior[each]) for each in chosen}, len(chosen) == len(rows)
 
 
 def _endings(auditor: Auditor, start: Answers, labelings: list[int]) -> Iterator[tuple[Auditor, int, list[int]]]:

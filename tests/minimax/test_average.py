@@ -221,6 +221,19 @@ def test_the_optimal_auditors_achieve_their_optima():
             assert result.status == "certified" and abs(result.estimate - mus[h]) <= instance.epsilon
 
 
+def test_under_a_time_limit_the_mean_auditor_follows_its_best_strategy_so_far(monkeypatch):
+    monkeypatch.setattr("exactaudit.auditors.minimax.PLANNING_SHARE", 0.001)
+    result = ea.audit(ea.load("stumps-300"), [0] * 300, auditor="mean", time_limit=900, spot_checks=0)
+    assert result.status == "certified" and result.queries < 30
+
+
+def test_a_mean_that_cost_cannot_help_does_not_walk_its_checklist(monkeypatch):
+    monkeypatch.setattr("exactaudit.minimax.average.optimum.COST_WORK", 0)
+    monkeypatch.setattr("exactaudit.minimax.average.optimum.QUICK_WORK", 0)
+    monkeypatch.delattr("exactaudit.minimax.average.targets.Targets.queries")
+    assert ea.cost(ea.load("stumps-30"), objective="mean").cost == Fraction(137, 27)
+
+
 def test_the_randomized_auditor_draws_by_its_seed():
     majority = boolean(lambda x: sum(x) > 1, 3)
     asked = [ea.audit(majority, [0, 0, 1], auditor="randomized", random_state=seed).queries for seed in range(12)]

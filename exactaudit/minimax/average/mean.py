@@ -21,6 +21,7 @@ FIRST_WORK, LONGEST_WORK = 0.25, 2.0  # of a round. From the latter on, they gro
 # to the second figure once that has decided one of its second queries, and so may well end.
 SIDE_SHARES = 0.5, 0.05
 RUNGS = 16  # by which the bound is raised, for each query
+OTHER_BYTES, TARGET_BYTES = 50 << 20, 500  # for the libraries, and for the list and the stacks
 BAND_BITS = 20  # a subset that is lighter than the whole by so many bits has its weights rounded less
 
 
@@ -29,7 +30,8 @@ class LeastMean:
 
     def __init__(self, targets: Targets, weights: Array, room: int) -> None:
         """The targets are not settled, and some weight is above 0."""
-        self.targets, self.weights, self.room = targets, weights, room
+        self.targets, self.weights = targets, weights
+        self.room = max(0, room - OTHER_BYTES - targets.count * (TARGET_BYTES + targets.problem.size))  # for the memos
         self.mass = self.lower = int(weights.sum())
         self.upper = self.mass * len(targets.points) + 1
         self.strategy: Node | None = None
@@ -66,7 +68,7 @@ class LeastMean:
         if (shift, breadth) not in self._searches:
             rounded = self.weights >> shift
             weights = np.where(rounded < 1 << self._bits, rounded, 0).astype(np.int64)
-            room = self.room if (shift, breadth) == (self._shift, INFINITE) else self.room // 8
+            room = self.room // 16 * (14 if (shift, breadth) == (self._shift, INFINITE) else 1)
             self._searches[shift, breadth] = MeanSearch(self.targets, weights, room, breadth)
         return self._searches[shift, breadth]
 
@@ -128,10 +130,10 @@ class LeastMean:
         if first is not None or not (mass and shift):
             return [best]
         # Rounding takes less than 1 from each weight. So the rounded total of the truly best strategy is below this:
-        room = total + len(subset.members) * len(self.targets.points) - int(search.weights[subset.members].sum())
+        reach = total + len(subset.members) * len(self.targets.points) - int(search.weights[subset.members].sum())
         near = []
         for query in self.targets.splitting(subset):
-            left = room
+            left = reach
             for side in self.targets.sides(subset, query):
                 left -= search.solve(side, left, clock)[0] if left > 0 else 0
             near += [query] * (left > 0)
@@ -141,5 +143,5 @@ class LeastMean:
     def _unweighted(self) -> MeanSearch:
         """Targets of no weight must be settled too, and any strategy will do for them."""
         if (key := (-1, 1)) not in self._searches:
-            self._searches[key] = MeanSearch(self.targets, np.ones(self.targets.count, np.int64), self.room // 8, 1)
+            self._searches[key] = MeanSearch(self.targets, np.ones(self.targets.count, np.int64), self.room // 16, 1)
         return self._searches[key]

@@ -12,7 +12,7 @@ from exactaudit.errors import Fault
 from exactaudit.minimax.average.targets import Targets
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax, checklist_for_any_class
-from exactaudit.minimax.tree import LEAF, Node
+from exactaudit.minimax.tree import LEAF, Checklist, Node
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.objective import Answers
 
@@ -58,6 +58,7 @@ class Expected(ABC):
 
     def _strategy_for_cost(self, deadline: Deadline) -> Node:
         """Where the other searches are hopeless, none of their strategies is as good."""
+        deadline.check()
         search = Minimax(self.oracle, self.answers, self.settings)
         with suppress(OutOfTime):
             search.run(deadline.within(COST_WORK, 0.25))
@@ -94,8 +95,8 @@ class Mean(Expected):
             with suppress(OutOfTime):
                 search.run(deadline.within(QUICK_WORK), report)
             if search.lower < search.upper:
-                strategy = self._strategy_for_cost(deadline)
-                search.offer(int(exact.product(weights, targets.queries(strategy))), strategy)
+                if not isinstance(strategy := self._strategy_for_cost(deadline), Checklist):
+                    search.offer(int(exact.product(weights, targets.queries(strategy, deadline))), strategy)
                 search.run(deadline, report)
         finally:
             report()

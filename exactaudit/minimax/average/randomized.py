@@ -61,7 +61,7 @@ class Randomized(Expected):
         first = self._least_mean(uniform := np.ones(len(self._kept), np.int64))
         first.try_breadth(1, deadline)
         assert first.strategy is not None
-        self._strategies, self._mixing = [first.strategy], Mixing(self._doubled(first.strategy))
+        self._strategies, self._mixing = [first.strategy], Mixing(self._doubled(first.strategy, deadline))
         try:
             self._answer(uniform, None, deadline.within(QUICK_WORK))
         except OutOfTime:
@@ -94,9 +94,9 @@ class Randomized(Expected):
                 self._mix(chances)
                 self._answer(prior, None, deadline)
 
-    def _doubled(self, strategy: Node) -> Array:
+    def _doubled(self, strategy: Node, deadline: Deadline) -> Array:
         """[row] the queries of a target and of its image."""
-        queries = self.targets.queries(strategy)
+        queries = self.targets.queries(strategy, deadline.clock_only())
         return (queries + queries[self._images])[self._kept]
 
     def _mix(self, weights: Array) -> None:
@@ -133,7 +133,7 @@ class Randomized(Expected):
         search = self._least_mean(prior)
         best = int((self._mixing.queries @ exact.quotients(prior, int(prior.max()))).argmin())
         known = self._strategies[best]
-        search.offer(int(exact.product(search.weights, self.targets.queries(known))), known)
+        search.offer(int(exact.product(search.weights, self.targets.queries(known, deadline))), known)
         try:
             search.run(deadline) if breadth is None else search.try_breadth(breadth, deadline)
         finally:
@@ -144,6 +144,6 @@ class Randomized(Expected):
                 self.rests_on = None
         if search.strategy is known or search.strategy is None:
             return self._mixing.queries[best]
+        self._mixing.add(found := self._doubled(search.strategy, deadline))
         self._strategies.append(search.strategy)
-        self._mixing.add(found := self._doubled(search.strategy))
         return found

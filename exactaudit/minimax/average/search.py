@@ -13,6 +13,7 @@ from exactaudit.minimax.average.targets import Subset, Targets
 
 SLICE_TICKS = 20_000_000  # between looks at the deadline and at Ctrl-C
 FIRST_LEVELS, FIRST_ENTRIES = 24, 1 << 12
+LEAST_ROOM = 1 << 20
 
 
 class MeanSearch:
@@ -20,7 +21,7 @@ class MeanSearch:
 
     def __init__(self, targets: Targets, weights: Array, room: int, breadth: int = INFINITE) -> None:
         """A subset's weight times the number of queries must stay below 2⁶¹."""
-        self.targets, self.weights, self.room, self.breadth = targets, weights, room, breadth
+        self.targets, self.weights, self.room, self.breadth = targets, weights, max(room, LEAST_ROOM), breadth
         keys, mirror = default_rng(0).integers(1 << 62, size=targets.count), targets.mirror
         mirrored = mirror is not None and bool((weights[mirror] == weights).all())
         keys = keys - keys[mirror] if mirrored else keys

@@ -7,7 +7,7 @@ import numpy as np
 
 from exactaudit import bits, exact, limits
 from exactaudit.bits import Array
-from exactaudit.deadline import loading, spend
+from exactaudit.deadline import Deadline, loading, spend
 from exactaudit.errors import TooLarge
 from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.problem.problem import Problem
@@ -89,10 +89,11 @@ class Targets:
         pairs = zip(self.scores.T, self.scores[mirror].T, strict=True)
         return mirror if all((one == other).all() or exact.width(one + other) == 0 for one, other in pairs) else None
 
-    def queries(self, strategy: Node) -> Array:
+    def queries(self, strategy: Node, deadline: Deadline) -> Array:
         """[target] how many the strategy asks of it."""
         asked, stack = np.zeros(self.count, np.int64), [(strategy, self.everyone.members, 0)]
         while stack:
+            deadline.check()
             node, members, depth = stack.pop()
             spend(5_000 + 10 * len(members))
             if node is LEAF:
