@@ -39,12 +39,11 @@ class Targets:
 
     @cached_property
     def places(self) -> tuple[Array, Array]:
-        """[axis, target] its place in the order of that axis, and the first later place that conflicts with it."""
+        """[axis, target] the first place of its score in the order of that axis, and the first place in conflict."""
         ranks, beyond = np.empty((2, *self.scores.T.shape), np.int32)
         for axis, (values, tolerance) in enumerate(zip(self.scores.T, self.tolerances, strict=True)):
-            order = np.argsort(values, kind="stable")
-            ranks[axis, order] = self.everyone.members
-            beyond[axis] = np.searchsorted(values[order], values + min(tolerance, exact.width(values)), "right")
+            ranks[axis] = np.searchsorted(ordered := np.sort(values), values)
+            beyond[axis] = np.searchsorted(ordered, values + min(tolerance, exact.width(values)), "right")
         return ranks, beyond
 
     def settled(self, subset: Subset) -> bool:

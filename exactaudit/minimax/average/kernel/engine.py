@@ -7,8 +7,8 @@ from exactaudit.bits import Array
 from exactaudit.compiling import at, compiled, inlined
 from exactaudit.minimax.average.kernel import state
 from exactaudit.minimax.average.kernel.memo import recall, slot_of, store
-from exactaudit.minimax.average.kernel.rules import estimate, parts_bound, subset_bound, window_bound
-from exactaudit.minimax.average.kernel.splits import ONE, is_settled, list_side, list_splits, weigh_sides, write_columns
+from exactaudit.minimax.average.kernel.rules import estimate, fill_windows, parts_bound, subset_bound, window_bound
+from exactaudit.minimax.average.kernel.splits import ONE, is_settled, list_splits, weigh_sides, write_columns
 from exactaudit.minimax.average.kernel.state import (
     ASKED,
     BEST,
@@ -64,17 +64,27 @@ def _bound_sides(table: Table, stack: Stack, scratch: Scratch, memo: Array, leve
 
 
 @inlined
-def _order_choices(table: Table, stack: Stack, scratch: Scratch, level: int) -> None:
-    """Give the window bound to those sides that nothing is known of. Then sort the queries that are left."""
+def _bound_by_windows(table: Table, stack: Stack, scratch: Scratch, level: int, heavier: bool) -> None:
+    """The heavier or the lighter side of each query that is left, if nothing is known of it."""
+    frame, all_sides, lanes = stack.frames[at(level)], stack.sides[at(level)], 0
+    for place in range(frame[LIVE]):
+        sides = all_sides[place]
+        answer = int((sides[1, MASS] > sides[0, MASS]) == heavier)
+        scratch.lanes[at(lanes)] = 2 * place + answer
+        lanes += sides[answer, ESTIMATE] == NONE and _total(frame, sides) < frame[BUDGET]
+        if lanes == len(scratch.lanes) or (lanes and place == frame[LIVE] - 1):
+            shift = fill_windows(table, stack, scratch, level, lanes)
+            for lane in range(lanes):
+                side = all_sides[at(scratch.lanes[lane] >> 1), scratch.lanes[lane] & 1]
+                side[BOUND] = max(side[MASS], window_bound(scratch, lane) << shift)
+            lanes = 0
+
+
+@inlined
+def _order_choices(stack: Stack, level: int) -> None:
     frame, order, all_sides = stack.frames[at(level)], stack.order[at(level)], stack.sides[at(level)]
     for place in range(frame[LIVE]):
         sides = all_sides[place]
-        for answer in range(2):
-            side = sides[answer]
-            if side[ESTIMATE] == NONE and _total(frame, sides) < frame[BUDGET]:
-                members = scratch.side[: list_side(stack, scratch, level, place, answer)]
-                side[BOUND] = max(side[MASS], window_bound(table, members, side[MASS], scratch))
-                stack.registers[TICKS] += 40 + 6 * side[COUNT]
         if _total(frame, sides) >= frame[BUDGET]:
             frame[LEAST] = min(frame[LEAST], _total(frame, sides))
             continue
@@ -103,7 +113,9 @@ def _open(table: Table, stack: Stack, scratch: Scratch, memo: Array, level: int)
         weigh_sides(table, stack, scratch, level)
         _bound_sides(table, stack, scratch, memo, level)
     if frame[BOUND] < frame[BUDGET]:
-        _order_choices(table, stack, scratch, level)
+        for heavier in (True, False):
+            _bound_by_windows(table, stack, scratch, level, heavier)
+        _order_choices(stack, level)
 
 
 @inlined

@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
+
 from exactaudit.bits import Array
-from exactaudit.compiling import at, inlined
+from exactaudit.compiling import at, highest_bit, inlined
 from exactaudit.minimax.average.kernel.splits import ZERO, side_word
 from exactaudit.minimax.average.kernel.state import (
     BEST,
@@ -52,17 +54,39 @@ def subset_bound(stack: Stack, level: int, place: int, answer: int) -> int:
 
 
 @inlined
-def _most_held(table: Table, members: Array, held: Array) -> None:
-    """Set held[i, k] to the most mass that k windows on the first axis can hold, of the members from the i-th on."""
-    beyond, weights, end, inside = table.beyond[0], table.weights, len(members), 0
-    for windows in range(WINDOWS + 1):
-        held[at(end), windows] = 0
-    for start in range(len(members) - 1, -1, -1):
-        inside += weights[at(members[at(start)])]
-        while members[at(end - 1)] >= beyond[at(members[at(start)])]:
-            end, inside = end - 1, inside - weights[at(members[at(end - 1)])]
-        for windows in range(WINDOWS):
-            held[at(start), windows + 1] = max(held[at(start + 1), windows + 1], inside + held[at(end), windows])
+def fill_windows(table: Table, stack: Stack, scratch: Scratch, level: int, lanes: int) -> int:
+    """For each side in `lanes`, set held[i, k] to the most mass that k windows on the first axis can hold of its
+    members from the i-th on, and held[i, 0] to all their mass. Of members with one score, only the first gets a row.
+
+    The sides share the node's windows, and so are worked out together in vector instructions. For those the weights are
+    rounded down to 32 bits, by the shift that is returned.
+    """
+    frame, members, held, words = stack.frames[at(level)], stack.members[at(level)], scratch.held, scratch.words
+    end = last = count = frame[COUNT]
+    masses, inside, shift = scratch.sums[0], scratch.sums[1], max(0, highest_bit(at(frame[MASS])) - 29)
+    held[at(count)], masses[:] = 0, 0
+    for start in range(count - 1, -1, -1):
+        for lane in range(lanes if start == count - 1 or start & 31 == 31 else 0):
+            place, answer = scratch.lanes[lane] >> 1, scratch.lanes[lane] & 1
+            words[lane] = side_word(stack.splits[at(level)], place, answer, count, start >> 6) >> at(start & 32)
+        weight, bit = np.int32(table.weights[at(members[start])] >> shift), np.uint32(1 << (start & 31))
+        for lane in range(lanes):
+            masses[lane] += weight if words[lane] & bit else np.int32(0)
+        if start and table.ranks[0, at(members[start - 1])] == table.ranks[0, at(members[start])]:
+            continue
+        while members[at(end - 1)] >= table.beyond[0, at(members[start])]:
+            end -= 1
+        own, later, far, last = held[at(start)], held[at(last)], held[at(end)], start
+        for lane in range(lanes):
+            own[0, lane], inside[lane] = masses[lane], masses[lane] - far[0, lane]
+        for lane in range(lanes):
+            own[1, lane] = max(later[1, lane], inside[lane])
+        for windows in range(2, WINDOWS + 1):
+            for lane in range(lanes):
+                own[windows, lane] = max(later[windows, lane], np.int32(inside[lane] + far[windows - 1, lane]))
+        stack.registers[TICKS] += 25
+    stack.registers[TICKS] += 8 * count + 60 * lanes
+    return shift
 
 
 @inlined
@@ -80,20 +104,19 @@ def _huffman_total(masses: Array, leaves: int) -> int:
 
 
 @inlined
-def window_bound(table: Table, members: Array, mass: int, scratch: Scratch) -> int:
+def window_bound(scratch: Scratch, lane: int) -> int:
     """Huffman's total for the most uneven leaves that the windows allow.
 
     Sound because a leaf lies within a window, so no k leaves hold more than k windows can, and Huffman's total only
     falls as mass moves to heavier leaves. Each further window adds no more than the one before.
     """
-    _most_held(table, members, scratch.held)
-    held, leaves, count = scratch.held[0], scratch.leaves, 0
-    if held[WINDOWS] < mass:
-        step, rest = held[WINDOWS] - held[WINDOWS - 1], mass - held[WINDOWS] - 1
+    held, leaves, count = scratch.held[0, :, lane], scratch.leaves, 0
+    if held[WINDOWS] < held[0]:
+        step, rest = held[WINDOWS] - held[WINDOWS - 1], held[0] - held[WINDOWS] - 1
         count, leaves[0] = rest // step + 1, rest % step + 1
         leaves[1:count] = step
     for windows in range(WINDOWS, 0, -1):
-        leaves[at(count)] = held[windows] - held[windows - 1]
+        leaves[at(count)] = held[windows] - (held[windows - 1] if windows > 1 else 0)
         count += leaves[at(count)] > 0
     return _huffman_total(leaves, count)
 

@@ -25,7 +25,8 @@ ESTIMATE = 5  # for the side of a query
 # `CHOICES` are worth a search. The `NEXT` of those has been `ASKED` about so many times. It is NONE in a new frame.
 BUDGET, LEAST, LIVE, CHOICES, NEXT, ASKED = range(5, 11)
 
-WINDOWS = 8  # whose masses the window bound works out. More give a better bound, and take longer
+WINDOWS = 6  # whose masses the window bound works out. More give a better bound, and take longer
+LANES, LANE_MEMBERS = 64, 1 << 19  # the most sides whose windows are worked out together, and that times hypotheses
 MEMO_PATH = 20  # literals, which fill an entry up to one cache line
 _FIELDS = {"key": "i8", "bound": "i8", "count": "i4", "best": "i2", "length": "i2", "path": f"{MEMO_PATH}u2"}
 ENTRY = np.dtype(list(_FIELDS.items()))
@@ -35,7 +36,7 @@ class Table(NamedTuple):
     """The hypotheses, sorted on the first axis. A *literal* is 2·query + answer."""
 
     answers: Array  # [hypothesis, word] a bit for each query
-    ranks: Array  # [axis, hypothesis] its place in the order of that axis
+    ranks: Array  # [axis, hypothesis] the first place of its score in the order of that axis
     beyond: Array  # [axis, hypothesis] the first later place that conflicts with it
     weights: Array
     keys: Array  # random numbers, whose sum over a set says where in the memo to look for it
@@ -63,7 +64,10 @@ class Scratch(NamedTuple):
     keys: Array
     seen: Array  # a hash table of the splits
     side: Array  # the hypotheses of one side
-    held: Array  # for `window_bound`
+    lanes: Array  # sides whose windows are worked out together, each as 2·(place in `live`) + answer
+    words: Array  # [lane] 32 of its members
+    sums: Array  # two for each lane
+    held: Array  # [member, windows, lane]
     leaves: Array
 
 
@@ -85,8 +89,10 @@ def new_scratch(count: int, queries: int) -> Scratch:
     columns = np.empty(((count + 63) // 64, (queries + 63) // 64 * 64), np.uint64)
     masses, keys = np.empty((2, queries), np.int64)
     seen, side = np.empty(4 * queries, np.int32), np.empty(count, np.int32)
-    held, leaves = np.zeros((count + 1, WINDOWS + 1), np.int64), np.empty(count + 1, np.int64)
-    return Scratch(columns, masses, keys, seen, side, held, leaves)
+    lanes = np.zeros(max(1, min(LANES, LANE_MEMBERS // count)), np.int64)
+    held, leaves = np.empty((count + 1, WINDOWS + 1, len(lanes)), np.int32), np.empty(count + 1, np.int64)
+    words, sums = np.zeros(len(lanes), np.uint32), np.zeros((2, len(lanes)), np.int32)
+    return Scratch(columns, masses, keys, seen, side, lanes, words, sums, held, leaves)
 
 
 def new_memo(entries: int) -> Array:
