@@ -8,7 +8,7 @@ from .instance import Instance, in_whole_numbers
 from .reading import TooMany, demand, keys, number
 from .upper import Listed, leaves
 
-RECURSION_TARGETS = 1_000
+RECURSION_TARGETS = 1_000  # with more, the recursion is not even tried
 
 
 def _chances(instance: Instance, written: Any) -> list[Fraction]:
