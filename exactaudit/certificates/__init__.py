@@ -1,1 +1,1 @@
-"""Certificates: a writer, and a checker that imports none of the search. docs/certificates.md gives the format."""
+"""Writing certificates, and handing them to the verifier. docs/certificates.md gives the format."""

@@ -35,11 +35,6 @@ def _refusal(name: str) -> str | None:
         return _load(name).refusal(name)
 
 
-def working(name: str) -> str:
-    """This back end if it can run here, and else CP-SAT."""
-    return "cpsat" if _refusal(name) else name
-
-
 class Solver:
     """The user's choice of solver, and a count of its solves. With `auto`, whatever needs a MILP runs on CP-SAT."""
 
@@ -62,8 +57,8 @@ class Solver:
         return 1 << int(_load(self.name).COEFFICIENT_BITS)
 
     def preferring(self, back_end: str) -> str:
-        """The back end for a model on which `auto` knows that another does better."""
-        return working(back_end) if self.automatic else self.name
+        """The back end for a model on which `auto` knows that another does better, if that can run here."""
+        return back_end if self.automatic and not _refusal(back_end) else self.name
 
     def solve(
         self,

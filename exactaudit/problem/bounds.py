@@ -1,7 +1,7 @@
 """What is known about some models, in the terms that a question asks. The oracle and the random draws both speak it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -56,16 +56,6 @@ class Bounds(ABC):
     def outside(self, region: Region) -> bool:
         """That none of the models is in the region."""
         return any(self.interval(form).low > most for form, most in region.limits)
-
-
-class Stated(Bounds):
-    """Intervals that are taken at their word."""
-
-    def __init__(self, intervals: Mapping[Form, Interval]) -> None:
-        self.intervals = intervals
-
-    def interval(self, form: Form) -> Interval:
-        return self.intervals.get(form) or Interval(form.at(-form.span), form.at(form.span))
 
 
 class OneModel(Bounds):

@@ -20,7 +20,7 @@ from exactaudit.minimax.tree import LEAF, Mirrored, Node
 
 BREADTHS = (2, 4)  # of the narrow searches that answer the priors at first, if the least mean is not quick
 # The linear program's prior jumps about. One that is answered is only these shares of the way there from the hardest
-# so far, each in turn until a strategy helps (Wentges, 1997). That takes a tenth of the searches.
+# so far, each in turn until a strategy helps (Wentges, 1997). That takes far fewer searches.
 STEPS = (0.2, 0.4, 0.7, 1)
 PRIOR_UNIT, CHANCE_UNIT = 1 << 42, 10**6
 NEAR = 1e-4  # a gap that may be only the chances' rounding
