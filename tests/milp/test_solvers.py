@@ -14,7 +14,7 @@ import pytest
 import exactaudit as ea
 from exactaudit import bits
 from exactaudit.deadline import Deadline
-from exactaudit.milp import Model, Solution, Solver, cbc, cpsat, working
+from exactaudit.milp import Model, Solution, Solver, cbc, cpsat
 from exactaudit.milp.model import evaluate
 from exactaudit.milp.solver import BACK_ENDS
 
@@ -139,7 +139,7 @@ def near_ties(seed):
 
 @pytest.mark.parametrize("name", ["cpsat", "cbc", "pulp:HiGHS", "pulp:SCIP_PY", "pulp:GUROBI"])
 def test_long_objectives_with_ties_have_exact_optima(name):
-    if working(name) != name:
+    if Solver().preferring(name) != name:
         pytest.skip(f"{name} is not installed")
     for model in [*map(near_ties, range(25)), knapsack(0, 2**21, 4)]:
         choices = product((0, 1), repeat=len(model.upper))
