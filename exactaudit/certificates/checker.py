@@ -83,8 +83,7 @@ def verify(
 
             data = upgraded(data, Writer(helper.oracle, deadline))
         claim, instance = check(data, budget, helper).claim, helper.instance
-        spelt = written_class(instance)
-        clear = all(spelt.get(key) == data["instance"]["class"].get(key) for key in ("falling", "free"))
+        clear = instance.hypotheses and written_class(instance) == instance.hypotheses.to_dict()
         reading.demand(clear, "the names of its features can be read in two ways")
     except (reading.Rejected, InputError) as error:
         return Verification(False, str(error), seconds=deadline.elapsed)

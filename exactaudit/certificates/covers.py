@@ -7,11 +7,11 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from ortools.linear_solver import pywraplp
 
 from exactaudit import bits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime, spend
+from exactaudit.milp import glop
 from exactaudit.problem.problem import Problem
 
 UNIT = 1 << 16
@@ -64,9 +64,7 @@ class Packing:
             left = left[(sets[left[0]] & ~sets[left]).any(axis=1)]
         self.sets, self.names = bits.unpack(sets[least], problem.size), [names[each] for each in least]
         self.most, self.rows = most, problem.row_of_point.tolist()
-        self.lp = pywraplp.Solver.CreateSolver("GLOP")
-        self.lp.SetSolverSpecificParametersAsString("use_preprocessing:false use_scaling:false use_dual_simplex:true")
-        self.lp.Objective().SetMaximization()
+        self.lp = glop.maximizing("use_dual_simplex:true")
         self.loads = {
             point: self.lp.Constraint(-math.inf, 1) for point in np.flatnonzero(self.sets.any(axis=0)).tolist()
         }
@@ -88,8 +86,7 @@ class Packing:
                 self.loads[point].SetUb({None: 1, 1: 0, 0: math.inf}[fixed.get(point)])
             last, missed = fixed, ~self.sets[:, [point for point, asked in fixed.items() if asked]].any(axis=1)
             room = self.most - sum(fixed.values())
-            self.lp.SetTimeLimit(math.ceil(1000 * min(deadline.remaining, 1e6)) + 1)
-            solved = self.lp.Solve() == self.lp.OPTIMAL
+            solved = glop.solved(self.lp, deadline)
             spend(100_000 + self.terms * (100 + 3 * self.lp.iterations()))
             free = [point for point in self.loads if point not in fixed]
             if room < 0 or (solved and self.lp.Objective().Value() > room):

@@ -59,9 +59,6 @@ class SolvingAgain(Helper):
     def _points(self, rows: str) -> int:
         return bits.mask_of(self.oracle.problem.point_of_row[np.flatnonzero(list(map(int, rows)))])
 
-    def _text(self, labeling: int) -> str:
-        return "".join(map(str, self.oracle.problem.row_labels(labeling)))
-
     def _metric(self, name: str) -> Any:
         metrics, pool = list(metrics_named(name).values()), self.instance.pool
         demand(len(metrics) == 1, f"the metric {name!r} stands for several, which a certificate must name")
@@ -72,7 +69,7 @@ class SolvingAgain(Helper):
     def _member(self, labels: str) -> bool:
         space, labeling = self.oracle.problem.space, self._points(labels)
         return (
-            self._text(labeling) == labels
+            self.oracle.problem.row_text(labeling) == labels
             and (model := space.fit(labeling)) is not None
             and space.adopt(model) == labeling
         )
@@ -111,7 +108,7 @@ class SolvingAgain(Helper):
         return self.oracle.whole_list(limits.LISTED, self.deadline).select(self.oracle.problem.answers)
 
     def _labelings(self) -> list[str]:
-        return list(map(self._text, bits.row_masks(self._listed()[0])))
+        return list(map(self.oracle.problem.row_text, bits.row_masks(self._listed()[0])))
 
     def _mean(self, prior: Mapping[str, Fraction], least: Fraction) -> bool:
         """That no strategy has a mean below this."""
@@ -121,7 +118,8 @@ class SolvingAgain(Helper):
         targets = Targets(*self._listed(), self.oracle.problem)
         if targets.settled(targets.everyone):
             return False
-        given = [prior.get(self._text(each), Fraction(0)).as_integer_ratio() for each in bits.row_masks(targets.rows)]
+        texts = map(self.oracle.problem.row_text, bits.row_masks(targets.rows))
+        given = [prior.get(text, Fraction(0)).as_integer_ratio() for text in texts]
         search = LeastMean(targets, exact.integers(exact.over_one_denominator(given)[0], len(given)), Settings().room)
         search.run(self.deadline, enough=least * search.mass)
         return search.lower >= least * search.mass

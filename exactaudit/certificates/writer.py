@@ -1,15 +1,16 @@
 """Writing the certificate of a result. docs/certificates.md defines the format."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 from exactaudit import limits
 from exactaudit.certificates.bounds import BoundProver
+from exactaudit.certificates.covers import cover_proof
 from exactaudit.certificates.naming import written_class
-from exactaudit.deadline import Deadline, OutOfTime, loading
+from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.errors import InputError, TooLarge
 from exactaudit.io import instance_file
 from exactaudit.io.files import PathLike, write_text
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from exactaudit.auditing.result import AuditResult
 
 PROVING_WORK = 60.0  # for the proofs of each half
-Pairs = Sequence[Sequence[str]]
 
 
 class Writer:
@@ -47,7 +47,7 @@ class Writer:
     def _model(self, labeling: int, built_in: bool) -> Any:
         self.deadline.check()
         if not built_in:
-            return "".join(map(str, self.problem.row_labels(labeling)))
+            return self.problem.row_text(labeling)
         if (model := self.problem.space.model_of(labeling)) is None:
             raise InputError("a hypothesis is not in the class")
         return model.to_json()
@@ -64,8 +64,6 @@ class Writer:
         lemmas: list[Any] = list(proof.lemmas)
         for place, (rule, depth, items) in enumerate(lemmas):
             if rule == "cover":
-                with loading():
-                    from exactaudit.certificates.covers import cover_proof
                 with suppress(OutOfTime):
                     lemmas[place] = [rule, depth, items, cover_proof(proof.labelings, items, depth, self.problem, turn)]
         prover, waiting = BoundProver(self.oracle, self.deadline.within(PROVING_WORK)), [self.problem.answers]

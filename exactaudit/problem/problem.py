@@ -78,5 +78,9 @@ class Problem:
         flags[list(by_row.values()), self.point_of_row[list(by_row)]] = True
         return Answers(ones=bits.from_flags(flags[1]), zeros=bits.from_flags(flags[0]))
 
+    def row_text(self, labeling: int) -> str:
+        """A 0 or 1 for each row."""
+        return bits.to_text(bits.from_flags(self.row_labels(labeling)), len(self.point_of_row))
+
     def row_labels(self, labeling: int) -> Array:
         return bits.to_flags(labeling, self.size)[self.point_of_row].astype(np.int64)

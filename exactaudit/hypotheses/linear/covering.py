@@ -1,14 +1,14 @@
 """Bounds from the linear relaxation of meeting every cut, and the search for cuts that raise it."""
 
-import math
 from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, loading, spend
+from exactaudit.deadline import Deadline, spend
 from exactaudit.hypotheses.linear.soft_labels import SoftLabels
+from exactaudit.milp import glop
 
 DUAL_UNIT = 1 << 30
 KEPT_CUTS = 3, 8  # for each soft label: the LP starts afresh with the first number when it passes the second
@@ -42,11 +42,7 @@ class Covering:
         self._start()
 
     def _start(self) -> None:
-        with loading():
-            from ortools.linear_solver import pywraplp
-        self._lp, self._columns = pywraplp.Solver.CreateSolver("GLOP"), dict[tuple[int, ...], Any]()
-        self._lp.SetSolverSpecificParametersAsString("use_preprocessing:false use_scaling:false")  # they lose the basis
-        self._lp.Objective().SetMaximization()
+        self._lp, self._columns = glop.maximizing(), dict[tuple[int, ...], Any]()
         self._rows: dict[int, Any] = {}  # for the soft labels in some cut. The others are not refused
 
     def _add(self, cut: tuple[int, ...]) -> None:
@@ -66,8 +62,7 @@ class Covering:
                 return None
             if cut not in self._columns:
                 self._add(cut)
-        self._lp.SetTimeLimit(math.ceil(1000 * min(deadline.remaining, 1e6)) + 1)
-        solved, entries = self._lp.Solve() == self._lp.OPTIMAL, sum(map(len, self._columns))
+        solved, entries = glop.solved(self._lp, deadline), sum(map(len, self._columns))
         spend(200_000 + 200 * entries + 4 * entries * self._lp.iterations())
         if not solved:
             return None

@@ -9,28 +9,21 @@ from typing import Any
 
 import numpy as np
 from flint import fmpz_mat
-from ortools.linear_solver import pywraplp
 
 from exactaudit import exact
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime, spend
+from exactaudit.milp import glop
 
 TOLERANCE = 1e-10
 NEW_ROWS = 30
-# Presolving and scaling would lose the basis from one solve to the next.
-PARAMETERS = (
-    "use_preprocessing:false use_scaling:false primal_feasibility_tolerance:1e-11 dual_feasibility_tolerance:1e-11"
-)
-AFRESH = pywraplp.MPSolverParameters()  # for when the last basis has gone bad
-AFRESH.SetIntegerParam(AFRESH.INCREMENTALITY, AFRESH.INCREMENTALITY_OFF)
+PARAMETERS = "primal_feasibility_tolerance:1e-11 dual_feasibility_tolerance:1e-11"
 
 
 class Mixing:
     def __init__(self, first: Array) -> None:
         """A strategy is given as the queries that it asks of each target, which are at least 1."""
-        self._lp = pywraplp.Solver.CreateSolver("GLOP")
-        self._lp.SetSolverSpecificParametersAsString(PARAMETERS)
-        self._lp.Objective().SetMaximization()
+        self._lp = glop.maximizing(PARAMETERS)
         self._amounts, self._rows, self._queries = list[Any](), dict[int, Any](), first[None].astype(np.int32)
         self.add(first)
         self._add_row(int(first.argmax()))
@@ -57,8 +50,7 @@ class Mixing:
     def solve(self, deadline: Deadline) -> tuple[Array, Array]:
         """The chances of the strategies and the prior on the targets, in floats."""
         while True:
-            self._lp.SetTimeLimit(math.ceil(1000 * min(deadline.remaining, 1e6)) + 1)
-            if self._lp.Solve() != self._lp.OPTIMAL and self._lp.Solve(AFRESH) != self._lp.OPTIMAL:
+            if not glop.solved(self._lp, deadline):
                 raise OutOfTime
             spend(100_000 + len(self._rows) * len(self._amounts) * (60 + 2 * self._lp.iterations()))
             amounts = np.array([max(0, each.solution_value()) for each in self._amounts])

@@ -54,7 +54,7 @@ class ExpectedCostResult(Result):
             return ()
         problem, total = self.search.oracle.problem, sum(self.search.hardest.values())
         return tuple(
-            Target(Fraction(weight, total), (problem.row_labels(labeling) + ord("0")).astype("u1").tobytes().decode())
+            Target(Fraction(weight, total), problem.row_text(labeling))
             for labeling, weight in self.search.hardest.items()
         )
 
