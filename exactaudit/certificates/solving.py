@@ -43,11 +43,10 @@ class SolvingAgain(Helper):
         return Oracle(problem, Solver())
 
     def ask(self, half: str, why: str, question: str, *details: Any) -> Any:
-        calls = self.oracle.solver.calls
         answer = getattr(self, f"_{question}")(*details)
         for each in self._reasons if half == "whole" else [half]:
             self._reasons[each][why] = None
-            self._trusted[each] |= dict.fromkeys(self.oracle.solver.used if self.oracle.solver.calls > calls else ())
+            self._trusted[each] |= self.oracle.solver.used
         return answer
 
     def basis(self, half: str) -> str:

@@ -17,6 +17,7 @@ from hypothesis import given
 import exactaudit as ea
 from exactaudit import verifier
 from exactaudit.certificates.covers import cover_proof
+from exactaudit.certificates.solving import SolvingAgain
 from exactaudit.deadline import Deadline
 from exactaudit.io.instance_file import to_dict
 from exactaudit.problem.problem import Problem
@@ -176,6 +177,16 @@ def test_monotone_features_are_named_as_the_pool_spells_them(written, checked):
     assert halves(checked(data)) == OUTRIGHT and data["instance"]["class"]["free"] == "k=v"
     data["instance"]["pool"]["feature_names"][2] = "M2"
     assert "read in two ways" in checked(data).reason
+
+
+def test_a_solver_is_named_when_a_claim_rests_on_a_bound_that_it_proved_earlier():
+    """Upgrading a certificate solves on the same oracle, which keeps what was proved."""
+    helper = SolvingAgain(lambda: ea.load("linear-10d-40"), Deadline())
+    helper.oracle.solver.used["cpsat"] = None
+    assert helper.ask(
+        "upper", "there is no proof", "holds", "0" * 40, "0" * 40, [Fraction(-1), Fraction(1)], Fraction(1)
+    )
+    assert helper.basis("upper") == "rests on our own code and on cpsat, since there is no proof"
 
 
 def test_a_metric_of_your_own_is_taken_on_trust(written, checked, monkeypatch):
