@@ -16,7 +16,7 @@ class Status(StrEnum):
     OPTIMAL = "optimal"
     CERTIFIED = "certified"
     ESTIMATED = "estimated"
-    COMPLETE = "complete"  # of an evaluation
+    COMPLETE = "complete"  # the work ran to its end, which does not claim an optimum
     LIMIT = "limit"
     INTERRUPTED = "interrupted"
     OUTSIDE_CLASS = "outside-class"
@@ -30,7 +30,14 @@ def attempt(work: Callable[[], object]) -> Status:
         return Status.LIMIT
     except KeyboardInterrupt:
         return Status.INTERRUPTED
-    return Status.OPTIMAL
+    return Status.COMPLETE
+
+
+def optimal_if(ending: Status, *, bounds_meet: bool) -> Status:
+    """The status of an optimisation that ended so. This is the only way to `optimal`: ending alone proves nothing."""
+    if ending != Status.COMPLETE:
+        return ending
+    return Status.OPTIMAL if bounds_meet else Status.LIMIT
 
 
 def common_fields(

@@ -28,7 +28,7 @@ def conclude(session: Session, ending: Status) -> AuditResult:
     if inquiry:
         if ending != Status.INTERRUPTED and inquiry.known(labels):
             with suppress(KeyboardInterrupt):  # it only tightens what is already proved
-                stopped_itself = ending == Status.OPTIMAL and bool(inquiry.auditor and inquiry.auditor.stops_itself)
+                stopped_itself = ending == Status.COMPLETE and bool(inquiry.auditor and inquiry.auditor.stops_itself)
                 inquiry.tighten(labels, decide=stopped_itself)
                 inquiry.close_ranges(labels)
         if (in_class := inquiry.known(labels)) is None:
@@ -38,7 +38,7 @@ def conclude(session: Session, ending: Status) -> AuditResult:
     joined = sampler.joined(sampled, labels) if sampler and sampled else None
 
     status, estimate, basis = ending, None, settled if plan.trusts_class else joined
-    if ending == Status.OPTIMAL:
+    if ending == Status.COMPLETE:
         status = Status.LIMIT
         if contradiction is None and (settled or not session.budget_spent):
             status, estimate = _finding(session, basis, settled, sampled)

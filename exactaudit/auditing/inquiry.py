@@ -38,30 +38,40 @@ class Inquiry:
         self.closer: dict[Statistic, Interval] = {}  # from `close_ranges`
         self._resting_until, self._failed_work, self._stall = 0, 0.0, Stall()
         self._prepared = False
+        self._latest = VersionSpace(self.oracle, Answers())
+
+    def version_space(self, labels: Mapping[int, int]) -> VersionSpace:
+        """It solves nothing. An audit's labels only grow, so it has every proof that the audit has made."""
+        answers = self.problem.answers_of(labels)
+        if not self._latest.answers.within(answers):
+            return VersionSpace(self.oracle, answers)
+        if answers != self._latest.answers:
+            self._latest = self._latest.narrowed(answers)
+        return self._latest
 
     def next_rows(self, labels: Mapping[int, int], count: int) -> list[int]:
         """The auditor's next queries. There are none once it is done, or no hypothesis is left."""
         if self.auditor is None:
             self.oracle.short_list(self.context.deadline)
             self.auditor = self.factory(self.context)
-        resting, answers = len(labels) < self._resting_until, self.problem.answers_of(labels)
-        self._prepare_to_stop(answers)
+        resting, known = len(labels) < self._resting_until, self.version_space(labels)
+        self._prepare_to_stop(known)
         meter = Deadline()
-        points = next_points(self.auditor, answers, count, 0 if resting else PATIENCE_WORK)
+        points = next_points(self.auditor, known, count, 0 if resting else PATIENCE_WORK)
         if points and not resting:
-            self._resting_until = len(labels) + round(self._rest(answers, len(labels), meter.work_done))
+            self._resting_until = len(labels) + round(self._rest(known, len(labels), meter.work_done))
         return self.problem.row_of_point[points].tolist()
 
-    def _prepare_to_stop(self, answers: Answers) -> None:
+    def _prepare_to_stop(self, known: VersionSpace) -> None:
         """While witnesses conflict, no bound is worked on. So that is done once, shortly before a time limit."""
         deadline = self.context.deadline
         if not self._prepared and deadline.remaining < LAST_SHARE * deadline.elapsed:
             self._prepared = True
-            VersionSpace(self.oracle, answers, deadline.within(TIGHTEN_WORK, 1 / 2)).close(self.question.forms)
+            known.until(deadline.within(TIGHTEN_WORK, 1 / 2)).close(self.question.forms)
 
-    def _rest(self, answers: Answers, labels: int, work: float) -> float:
+    def _rest(self, known: VersionSpace, labels: int, work: float) -> float:
         """For how many queries only cheap ways look for a conflict, after a step that took so much work."""
-        if (known := VersionSpace(self.oracle, answers)).rivals():
+        if known.rivals():
             return min(work / STEP_WORK, SHORT_REST_SHARE * labels)
         widest = max(known.interval(form).width for form in self.question.forms)
         self._failed_work += work
@@ -76,7 +86,7 @@ class Inquiry:
 
     def known(self, labels: Mapping[int, int]) -> VersionSpace | None:
         """What is proved so far, or None if that includes that no hypothesis fits."""
-        known = VersionSpace(self.oracle, self.problem.answers_of(labels))
+        known = self.version_space(labels)
         for form in self.question.forms:
             known.bracket(form)  # it may find that two bounds cross
         return None if known.empty or self.contradictory is not None else known
@@ -86,19 +96,18 @@ class Inquiry:
         return known if (known := self.known(labels)) and known.decide() else None
 
     def tighten(self, labels: Mapping[int, int], *, decide: bool = False) -> None:
-        answers, deadline = self.problem.answers_of(labels), self.context.deadline
-        version_space = VersionSpace(self.oracle, answers, deadline.within(PATIENCE_WORK))
+        deadline = self.context.deadline
+        version_space = self.version_space(labels).until(deadline.within(PATIENCE_WORK))
         if decide:
             version_space.decide()
         self.question.verdict(version_space)
-        version_space.deadline = deadline.within(TIGHTEN_WORK)
-        version_space.close([gap.form for gap in self.question.rates.gaps])
+        version_space.until(deadline.within(TIGHTEN_WORK)).close([gap.form for gap in self.question.rates.gaps])
         if version_space.empty:
             self.contradictory = dict(labels)
 
     def close_ranges(self, labels: Mapping[int, int]) -> None:
         """Work on the rates and ratios that a result gives beside its finding."""
-        close_ranges(self.oracle, self.problem.answers_of(labels), self.context.deadline, self.closer)
+        close_ranges(self.version_space(labels).until(self.context.deadline), self.closer)
 
     def votes(self, labels: Mapping[int, int]) -> Array:
         """For each row, the share of some hypotheses that fit which label it 1."""

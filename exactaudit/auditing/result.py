@@ -13,7 +13,6 @@ from exactaudit.auditing.survey import GroupRate
 from exactaudit.deadline import Deadline
 from exactaudit.io.files import PathLike
 from exactaudit.oracle.range_result import RangeResult, Table, summary
-from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.bounds import Interval
 from exactaudit.problem.instance import Line
 from exactaudit.problem.ranges import Ranges
@@ -91,7 +90,7 @@ class AuditResult(RangeResult):
         for count in reversed(counts) if inquiry else ():  # a witness for more answers is also one for fewer
             assert inquiry is not None
             turn = Deadline().within(work_each)
-            spaces[count] = VersionSpace(inquiry.oracle, inquiry.problem.answers_of(labels[count]), turn)
+            spaces[count] = inquiry.version_space(labels[count]).until(turn)
             spaces[count].close([gap.form for gap in question.rates.gaps])
             if inner := spaces[count].attained():
                 attained[count] = reduce(Interval.hull, attained.values(), inner)

@@ -15,17 +15,19 @@ PATIENCE_WORK = 4.0
 FRESH_SAMPLES = 64
 
 
-def next_points(auditor: Auditor, answers: Answers, count: int, patience: float = PATIENCE_WORK) -> list[int]:
-    """The points to ask. There are none once the audit is over."""
-    context = auditor.context
-    if answers.clash or (not auditor.stops_itself and _is_settled(context, answers, patience)):
+def next_points(
+    auditor: Auditor, version_space: VersionSpace, count: int, patience: float = PATIENCE_WORK
+) -> list[int]:
+    """The points to ask. There are none once the audit is over, and the version space then holds the proof."""
+    context, answers = auditor.context, version_space.answers
+    if answers.clash or (not auditor.stops_itself and _is_settled(context, version_space, patience)):
         return []
     context.deadline.check()
     points = _checked(auditor, answers, count)
     if points or auditor.stops_itself:
         return points
-    if not (version_space := VersionSpace(context.oracle, answers, context.deadline)).rivals():
-        if version_space.decide():  # the auditor sees nothing to ask, so the proof is worth waiting for
+    if not version_space.rivals():
+        if version_space.until(context.deadline).decide():  # the auditor sees nothing to ask, so wait for the proof
             return []
         context.deadline.check()
         points = _checked(auditor, answers, count)
@@ -34,15 +36,15 @@ def next_points(auditor: Auditor, answers: Answers, count: int, patience: float 
     return points
 
 
-def _is_settled(context: Context, answers: Answers, patience: float) -> bool | None:
+def _is_settled(context: Context, version_space: VersionSpace, patience: float) -> bool | None:
     """After a new answer, first look cheaply for a conflict: among samples, and then among contenders."""
-    oracle = context.oracle
-    if not oracle.listing and not (known := VersionSpace(oracle, answers)).rivals():
+    oracle, answers = context.oracle, version_space.answers
+    if not oracle.listing and not version_space.rivals():
         rng = np.random.default_rng([context.seed, answers.asked.bit_count()])
         oracle.sample(answers, FRESH_SAMPLES, rng)
-        if not known.rivals():
+        if not version_space.rivals():
             oracle.meet_contenders(answers, rng, context.deadline)
-    return VersionSpace(oracle, answers, context.deadline.within(patience)).decide()
+    return version_space.until(context.deadline.within(patience)).decide()
 
 
 def _checked(auditor: Auditor, answers: Answers, count: int) -> list[int]:

@@ -53,7 +53,9 @@ def _at_budgets(auditor: Auditor, truth: int) -> Iterator[tuple[Answers, Fractio
             answers = Answers.on(truth, bits.mask_of(auditor.points[: budget // 2].ravel().tolist()))
             yield answers, auditor.mean_of(budget // 2, answers)
             continue
-        while answers.asked.bit_count() < budget and (points := next_points(auditor, answers, 1)):
+        while answers.asked.bit_count() < budget:
+            if not (points := next_points(auditor, VersionSpace(auditor.oracle, answers), 1)):
+                break
             answers = answers.union(Answers.on(truth, 1 << points[0]))
         yield answers, None
 

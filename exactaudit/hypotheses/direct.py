@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from exactaudit import exact
+from exactaudit import cache_sizes, exact
 from exactaudit.bits import Array
 from exactaudit.deadline import OutOfTime
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimum
 
 SCAN_TICKS = 10_000_000  # of compiled work between two looks at the deadline
-KEPT_SEARCHES, KEPT_NUMBERS = 32, 8_000_000
 
 
 def rounded_up(gains: Array) -> tuple[Array, int]:
@@ -74,7 +73,7 @@ class DirectOptimizer(ABC):
     method: str
 
     def __init__(self) -> None:
-        self._kept: deque[tuple[Array, Answers, tuple[Array, ...]]] = deque(maxlen=KEPT_SEARCHES)
+        self._kept: deque[tuple[Array, Answers, tuple[Array, ...]]] = deque(maxlen=cache_sizes.SEARCH_STATES)
 
     @abstractmethod
     def run(self, search: Search) -> None:
@@ -88,7 +87,7 @@ class DirectOptimizer(ABC):
 
     def keep(self, search: Search, *state: Array) -> None:
         self._kept.appendleft((search.objective.coefficients, search.answers, state))
-        while self._kept and sum(array.size for *_, each in self._kept for array in each) > KEPT_NUMBERS:
+        while sum(array.size for *_, each in self._kept for array in each) > cache_sizes.SEARCH_STATE_NUMBERS:
             self._kept.pop()
 
     def recall(self, coefficients: Array, answers: Answers) -> Any:

@@ -18,7 +18,7 @@ from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.instance import Instance, checked
 from exactaudit.problem.problem import Problem
-from exactaudit.result import Result, Status, attempt, common_fields, stopped_because
+from exactaudit.result import Result, Status, attempt, common_fields, optimal_if, stopped_because
 from exactaudit.wording import counted, report
 
 OBJECTIVES = ("worst", *EXPECTED)
@@ -96,7 +96,8 @@ def cost(
     if objective != "worst":
         return expected_cost(objective, oracle, settings, deadline, progress)
     search = Minimax(oracle, problem.answers, settings, progress)
-    status = attempt(lambda: search.run(deadline))
+    ending = attempt(lambda: search.run(deadline))
+    status = optimal_if(ending, bounds_meet=search.lower == search.upper)
     if search.outside_class:
         rows = contradicting_rows(oracle, instance.answers, deadline)
         return CostResult(**common_fields(instance, status, deadline, oracle.solver, rows), method=search.method)

@@ -15,7 +15,7 @@ from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Goal, Objective, Optimum
 from exactaudit.problem.problem import Problem
 from exactaudit.problem.protocol import Classifier
-from exactaudit.result import Result, Status, attempt, common_fields
+from exactaudit.result import Result, Status, attempt, common_fields, optimal_if
 from exactaudit.wording import report
 
 Examples = Mapping[int, int] | Iterable[tuple[int, int]]
@@ -64,15 +64,14 @@ def constrained_classification(
     objective, ones = Objective(gains), sum(int(label) for _, label in soft)
 
     found = [Optimum(None, objective.ceiling(answers))]
-    status = attempt(lambda: found.append(oracle.maximize(objective, answers, Goal(deadline))))
+    ending = attempt(lambda: found.append(oracle.maximize(objective, answers, Goal(deadline))))
     witness, bound = found[-1]
     if bound is None:
         rows = contradicting_rows(oracle, fixed, deadline)
-        return ClassifyResult(**common_fields(instance, status, deadline, oracle.solver, rows))
+        return ClassifyResult(**common_fields(instance, ending, deadline, oracle.solver, rows))
     best: dict[str, Any] = {"lower_bound": ones - bound}
     if witness is not None:
         best |= {"errors": ones - objective.value(witness), "model": problem.space.witness(witness)}
         best |= {"labels": tuple(problem.row_labels(witness).tolist())}
-    if status == Status.OPTIMAL and best.get("errors") != best["lower_bound"]:
-        status = Status.LIMIT
+    status = optimal_if(ending, bounds_meet=best.get("errors") == best["lower_bound"])
     return ClassifyResult(**common_fields(instance, status, deadline, oracle.solver), **best)

@@ -18,7 +18,7 @@ from exactaudit.problem.instance import Instance, checked
 from exactaudit.problem.problem import Problem
 from exactaudit.problem.protocol import Classifier
 from exactaudit.problem.statistics import Statistic
-from exactaudit.result import Status, attempt, common_fields, stopped_because
+from exactaudit.result import Status, attempt, common_fields, optimal_if, stopped_because
 from exactaudit.wording import columns, report, show_number
 
 
@@ -102,21 +102,24 @@ def diameter(
         if (oracle.listing or not asked.single_gap) and not version_space.empty:
             if not version_space.close([rate.form for rate in asked.rates.each]):
                 raise OutOfTime
-            close_ranges(oracle, problem.answers, deadline, closer)
+            close_ranges(version_space, closer)
 
-    status = attempt(close)
+    ending = attempt(close)
     if version_space.empty:
         rows = contradicting_rows(oracle, instance.answers, deadline)
-        common = common_fields(instance, status, deadline, oracle.solver, rows)
+        common = common_fields(instance, ending, deadline, oracle.solver, rows)
         return DiameterResult(**common, **range_fields(None), method=oracle.method)
-    known, decidable = VersionSpace(oracle, problem.answers), instance.epsilon is not None or asked.claims
+    known = version_space.until(None)
+    decidable = instance.epsilon is not None or asked.claims
+    settled = known.decide() if decidable else None
+    status = optimal_if(ending, bounds_meet=known.is_closed(gaps) and not (decidable and settled is None))
     rivals = known.rivals() if decidable else None
     attained, proved = widths()
     return DiameterResult(
         **range_fields(known, closer),
         attained=attained,
         proved=proved,
-        settled=known.decide() if decidable else None,
+        settled=settled,
         rivals=rivals and (problem.space.witness(rivals[0]), problem.space.witness(rivals[1])),
         verdict=(asked.verdict(known) or "undecided") if asked.claims else None,
         method=oracle.method,

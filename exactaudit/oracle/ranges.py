@@ -5,26 +5,23 @@ from fractions import Fraction
 from functools import cache
 from itertools import cycle
 
-from exactaudit.deadline import Deadline
-from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.bounds import Interval
-from exactaudit.problem.objective import Answers
 from exactaudit.problem.statistics import Statistic
 
 RATES_WORK, STATISTIC_WORK = 1.0, 1.0  # what a result may spend on ranges that its question does not need
 PLACES = 1 << 12  # of a limit that halves a range
 
 
-def close_ranges(oracle: Oracle, answers: Answers, deadline: Deadline, closer: dict[Statistic, Interval]) -> None:
-    """Fill `closer`, and the oracle's store. Whatever is left open stays a proved bound."""
-    question = oracle.problem.question
-    VersionSpace(oracle, answers, deadline.within(RATES_WORK)).close([rate.form for rate in question.rates.each])
+def close_ranges(version_space: VersionSpace, closer: dict[Statistic, Interval]) -> None:
+    """Tighten the rates in the version space, and put the statistics in `closer`. What is left open stays a bound."""
+    question, deadline = version_space.question, version_space.deadline
+    version_space.until(deadline.within(RATES_WORK)).close([rate.form for rate in question.rates.each])
     statistics = (question.disparity, question.ratio)[: 1 + bool(question.rates.each)]
     for statistic in () if question.single_gap or deadline.passed else statistics:
-        start = question.range_of(statistic, VersionSpace(oracle, answers))
+        start = question.range_of(statistic, version_space.until(None))
         turn = deadline.within(STATISTIC_WORK)
-        closer[statistic] = _close(VersionSpace(oracle, answers, turn, sharp=True), statistic, start)
+        closer[statistic] = _close(version_space.until(turn, sharp=True), statistic, start)
 
 
 def _close(version_space: VersionSpace, statistic: Statistic, start: Interval) -> Interval:

@@ -28,7 +28,7 @@ def avoids(root: "VersionSpace", region: Region) -> bool:
     stack = [root]
     while stack and root.is_open:
         node = stack[-1]
-        if node.empty or any(node.store.proved(region, node.answers)):
+        if node.empty or node.is_known_to_avoid(region):
             stack.pop()
             continue
         if not node.inhabit():
@@ -47,10 +47,10 @@ def avoids(root: "VersionSpace", region: Region) -> bool:
         if cut is None or not cut.broken(node.tallies).all():
             stack[-1:] = _halves(node, shares)
         elif node.keeps(cut.opposite):
-            node.store.note(region, node.answers, True)
+            node.note_avoided(region)
             stack.pop()
     if not stack:
-        root.store.note(region, root.answers, True)
+        root.note_avoided(region)
     return not stack or root.empty
 
 
@@ -61,7 +61,7 @@ def _avoids_on_list(version_space: "VersionSpace", region: Region) -> bool:
     members = listing.members(version_space.answers)
     spend(100 * len(members) + 20_000 * len(region.limits))
     if len(inside := members[region.holds(listing.tallies[members])]) == 0:
-        version_space.store.note(region, version_space.answers, True)
+        version_space.note_avoided(region)
         return True
     inside = inside[:: 1 + len(inside) * len(region.limits) // 1_000_000]
     deepest = inside[region.excess(listing.tallies[inside]).max(axis=0).argmin()]

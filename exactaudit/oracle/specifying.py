@@ -18,7 +18,7 @@ from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Answers
 from exactaudit.problem.problem import Problem
-from exactaudit.result import Result, Status, attempt, common_fields, stopped_because
+from exactaudit.result import Result, Status, attempt, common_fields, optimal_if, stopped_because
 from exactaudit.wording import counted, report
 
 WHOLE_LIST = 5_000  # hypotheses that go into the model at once; of more, only those that turn out to matter
@@ -196,7 +196,8 @@ def specifying_set(
     deadline, problem = Deadline(time_limit), Problem(instance)
     oracle = Oracle(problem, Solver(solver, threads))
     search = Specifier(oracle, problem.answers, labeling_of(problem, labels))
-    status = attempt(lambda: search.run(deadline))
+    ending = attempt(lambda: search.run(deadline))
+    status = optimal_if(ending, bounds_meet=search.lower == len(search.points))
     rows = tuple(sorted(problem.row_of_point[search.points].tolist()))
     return SpecifyingResult(
         **common_fields(instance, status, deadline, oracle.solver), rows=rows, lower_bound=search.lower

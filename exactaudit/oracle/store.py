@@ -1,4 +1,8 @@
-"""The witnesses and the proofs that an oracle has found. A search or an audit asks for them thousands of times."""
+"""The witnesses that an oracle has found, and a cache of what it has proved.
+
+Witnesses are never forgotten. Proofs are, so they only spare other version spaces some solving. A result reads its
+proofs from the `VersionSpace` that made them.
+"""
 
 from collections import deque
 from collections.abc import Hashable, Iterator
@@ -6,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from exactaudit import cache_sizes
 from exactaudit.bits import Array
 from exactaudit.deadline import spend
 from exactaudit.problem.objective import Answers
 from exactaudit.problem.problem import Problem
-
-KEPT_PROOFS, KEPT_SUBJECTS = 64, 20_000  # about one subject, and of subjects
 
 
 class Store:
@@ -23,7 +26,7 @@ class Store:
         self.changes = 0
         self._positions: dict[int, int] = {}
         self._tallies: Any = None  # [position, tally], with room to grow
-        self._fitting: deque[tuple[Answers, list[int], int]] = deque(maxlen=16)
+        self._fitting: deque[tuple[Answers, list[int], int]] = deque(maxlen=cache_sizes.WITNESS_SELECTIONS)
         self._proved: dict[Hashable, deque[tuple[Answers, Any]]] = {}
 
     def __len__(self) -> int:
@@ -57,20 +60,21 @@ class Store:
         ones, asked, labelings = answers.ones, answers.asked, self.labelings
         candidates = [] if answers.clash else [*earlier, *range(seen, len(self))]
         spend(5_000 + 150 * len(candidates))
-        self._fitting.append((answers, [each for each in candidates if labelings[each] & asked == ones], len(self)))
-        return self._fitting[-1][1]
+        fitting = [each for each in candidates if labelings[each] & asked == ones]
+        self._fitting.append((answers, fitting, len(self)))
+        return fitting
 
     def witnesses(self, answers: Answers) -> list[int]:
         """The same as labelings."""
         return [self.labelings[each] for each in self.positions(answers)]
 
     def note(self, subject: Hashable, answers: Answers, proof: Any) -> None:
-        """Keep what is proved about every hypothesis that fits these answers."""
-        if len(self._proved) > KEPT_SUBJECTS:
+        """Cache what is proved about every hypothesis that fits these answers."""
+        self._proved.setdefault(subject, deque(maxlen=cache_sizes.PROOFS_PER_SUBJECT)).append((answers, proof))
+        if len(self._proved) > cache_sizes.PROOF_SUBJECTS:
             del self._proved[next(iter(self._proved))]
-        self._proved.setdefault(subject, deque(maxlen=KEPT_PROOFS)).append((answers, proof))
         self.changes += 1
 
     def proved(self, subject: Hashable, answers: Answers) -> Iterator[Any]:
-        """What holds for some answers also holds for more of them."""
+        """The cached proofs that apply. What holds for some answers also holds for more of them."""
         return (proof for earlier, proof in self._proved.get(subject, ()) if earlier.within(answers))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import reduce
 from typing import Any, NamedTuple
@@ -40,18 +41,56 @@ class Bracket(NamedTuple):
         return Bracket(-self.high, -self.low, self.highest, self.lowest, attained)
 
 
-class VersionSpace(Bounds):
-    """With no deadline it solves nothing, and says what the store holds. Of an empty one, everything is true.
+@dataclass
+class Proofs:
+    """What is proved about every hypothesis of one version space. Nothing is ever taken out of it."""
 
-    With `sharp`, a witness that shows a conflict is also the most extreme one, if that is quick to find.
+    empty: bool = False
+    ceilings: dict[Form, int] = field(default_factory=dict)  # upper bounds on the values of forms
+    avoided: set[Region] = field(default_factory=set)  # the regions that hold no hypothesis
+
+    def copy(self) -> "Proofs":
+        return Proofs(self.empty, dict(self.ceilings), set(self.avoided))
+
+
+class VersionSpace(Bounds):
+    """It keeps every proof that it makes or reads, so its bounds can only tighten.
+
+    Another version space of the same answers may not know these proofs, since the store is only a cache. So whoever
+    will report on a version space must hold on to it, and derive others from it with `until` and `narrowed`.
+
+    With no deadline it solves nothing, and says what is known. Of an empty one, everything is true. With `sharp`, a
+    witness that shows a conflict is also the most extreme one, if that is quick to find.
     """
 
-    def __init__(self, oracle: Oracle, answers: Answers, deadline: Deadline | None = None, *, sharp: bool = False):
+    def __init__(
+        self,
+        oracle: Oracle,
+        answers: Answers,
+        deadline: Deadline | None = None,
+        *,
+        sharp: bool = False,
+        proofs: Proofs | None = None,
+    ) -> None:
         self.oracle, self.store, self.question = oracle, oracle.store, oracle.problem.question
         self.answers, self.deadline = answers, deadline or Deadline(0)
-        self.empty = answers.clash  # once that is proved
+        self._proofs = proofs or Proofs()
+        self._proofs.empty |= answers.clash
         self._patience = self.deadline.within(SHARP_WORK if sharp else 0)
         self._changes, self._recalled = -1, dict[object, Any]()
+
+    def until(self, deadline: Deadline | None, *, sharp: bool = False) -> "VersionSpace":
+        """The same version space under another deadline. Each of the two knows all that the other proves."""
+        return VersionSpace(self.oracle, self.answers, deadline, sharp=sharp, proofs=self._proofs)
+
+    def narrowed(self, answers: Answers) -> "VersionSpace":
+        """The part that also gives these answers. It starts with all that is proved so far."""
+        return VersionSpace(self.oracle, self.answers.union(answers), self.deadline, proofs=self._proofs.copy())
+
+    @property
+    def empty(self) -> bool:
+        """Whether it is proved that no hypothesis fits."""
+        return self._proofs.empty
 
     def _recall(self, key: object, work_out: Callable[[], Any]) -> Any:
         if self._changes != self.store.changes:
@@ -74,13 +113,13 @@ class VersionSpace(Bounds):
         return self.store.labelings[self.positions[witness]]
 
     def given(self, point: int, label: int) -> "VersionSpace":
-        return VersionSpace(self.oracle, self.answers.plus(point, label), self.deadline)
+        return self.narrowed(Answers().plus(point, label))
 
     def inhabit(self) -> bool:
         """Find a witness if there is none yet, and say whether there is one now."""
         if not self.positions and self.is_open:
             with suppress(OutOfTime):
-                self.empty = self.oracle.any_hypothesis(self.answers, self.deadline) is None
+                self._proofs.empty = self.oracle.any_hypothesis(self.answers, self.deadline) is None
         return bool(self.positions)
 
     def rivals(self) -> tuple[int, int] | None:
@@ -107,7 +146,7 @@ class VersionSpace(Bounds):
     def bracket(self, form: Form) -> Bracket:
         """What is known without solving anything."""
         bracket: Bracket = self._recall(form, lambda: self._bracket(form))
-        self.empty |= bracket.low > bracket.high
+        self._proofs.empty |= bracket.low > bracket.high
         return bracket
 
     def _bracket(self, form: Form) -> Bracket:
@@ -123,22 +162,27 @@ class VersionSpace(Bounds):
 
     def _bound(self, form: Form) -> int:
         """The least of what holds in any class, what was proved of the form, and what was proved of its rates."""
-        bounds = [
-            self.oracle.problem.tally.objective(form).ceiling(self.answers),
-            *self.store.proved(form, self.answers),
-        ]
+        bounds = [self.oracle.problem.tally.objective(form).ceiling(self.answers), self._ceiling(form)]
         if len(form.weights) > 1:
-            ends = (
-                (abs(weight), self.question.rates.each[tally].form, weight > 0)
-                for tally, weight in form.weights.items()
-            )
-            parts = [
-                (size, min(self.store.proved(rate if up else rate.negated, self.answers), default=None))
-                for size, rate, up in ends
-            ]
-            if all(bound is not None for _, bound in parts):
-                bounds.append(sum(size * (bound or 0) for size, bound in parts))
-        return min(bounds)
+            bounds.append(self._ceiling_from_rates(form))
+        return min(bound for bound in bounds if bound is not None)
+
+    def _ceiling(self, form: Form) -> int | None:
+        """The least upper bound that was proved of this very form, here or under fewer answers."""
+        ceilings = self._proofs.ceilings
+        for cached in self.store.proved(form, self.answers):
+            ceilings[form] = min(cached, ceilings.get(form, cached))
+        return ceilings.get(form)
+
+    def _ceiling_from_rates(self, form: Form) -> int | None:
+        total = 0
+        for tally, weight in form.weights.items():
+            rate = self.question.rates.each[tally].form
+            ceiling = self._ceiling(rate if weight > 0 else rate.negated)
+            if ceiling is None:
+                return None
+            total += abs(weight) * ceiling
+        return total
 
     def interval(self, form: Form) -> Interval:
         bracket = self.bracket(form)
@@ -161,10 +205,24 @@ class VersionSpace(Bounds):
         """Work on a form's upper end."""
         bound = self.oracle.maximize(form, self.answers, goal._replace(start=bracket.highest)).bound
         if bound is None:
-            self.empty = True
+            self._proofs.empty = True
         else:
-            self.store.note(form, self.answers, min(bound, bracket.high))
-            self.store.note(form.negated, self.answers, -bracket.low)  # so that a proof in use is not forgotten
+            self._proofs.ceilings[form] = ceiling = min(bound, bracket.high)
+            self.store.note(form, self.answers, ceiling)
+
+    def note_avoided(self, region: Region) -> None:
+        """Record a proof that no hypothesis lies in the region."""
+        self._proofs.avoided.add(region)
+        self.store.note(region, self.answers, True)
+
+    def is_known_to_avoid(self, region: Region) -> bool:
+        if any(self.store.proved(region, self.answers)):
+            self._proofs.avoided.add(region)
+        return region in self._proofs.avoided
+
+    def is_closed(self, forms: Sequence[Form]) -> bool:
+        """Whether witnesses attain both proved ends of each form."""
+        return not self._open_ends(forms)
 
     def close(self, forms: Sequence[Form], report: Callable[[], None] = lambda: None) -> bool:
         """Find both ends of each form, or get as far as time allows. They take ever longer turns, so none starves."""
@@ -211,7 +269,7 @@ class VersionSpace(Bounds):
     def outside(self, region: Region) -> bool:
         if self.positions and region.holds(self.tallies).any():
             return False
-        return any(self.store.proved(region, self.answers)) or super().outside(region) or avoids(self, region)
+        return self.is_known_to_avoid(region) or super().outside(region) or avoids(self, region)
 
     def narrow(self, form: Form, width: Fraction) -> bool:
         """Two witnesses say no, and two bounds say yes."""

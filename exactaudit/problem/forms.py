@@ -56,8 +56,11 @@ class Form:
     def values(self, tallies: Array) -> Array:
         """From [hypothesis, tally]. A sum of four values does not overflow."""
         kind = np.int64 if self.span < 1 << 60 else object
-        first, *others = (tallies[:, tally].astype(kind) * weight for tally, weight in self.weights.items())
-        return sum(others, first)
+        values = np.zeros(len(tallies), kind)
+        for tally, weight in self.weights.items():
+            if weight and self.totals[tally]:  # the span says nothing about the other factor of a zero
+                values += tallies[:, tally].astype(kind) * weight
+        return values
 
     def tolerance(self, width: Fraction) -> int:
         """The most that values can differ while the numbers are within this width. Rounding down loses nothing."""

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from exactaudit import bits, exact
+from exactaudit import bits, cache_sizes, exact
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
 from exactaudit.errors import Fault
@@ -14,16 +14,13 @@ from exactaudit.problem.labelings import Labelings
 from exactaudit.problem.objective import Objective, Tabulated, sums_of
 from exactaudit.problem.rates import Rates
 
-KEPT_COEFFICIENTS = 10_000_000  # of all objectives together
-KEPT_POSITIONS = 10_000
-
 
 class Tally(ABC):
     linear: bool  # whether a point's label moves the tallies by the same amount in every labeling
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.objective = lru_cache(max(4, KEPT_COEFFICIENTS // (size + 100)))(self._objective)
+        self.objective = lru_cache(-(-cache_sizes.OBJECTIVE_COEFFICIENTS // (size + 100)))(self._objective)
 
     @abstractmethod
     def of(self, labeling: int) -> Array: ...
@@ -63,7 +60,7 @@ class GivenTally(Tally):
     def __init__(self, labelings: Labelings, numerators: Array, size: int) -> None:
         super().__init__(size)
         self.labelings, self.numerators = labelings, exact.integers(numerators)
-        self._position = lru_cache(KEPT_POSITIONS)(labelings.position)
+        self._position = lru_cache(cache_sizes.TABLE_POSITIONS)(labelings.position)
 
     def of(self, labeling: int) -> Array:
         return self._at(np.array([self._position(labeling)]))

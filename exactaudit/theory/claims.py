@@ -154,7 +154,7 @@ class TheoryResult:
             lines.append(
                 f"teaching asked at most {self.teaching_constant:.3g} · M · Cost · ln|H| queries, with M = ⌊log2 |H|⌋"
             )
-        stopped = "" if self.status == Status.OPTIMAL else f" before the run was stopped ({self.status})"
+        stopped = "" if self.status == Status.COMPLETE else f" before the run was stopped ({self.status})"
         if not self.instances:
             return f"No instance was checked{stopped}."
         verdict = "Every claim holds" if self.holds else "A claim is refuted"

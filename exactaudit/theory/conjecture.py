@@ -127,7 +127,7 @@ class ConjectureResult:
 
     def __str__(self) -> str:
         if self.counterexample is None:
-            stopped = f" ({stopped_because(self.status)})" * (self.status != Status.OPTIMAL)
+            stopped = f" ({stopped_because(self.status)})" * (self.status != Status.COMPLETE)
             return f"No counterexample among {self.tried:,} instances{stopped}. That is evidence, and no proof."
         q, written = self.measured, to_dict(self.counterexample)["class"]
 
@@ -179,7 +179,7 @@ def find_counterexample(
     status = attempt(work)
     if not shrunk:
         return ConjectureResult(status, len(outcomes), None)
-    seconds = deadline.remaining if status == Status.OPTIMAL else 0
+    seconds = deadline.remaining if status == Status.COMPLETE else 0
     return ConjectureResult(
         status,
         len(outcomes),

@@ -148,7 +148,7 @@ def evaluate(
     total = sum((weight * each.queries for weight, each in zip(weights, results, strict=True)), Fraction(0))
     return Evaluation(
         auditor=name,
-        status=Status.COMPLETE if status == Status.OPTIMAL else status,
+        status=status,
         seconds=deadline.elapsed,
         targets=len(results),
         exhaustive=trial.exhaustive,

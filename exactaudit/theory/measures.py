@@ -17,7 +17,7 @@ from exactaudit.minimax.solve import Minimax
 from exactaudit.oracle.specifying import least_cover, least_specifying
 from exactaudit.problem.bounds import Interval
 from exactaudit.problem.instance import Instance, checked
-from exactaudit.result import Result, attempt, common_fields, stopped_because
+from exactaudit.result import Result, attempt, common_fields, optimal_if, stopped_because
 from exactaudit.theory.listed import listed
 from exactaudit.theory.packing import packing_depth
 from exactaudit.wording import report, show_ends
@@ -230,4 +230,6 @@ def measures(
                 found[name] = getattr(quantities, name)
 
     status = attempt(work)
+    if None not in found.values():  # or else the run is complete, with only bounds on an expected cost
+        status = optimal_if(status, bounds_meet=found.keys() >= MEANINGS.keys())
     return MeasuresResult(**common_fields(instance, status, deadline, back_end), **found)

@@ -12,7 +12,7 @@ from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.oracle.listing import Listing
 from exactaudit.problem.instance import Instance, checked
 from exactaudit.problem.problem import Problem
-from exactaudit.result import Result, Status, attempt, common_fields, stopped_because
+from exactaudit.result import Result, Status, attempt, common_fields, optimal_if, stopped_because
 from exactaudit.theory.listed import listed
 from exactaudit.wording import columns, report, show_number
 
@@ -98,7 +98,9 @@ def profile(
                 search.narrow(max(0, width - 1))
             diameters.append(Fraction(width, scale))
 
-    status = attempt(work)
+    ending = attempt(work)
+    # A diameter is listed only once a strategy attains it and the search has refuted any smaller one.
+    status = optimal_if(ending, bounds_meet=0 in diameters or len(diameters) - 1 == queries)
     steps = tuple(Step(diameter / 2, diameters.index(diameter)) for diameter in sorted(set(diameters)))
     common = common_fields(instance.replace(epsilon=None), status, deadline, back_end)
     return ProfileResult(**common, steps=steps, manipulability=tuple(diameters))

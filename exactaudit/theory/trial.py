@@ -55,8 +55,9 @@ class Run:
     """An auditor after some answers. Targets share it until they answer differently, and then each gets a copy."""
 
     def __init__(self, auditor: Auditor, answers: Answers, targets: list[int]) -> None:
-        self.asks, self.later = bits.mask_of(next_points(auditor, answers, 1)), dict[int, Run]()
-        self.ending = None if self.asks else _ending(auditor, answers)
+        version_space = VersionSpace(auditor.oracle, answers, auditor.context.deadline)
+        self.asks, self.later = bits.mask_of(next_points(auditor, version_space, 1)), dict[int, Run]()
+        self.ending = None if self.asks else _ending(auditor, version_space)
         self._answers, self._waiting = answers, dict[int, tuple[Auditor, list[int]]]()
         for target in targets if self.asks else ():
             self._waiting.setdefault(target & self.asks, (auditor, []))[1].append(target)
@@ -80,13 +81,14 @@ def _copy(auditor: Auditor) -> Auditor:
         raise InputError(f"the auditor must be copied where the targets part, but deepcopy fails: {error}") from error
 
 
-def _ending(auditor: Auditor, answers: Answers) -> Ending:
+def _ending(auditor: Auditor, version_space: VersionSpace) -> Ending:
     """The estimate is an audit's: the middle of the range, unless that is not settled and the auditor has its own."""
-    context, question = auditor.context, auditor.context.problem.question
-    settled = VersionSpace(context.oracle, answers, context.deadline).conflict() is None
+    context, question, answers = auditor.context, version_space.question, version_space.answers
+    settled = version_space.conflict() is None
     estimate = None if settled or question.claims else auditor.estimate(answers)
     forms = question.forms if estimate is None and not question.claims else []
-    (version_space := VersionSpace(context.oracle, answers, context.deadline.within(CLOSING_WORK))).close(forms)
+    version_space = version_space.until(context.deadline.within(CLOSING_WORK))
+    version_space.close(forms)
     context.deadline.check()
     flipped = auditor.rng.bit_generator.state != np.random.default_rng(context.seed).bit_generator.state
     middles = [version_space.interval(form).middle for form in forms]

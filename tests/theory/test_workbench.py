@@ -62,7 +62,7 @@ def test_manipulability_is_the_least_diameter_that_so_many_queries_guarantee(mus
 def test_an_optimum_that_is_not_quick_is_a_range_and_spoils_no_other_measure(monkeypatch):
     monkeypatch.setattr(Quantities.bounds, "__defaults__", (0.01,))
     result = ea.measures(instance := ea.load("linear-2d-12"))
-    assert (result.status, result.cost, result.randomized) == ("optimal", 6, None)
+    assert (result.status, result.cost, result.randomized) == ("complete", 6, None)
     assert result.randomized_bounds.low < ea.cost(instance, objective="randomized").cost < result.randomized_bounds.high
     assert "randomized" not in str(ea.check_claims(instance))
 
@@ -79,7 +79,7 @@ def test_the_profile_with_weights_beyond_64_bits():
     assert list(ea.profile(instance).steps) == brute_profile(mus)
 
 
-def test_measures_that_time_did_not_allow_are_left_open():
+def test_measures_that_time_did_not_allow_are_left_open(counted_clock):
     result = ea.measures(ea.load("random-table-1000"), time_limit=0.5)
     assert (result.status, result.packing, result.cost) == ("limit", 1, None)
 

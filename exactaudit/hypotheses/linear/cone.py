@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactaudit import bits, exact
+from exactaudit import bits, cache_sizes, exact
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
 from exactaudit.hypotheses.linear.geometry import Geometry
@@ -102,7 +102,7 @@ class Cones:
 
     def __init__(self, geometry: Geometry) -> None:
         self.geometry = geometry
-        self._recent: deque[tuple[Answers, Cone]] = deque(maxlen=64)
+        self._recent: deque[tuple[Answers, Cone]] = deque(maxlen=cache_sizes.CONES)
 
     def of(self, answers: Answers, deadline: Deadline) -> Cone | None:
         """None if no halfspace gives the answers."""

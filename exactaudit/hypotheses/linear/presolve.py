@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactaudit import bits
+from exactaudit import bits, cache_sizes
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
 from exactaudit.hypotheses.linear.cone import FEW_FEATURES, Cones, Sides, TooManyRays
@@ -16,7 +16,6 @@ from exactaudit.hypotheses.linear.separation import probe, radon_cut, separate
 from exactaudit.problem.objective import Answers
 
 MOST_IMPLYING = 1_000  # undecided points, up to which all implications are worked out
-KEPT_CUTS = 100_000
 
 
 class Presolved(NamedTuple):
@@ -29,13 +28,14 @@ class Presolver:
     def __init__(self, cones: Cones) -> None:
         self.cones, self.geometry = cones, cones.geometry
         self.cuts: dict[Answers, None] = {}  # labels that no halfspace gives, whatever the answers
-        self._recent: deque[tuple[Answers, Presolved]] = deque(maxlen=32)
-        self._forced: deque[tuple[Answers, Answers]] = deque(maxlen=32)  # also by presolves that were cut short
+        self._recent: deque[tuple[Answers, Presolved]] = deque(maxlen=cache_sizes.PRESOLVES)
+        # The labels that some answers force, also from presolves that were cut short.
+        self._forced: deque[tuple[Answers, Answers]] = deque(maxlen=cache_sizes.PRESOLVES)
 
     def learn(self, cut: Answers) -> None:
         """The complement of a halfspace is one too, so a cut also holds with its labels flipped."""
-        if len(self.cuts) > KEPT_CUTS:
-            self.cuts = dict.fromkeys(list(self.cuts)[KEPT_CUTS // 2 :])
+        if len(self.cuts) > cache_sizes.CUTS:
+            self.cuts = dict.fromkeys(list(self.cuts)[len(self.cuts) // 2 :])
         self.cuts[cut] = self.cuts[Answers(cut.zeros, cut.ones)] = None
 
     def known_cuts(self, presolved: Presolved) -> list[Answers]:
@@ -89,20 +89,23 @@ class Presolver:
     def _by_least_squares(self, answers: Answers, witnesses: Array, deadline: Deadline) -> Presolved:
         """Try the other label on each point where all witnesses agree."""
         geometry, signs, forced = self.geometry, answers.signs(self.geometry.size), self.forced_so_far(answers)
-        self._forced.append((answers, forced))
         usual, found = witnesses[0], [witnesses]
         doubtful = (witnesses == usual).all(axis=0) & ~bits.to_flags(forced.asked, geometry.size)
-        for point in np.flatnonzero(doubtful):
-            deadline.check()
-            if doubtful[point]:
+        try:
+            for point in np.flatnonzero(doubtful):
+                deadline.check()
+                if not doubtful[point]:
+                    continue
                 signs[point] = -1 if usual[point] else 1
                 direction, support = probe(geometry, signs)
                 if direction is None and radon_cut(geometry, signs, support):
-                    self._forced[-1] = answers, (forced := forced.plus(point, usual[point]))
+                    forced = forced.plus(point, usual[point])
                 elif direction is not None:
                     labels = geometry.labels(direction[None])
                     if answers.admit(bits.from_flags(labels[0])):
                         found.append(labels)
                         doubtful &= labels[0] == usual
                 signs[point] = 0
+        finally:
+            self._forced.append((answers, forced))
         return Presolved(forced, [], np.vstack(found))

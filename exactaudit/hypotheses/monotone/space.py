@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from exactaudit import bits, exact, limits
+from exactaudit import bits, cache_sizes, exact, limits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
 from exactaudit.errors import TooLarge
@@ -18,7 +18,6 @@ from exactaudit.problem.features import Numbers, Points
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer
 from exactaudit.problem.protocol import Classifier, Encoding, Leaf, Space
 
-KEPT_CONE_BITS = 1 << 29
 LISTED_POINTS = 16  # on more, the labelings may be too many for the verifier
 
 
@@ -58,7 +57,7 @@ class MonotoneSpace(Space):
     def __init__(self, points: Points, signs: tuple[int, ...]) -> None:
         super().__init__(points)
         self.signs = signs
-        self._cone = lru_cache(KEPT_CONE_BITS // self.size)(self._cone_bits)
+        self._cone = lru_cache(cache_sizes.MONOTONE_CONE_BITS // self.size)(self._cone_bits)
 
     @cached_property
     def order(self) -> Order:

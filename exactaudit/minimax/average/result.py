@@ -15,7 +15,7 @@ from exactaudit.minimax.strategy import Strategy
 from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.bounds import Interval
-from exactaudit.result import Result, Status, attempt, common_fields, jsonable, stopped_because
+from exactaudit.result import Result, Status, attempt, common_fields, jsonable, optimal_if, stopped_because
 from exactaudit.wording import counted, report, show_ends, show_expected
 
 EXPECTED = ("mean", "randomized")
@@ -122,7 +122,8 @@ def expected_cost(
 ) -> ExpectedCostResult:
     problem = oracle.problem
     search = search_for(objective)(oracle, problem.answers, settings, progress)
-    status = attempt(lambda: search.run(deadline))
+    ending = attempt(lambda: search.run(deadline))
+    status = optimal_if(ending, bounds_meet=search.lower == search.upper)
     rows = contradicting_rows(oracle, problem.instance.answers, deadline) if search.outside_class else None
     common = common_fields(problem.instance, status, deadline, oracle.solver, rows)
     common["rests_on"] = (search.rests_on,) if search.rests_on else ()
