@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from exactaudit.errors import InputError
 
 TICKS = 10**9  # in a unit of work. Sums of whole ticks do not depend on what was counted before
+LONGEST_WAIT = 2_000_000  # seconds that a system call or a solver can be told to wait: milliseconds in 32 bits
 GLANCE_TICKS = 1_000  # for looking at a deadline, so that every loop that waits for one gets there
 
 

@@ -1,6 +1,5 @@
 """Running independent tasks on this process, on local cores, or on a Dask cluster."""
 
-import math
 import multiprocessing
 import os
 import signal
@@ -9,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from typing import TypeVar
 
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import LONGEST_WAIT, Deadline, OutOfTime
 from exactaudit.errors import Fault, InputError, require
 
 Task = TypeVar("Task")
@@ -34,7 +33,7 @@ def parallel_map(
     if scheduler is None and jobs == 1:
         yield from map(work, tasks)
         return
-    seconds = None if deadline is None or math.isinf(deadline.remaining) else deadline.remaining + 1e-3
+    seconds = None if deadline is None or deadline.remaining > LONGEST_WAIT else deadline.remaining + 1e-3
     try:
         yield from _on_cluster(work, tasks, scheduler, seconds) if scheduler else _on_cores(work, tasks, jobs, seconds)
     except TimeoutError:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from exactaudit.bits import Array
+from exactaudit.deadline import LONGEST_WAIT
 from exactaudit.errors import BlackBoxError, InputError, first_few
 from exactaudit.frames import as_pandas
 from exactaudit.io.cells import Cells
@@ -102,7 +103,7 @@ def _alarm(seconds: float) -> Iterator[None]:
         raise Hung
 
     previous = signal.signal(signal.SIGALRM, ring)
-    signal.setitimer(signal.ITIMER_REAL, min(seconds, 1e8))
+    signal.setitimer(signal.ITIMER_REAL, min(seconds, LONGEST_WAIT))
     try:
         yield
     finally:

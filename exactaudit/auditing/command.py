@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from exactaudit.auditing.blackbox import BlackBox, Hung
+from exactaudit.deadline import LONGEST_WAIT
 from exactaudit.errors import BlackBoxError, InputError
 from exactaudit.io.cells import WORDS
 from exactaudit.io.rows import csv_text, text_rows
@@ -62,7 +63,7 @@ class Command(BlackBox):
 
         reader = ThreadPoolExecutor(1)
         try:
-            output, code = reader.submit(finish).result(min(seconds, 1e8))
+            output, code = reader.submit(finish).result(min(seconds, LONGEST_WAIT))
         except TimeoutError:
             raise Hung from None
         finally:

@@ -11,7 +11,7 @@ import numpy as np
 from exactaudit import bits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, OutOfTime, spend
-from exactaudit.milp import glop
+from exactaudit.milp.glop import PackingLp
 from exactaudit.problem.problem import Problem
 
 UNIT = 1 << 16
@@ -64,15 +64,10 @@ class Packing:
             left = left[(sets[left[0]] & ~sets[left]).any(axis=1)]
         self.sets, self.names = bits.unpack(sets[least], problem.size), [names[each] for each in least]
         self.most, self.rows = most, problem.row_of_point.tolist()
-        self.lp = glop.maximizing("use_dual_simplex:true")
-        self.loads = {
-            point: self.lp.Constraint(-math.inf, 1) for point in np.flatnonzero(self.sets.any(axis=0)).tolist()
-        }
-        self.weights = [self.lp.NumVar(0, most + 2, "") for _ in least]
-        for weight, points in zip(self.weights, self.sets, strict=True):
-            self.lp.Objective().SetCoefficient(weight, 1)
-            for point in np.flatnonzero(points).tolist():
-                self.loads[point].SetCoefficient(weight, 1)
+        self.lp = PackingLp("use_dual_simplex:true")
+        self.row_of = {point: self.lp.add_row(1) for point in np.flatnonzero(self.sets.any(axis=0)).tolist()}
+        for points in self.sets:
+            self.lp.add_column(((self.row_of[point], 1) for point in np.flatnonzero(points).tolist()), upper=most + 2)
         self.terms = int(self.sets.sum())
         spend(1_000 * self.terms)
 
@@ -83,26 +78,23 @@ class Packing:
             deadline.check()
             fixed = stack.pop()
             for point in {point for point, _ in fixed.items() ^ last.items()}:
-                self.loads[point].SetUb({None: 1, 1: 0, 0: math.inf}[fixed.get(point)])
+                self.lp.set_capacity(self.row_of[point], {None: 1, 1: 0, 0: math.inf}[fixed.get(point)])
             last, missed = fixed, ~self.sets[:, [point for point, asked in fixed.items() if asked]].any(axis=1)
             room = self.most - sum(fixed.values())
-            solved = glop.solved(self.lp, deadline)
-            spend(100_000 + self.terms * (100 + 3 * self.lp.iterations()))
-            free = [point for point in self.loads if point not in fixed]
-            if room < 0 or (solved and self.lp.Objective().Value() > room):
-                weights = (
-                    np.array([int(each.solution_value() * UNIT) * (room >= 0) for each in self.weights]).clip(0)
-                    * missed
-                )
+            solved = self.lp.solve(deadline)
+            spend(100_000 + self.terms * (100 + 3 * self.lp.iterations))
+            free = [point for point in self.row_of if point not in fixed]
+            if room < 0 or (solved and self.lp.optimum > room):
+                weights = np.zeros(len(self.sets), np.int64)
+                if room >= 0:
+                    weights = (self.lp.values() * UNIT).astype(np.int64) * missed
                 if weights.sum() - (weights @ self.sets[:, free] - UNIT).clip(0).sum() > room * UNIT:
                     tree.append([UNIT, [[self.names[each], int(weights[each])] for each in np.flatnonzero(weights)]])
                     continue
             if not missed.any() or not free:
                 return None
-            shares, sets = (
-                np.array([self.loads[x].dual_value() if solved else 1 for x in free]),
-                self.sets[missed][:, free],
-            )
+            shares = self.lp.duals()[[self.row_of[point] for point in free]] if solved else np.ones(len(free))
+            sets = self.sets[missed][:, free]
             if (shares > 0.5).sum() <= room and sets[:, shares > 0.5].any(axis=1).all():
                 return None
             urgency = sets.sum(axis=1).clip(1) ** -2.0 @ sets

@@ -7,7 +7,7 @@ from typing import Any
 import ortools.sat.python.cp_model_helper  # noqa: F401
 import pulp
 
-from exactaudit.deadline import spend
+from exactaudit.deadline import LONGEST_WAIT, spend
 from exactaudit.errors import Fault, near_matches
 from exactaudit.milp.model import Model, Request, Solution, Terms, evaluate
 
@@ -69,7 +69,7 @@ def translate(model: Model, request: Request) -> tuple[pulp.LpProblem, list[pulp
 def solve(model: Model, request: Request, name: str) -> Solution:
     wanted, seconds = name.partition(":")[2], request.deadline.remaining
     problem, variables = translate(model, request)
-    limit = None if math.isinf(seconds) else math.ceil(seconds)
+    limit = math.ceil(seconds) if seconds < LONGEST_WAIT else None
     try:
         problem.solve(pulp.getSolver(wanted, msg=False, timeLimit=limit, **SOUND[wanted]))
     except pulp.PulpSolverError as error:

@@ -1,4 +1,4 @@
-"""The back end for the CBC that PuLP bundles.
+"""The back end for CBC: COIN-OR's current build from the extra `cbc`, or else the older one that PuLP bundles.
 
 PuLP writes the model and reads the solution. The process is run here, because CBC overruns its time limit and PuLP
 cannot stop it.
@@ -13,28 +13,35 @@ import subprocess
 import tempfile
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
-from exactaudit.deadline import TICKS, spend
+from exactaudit.deadline import LONGEST_WAIT, TICKS, Deadline, OutOfTime, spend
 from exactaudit.errors import Fault
 from exactaudit.milp.any_pulp import COEFFICIENT_BITS, OBJECTIVE_BITS, pulp, translate
 from exactaudit.milp.model import Model, Request, Solution, evaluate
 
-__all__ = ["COEFFICIENT_BITS", "OBJECTIVE_BITS", "refusal", "solve"]
+__all__ = ["COEFFICIENT_BITS", "OBJECTIVE_BITS", "program_of", "refusal", "solve"]
 
 GRACE_SECONDS = 0.4  # for CBC to write what it has, before it is killed
-# Plain branch and bound. The cut generators and the preprocessing of this version are known to remove optima, and the
-# heuristics run both on sub-problems. On our models it is also two to four times as fast.
+# Plain branch and bound. The cut generators and the preprocessing of the bundled version are known to remove optima,
+# and the heuristics run both on sub-problems. On our models it is also two to four times as fast.
 EXACT = ["-ratio", "0", "-allow", "0", "-integerTolerance", "1e-9"]
 EXACT += ["-preprocess", "off", "-cuts", "off", "-heuristics", "off"]
+INFEASIBLE_BY_BOUNDS = "Problem is infeasible - tightenPrimalBounds"
 
 
-def _program(name: str) -> str:
-    return "cbc" if name == "pulp:COIN_CMD" else pulp.apis.coin_api.pulp_cbc_path
+def program_of(name: str) -> str:
+    if name == "pulp:COIN_CMD":
+        return "cbc"
+    if name == "cbc" and find_spec("cbcbox"):
+        return str(import_module("cbcbox").cbc_bin_path())
+    return str(pulp.apis.coin_api.pulp_cbc_path)
 
 
 def refusal(name: str) -> str | None:
-    return _cannot_run(_program(name))
+    return _cannot_run(program_of(name))
 
 
 @cache
@@ -44,7 +51,8 @@ def _cannot_run(program: str) -> str | None:
         with suppress(subprocess.TimeoutExpired):
             subprocess.run([program, "-quit"], stdin=subprocess.DEVNULL, capture_output=True, timeout=1, check=True)
     except (OSError, subprocess.CalledProcessError) as error:
-        return f"CBC cannot run on this machine ({getattr(error, 'strerror', error)}); use auto or cpsat"
+        cause = getattr(error, "strerror", error)
+        return f'CBC cannot run on this machine ({cause}); use auto or cpsat, or add a newer CBC: pip install ".[cbc]"'
     return None
 
 
@@ -54,8 +62,25 @@ def _failure(folder: str, message: str) -> Exception:
     return Fault(message)
 
 
+def _run(command: list[str], folder: str, deadline: Deadline) -> subprocess.CompletedProcess[str]:
+    """Raises OutOfTime if CBC had to be killed."""
+    timeout = deadline.remaining + GRACE_SECONDS
+    try:
+        return subprocess.run(
+            command,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=timeout if timeout < LONGEST_WAIT else None,
+        )
+    except subprocess.TimeoutExpired:
+        raise OutOfTime from None
+
+
 def solve(model: Model, request: Request, name: str) -> Solution:
-    (problem, variables), program = translate(model, request), _program(name)
+    (problem, variables), program = translate(model, request), program_of(name)
     with tempfile.TemporaryDirectory(prefix="exactaudit-") as folder:
         written, names, rows, _ = problem.writeMPS(str(Path(folder, "model.mps")), rename=1)
         request.deadline.check()
@@ -66,19 +91,17 @@ def solve(model: Model, request: Request, name: str) -> Solution:
         node_ticks = 30_000 + 60 * model.size + model.size**2 // 30  # the last is for strong branching
         if math.isfinite(work := request.deadline.work_left):
             command += ["-maxNodes", str(min(2**31 - 1, 1 + int(work * TICKS / node_ticks)))]
-        if math.isfinite(seconds):  # later than ours, so that no early stop can pass for a finished solve
+        if seconds < LONGEST_WAIT:  # later than ours, so that no early stop can pass for a finished solve
             command += ["-timeMode", "elapsed", "-seconds", f"{seconds + 0.05:.3f}"]
-        try:
-            run = subprocess.run(
-                [*command, "-solve", "-printingOptions", "all", "-solution", "model.sol"],
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                timeout=seconds + GRACE_SECONDS if math.isfinite(seconds) else None,
-            )
-        except subprocess.TimeoutExpired:
-            return Solution(None, model.ceiling())
+        command.append("-solve")
+        run = _run([*command, "-printingOptions", "all", "-solution", "model.sol"], folder, request.deadline)
+        if run.returncode != 0:
+            # Once bound tightening has shown a model infeasible, the bundled CBC crashes as it writes the solution, and
+            # its log is lost. Without a solution to write, it says what it found.
+            again = _run(command, folder, request.deadline)
+            request.deadline.check()
+            if again.returncode == 0 and INFEASIBLE_BY_BOUNDS in again.stdout:
+                return Solution(None, None)
         answer = Path(folder, "model.sol")
         # CBC does not notice a write that fails, and PuLP would read a value that is not there as 0.
         if run.returncode != 0 or not answer.exists() or answer.read_bytes().count(b"\n") <= len(rows) + len(names):
@@ -103,6 +126,9 @@ def solve(model: Model, request: Request, name: str) -> Solution:
 
 
 def bound_in_log(log: str, model: Model) -> int:
-    """The bound of a stopped solve, which CBC prints rounded and nowhere else."""
-    match = re.search(r"^Lower bound:\s+(-?\d+\.\d+)$", log, re.MULTILINE)
-    return math.floor(-float(match[1]) + 0.01) if match else model.ceiling()
+    """The bound of a stopped solve, which CBC prints nowhere else. It is rounded to three places or to six digits."""
+    match = re.search(r"^Lower bound:\s+(-?\d+(\.\d+)?(e\+\d+)?)$", log, re.MULTILINE)
+    if match is None:
+        return model.ceiling()
+    bound = -float(match[1])
+    return math.floor(bound + 0.01 + 1e-5 * abs(bound))

@@ -11,9 +11,9 @@ from exactaudit.milp.model import Model, Request, Solution, Terms, evaluate
 
 OBJECTIVE_BITS = 50  # bounds come back as doubles
 COEFFICIENT_BITS = 28  # so that no sum nears 64 bits, where the Python layer would overflow silently
-# The presolve of 9.15 adds up a row's Boolean coefficients in 32 bits (google/or-tools issue 5293). It also adds rows
-# to each other first, so a row must stay well below that.
-PRESOLVED_BITS = 26
+# In 9.15, the presolve has given false optima and a false INFEASIBLE (google/or-tools issues 5293 and 5274). So have
+# ten workers or more without it (issue 5295). Our models solve about as fast with no presolve, so neither is used.
+MOST_WORKERS = 8
 
 
 def refusal(_name: str) -> None:
@@ -51,14 +51,13 @@ def solve(model: Model, request: Request, _name: str) -> Solution:
     solver = cp_model.CpSolver()
     solver.parameters.max_time_in_seconds = request.deadline.remaining
     solver.parameters.max_deterministic_time = request.deadline.work_left
-    solver.parameters.num_workers = request.threads
+    solver.parameters.num_workers = min(request.threads, MOST_WORKERS)
     solver.parameters.random_seed = request.seed
     solver.parameters.absolute_gap_limit = 0  # the default calls a near miss optimal
     solver.parameters.catch_sigint_signal = False  # or Ctrl-C would never reach Python
     solver.parameters.linearization_level = 2  # puts implications and clauses into the LP
-    if any(model.span(row.terms).bit_length() > PRESOLVED_BITS for row in model.constraints):
-        solver.parameters.cp_model_presolve = False
-    solver.parameters.presolve_inclusion_work_limit = 0  # the step with that sum, which sub-problems would run too
+    solver.parameters.cp_model_presolve = False
+    solver.parameters.use_lns = False  # it presolves its sub-problems, one of which may be the whole model
     bounds = [model.ceiling()]
 
     def on_bound(bound: float) -> None:

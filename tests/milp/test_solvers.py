@@ -10,11 +10,14 @@ from itertools import product
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import exactaudit as ea
 from exactaudit import bits
 from exactaudit.deadline import Deadline
 from exactaudit.milp import Model, Solution, Solver, cbc, cpsat
+from exactaudit.milp.glop import PackingLp
 from exactaudit.milp.model import evaluate
 from exactaudit.milp.solver import BACK_ENDS
 
@@ -93,13 +96,14 @@ def test_cpsat_puts_implications_into_its_lp(monkeypatch):
 def test_the_bound_of_a_stopped_cbc_is_read_from_its_log():
     model = knapsack(0, 100, 4)
     assert cbc.bound_in_log("Objective value:   -180.00000000\nLower bound:       -205.999\nGap: 1", model) == 206
+    assert cbc.bound_in_log("Lower bound:       -1.23456e+07", model) >= 12_345_649  # the most that rounds to this
     assert cbc.bound_in_log("No feasible solution found", model) == model.ceiling()
 
 
 def test_a_cbc_that_overruns_is_killed(monkeypatch, tmp_path):
     (stuck := tmp_path / "cbc").write_text("#!/bin/sh\nexec sleep 600\n")
     stuck.chmod(0o755)
-    monkeypatch.setattr(cbc.pulp.apis.coin_api, "pulp_cbc_path", str(stuck))
+    monkeypatch.setattr(cbc, "program_of", lambda _: str(stuck))
     model = knapsack(0, 10, 4)
     assert Solver("cbc").solve(model, Deadline(0.2)) == (None, model.ceiling())
 
@@ -169,20 +173,83 @@ def test_pulps_name_for_its_cbc_gets_our_flags(monkeypatch):
     assert " ".join(cbc.EXACT) in " ".join(commands[-1])
 
 
-def test_cpsat_does_not_presolve_a_row_whose_sum_could_pass_32_bits(monkeypatch):
-    presolved, solve = [], cpsat.cp_model.CpSolver.solve
-    spy = lambda self, *rest: presolved.append(self.parameters.cp_model_presolve) or solve(self, *rest)  # noqa: E731
-    monkeypatch.setattr(cpsat.cp_model.CpSolver, "solve", spy)
-    Solver("cpsat").solve(model := knapsack(0, 10, 4), Deadline())
-    model.add(dict.fromkeys(range(8), 2**28), high=2**30)
-    Solver("cpsat").solve(model, Deadline())
-    assert presolved == [True, False]
+def test_cpsat_uses_neither_its_presolve_nor_ten_workers(monkeypatch):
+    """Both have called feasible models infeasible. Its own log says what ran."""
+    lines, solve = [], cpsat.cp_model.CpSolver.solve
+
+    def logged(self, *rest):
+        self.parameters.log_search_progress, self.parameters.log_to_stdout = True, False
+        self.log_callback = lines.append
+        return solve(self, *rest)
+
+    monkeypatch.setattr(cpsat.cp_model.CpSolver, "solve", logged)
+    Solver("cpsat", threads=64).solve(hard_cover(), Deadline(), floor=-20)
+    assert any("with 8 workers" in line for line in lines) and any("cp_model_presolve: false" in line for line in lines)
+    assert not [line for line in lines if "subsolver" in line and ("_lns" in line or "shaving" in line)]
+
+
+@st.composite
+def small_models(draw):
+    """Rows that pass close to one point, so that about a third have no solution, though their relaxation may."""
+    model = Model()
+    point = [draw(st.integers(0, model.upper[model.variable(draw(st.integers(1, 2)))])) for _ in range(4)]
+    terms = st.dictionaries(st.integers(0, 3), st.integers(-9, 9).filter(bool), min_size=1)
+    for row in draw(st.lists(terms, min_size=1, max_size=4)):
+        low = evaluate(row, point) + draw(st.sampled_from([0, 0, 0, 1, -1]))
+        model.add(row, low=low, high=low + draw(st.integers(0, 1)))
+    model.objective = draw(terms)
+    return model
+
+
+@pytest.mark.parametrize("name", ["cpsat", "cbc", "pulp:PULP_CBC_CMD"])
+@given(model=small_models())
+@settings(max_examples=40)
+def test_optima_and_infeasibility_equal_brute_force(name, model):
+    choices = product(*(range(upper + 1) for upper in model.upper))
+    best = max((evaluate(model.objective, values) for values in choices if model.admits(values)), default=None)
+    assert Solver(name).solve(model, Deadline()).bound == best
+
+
+@pytest.mark.parametrize("name", ["cbc", "pulp:PULP_CBC_CMD"])
+def test_a_model_that_crashes_the_bundled_cbc_is_infeasible(name):
+    model = Model()
+    model.add({model.variable(): 4}, low=1, high=1)
+    assert Solver(name).solve(model, Deadline()) == (None, None)
+
+
+def test_the_extra_takes_the_place_of_the_bundled_cbc():
+    assert cbc.program_of("cbc") == pytest.importorskip("cbcbox").cbc_bin_path() != cbc.program_of("pulp:PULP_CBC_CMD")
+
+
+@pytest.mark.parametrize("name", ["cpsat", "cbc", "pulp:HiGHS", "pulp:SCIP_PY"])
+@pytest.mark.parametrize("seconds", [3e6, 1e30])
+def test_a_very_long_time_limit_is_as_good_as_none(name, seconds):
+    model = knapsack(0, 10, 4)
+    assert Solver(name).solve(model, Deadline(seconds)).bound == Solver().solve(model, Deadline()).bound
+
+
+def test_glop_really_starts_afresh_after_a_failure(monkeypatch):
+    """A solve that resumes from the optimal basis takes no iterations, and one that starts afresh takes them all."""
+    lp, rng = PackingLp(), random.Random(0)
+    for _ in range(12):
+        lp.add_row(1)
+    for _ in range(30):
+        lp.add_column((row, 1) for row in rng.sample(range(12), 3))
+    assert lp.solve(Deadline())
+    optimum, iterations = lp.optimum, lp.iterations
+    assert lp.solve(Deadline()) and lp.iterations == 0 < iterations
+    resume, failures = lp._resume, [True]
+    monkeypatch.setattr(lp, "_resume", lambda deadline: not (failures and failures.pop()) and resume(deadline))
+    assert lp.solve(Deadline()) and lp.iterations == iterations
+    assert lp.values().sum() == pytest.approx(optimum) == lp.duals().sum()
+    lp.set_capacity(0, 0)
+    assert lp.solve(Deadline()) and lp.optimum < optimum
 
 
 def test_where_cbc_cannot_run_auto_does_without(monkeypatch, tmp_path):
     (foreign := tmp_path / "cbc").write_bytes(b"\xcf\xfa\xed\xfe for another processor")
     foreign.chmod(0o755)
-    monkeypatch.setattr(cbc.pulp.apis.coin_api, "pulp_cbc_path", str(foreign))
+    monkeypatch.setattr(cbc, "program_of", lambda _: str(foreign))
     instance = ea.load("affine-cover-27")
     result = ea.specifying_set(instance, [0] * instance.rows)
     assert (len(result.rows), result.rests_on) == (18, ("cpsat",))

@@ -1,14 +1,13 @@
 """Bounds from the linear relaxation of meeting every cut, and the search for cuts that raise it."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
 from exactaudit.hypotheses.linear.soft_labels import SoftLabels
-from exactaudit.milp import glop
+from exactaudit.milp.glop import PackingLp
 
 DUAL_UNIT = 1 << 30
 KEPT_CUTS = 3, 8  # for each soft label: the LP starts afresh with the first number when it passes the second
@@ -42,17 +41,16 @@ class Covering:
         self._start()
 
     def _start(self) -> None:
-        self._lp, self._columns = glop.maximizing(), dict[tuple[int, ...], Any]()
-        self._rows: dict[int, Any] = {}  # for the soft labels in some cut. The others are not refused
+        self._lp = PackingLp()
+        self._columns: dict[tuple[int, ...], int] = {}  # for the cuts
+        self._rows: dict[int, int] = {}  # for the soft labels in some cut. The others are not refused
 
     def _add(self, cut: tuple[int, ...]) -> None:
         spend(5_000 + 1_000 * len(cut))
-        self._columns[cut] = share = self._lp.NumVar(0, np.inf, "")
-        self._lp.Objective().SetCoefficient(share, 1)
         for member in cut:
             if member not in self._rows:
-                self._rows[member] = self._lp.Constraint(-np.inf, float(self.soft.weights[member]))
-            self._rows[member].SetCoefficient(share, 1)
+                self._rows[member] = self._lp.add_row(float(self.soft.weights[member]))
+        self._columns[cut] = self._lp.add_column((self._rows[member], 1) for member in cut)
 
     def relax(self, deadline: Deadline) -> Array | None:
         """Lower the bound to that of the LP, and return how far the covering refuses each soft label."""
@@ -62,14 +60,15 @@ class Covering:
                 return None
             if cut not in self._columns:
                 self._add(cut)
-        solved, entries = glop.solved(self._lp, deadline), sum(map(len, self._columns))
-        spend(200_000 + 200 * entries + 4 * entries * self._lp.iterations())
+        solved, entries = self._lp.solve(deadline), sum(map(len, self._columns))
+        spend(200_000 + 200 * entries + 4 * entries * self._lp.iterations)
         if not solved:
             return None
-        self._charge({cut: int(share.solution_value() * DUAL_UNIT) for cut, share in self._columns.items()})
-        refusal[list(self._rows)] = [max(row.dual_value(), 0) for row in self._rows.values()]
+        self._charge({cut: int(share * DUAL_UNIT) for cut, share in zip(self._columns, self._lp.values(), strict=True)})
+        refusal[list(self._rows)] = self._lp.duals()
         if len(soft.cuts) > KEPT_CUTS[1] * len(soft):
-            tightest = sorted(soft.cuts, key=lambda cut: -self._columns[cut].reduced_cost())
+            reduced_costs = self._lp.reduced_costs()
+            tightest = sorted(soft.cuts, key=lambda cut: -reduced_costs[self._columns[cut]])
             soft.cuts = dict.fromkeys(tightest[: KEPT_CUTS[0] * len(soft)])
             self._start()
         return refusal
