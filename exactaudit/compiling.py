@@ -1,4 +1,7 @@
-"""Compiling hot loops with Numba. Importing this module is slow, so only compiled modules do."""
+"""Compiling hot loops with Numba. Importing this module is slow, so only compiled modules do.
+
+With NUMBA_DISABLE_JIT=1 the same code runs as plain Python, for a debugger.
+"""
 
 import hashlib
 import logging
@@ -8,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import config, njit, types
 from numba.core import caching, event
 from numba.extending import intrinsic
 
@@ -55,6 +58,8 @@ def compiled(signature: Any, **options: Any) -> Callable[[Callable[..., Any]], A
     """Compile a function as its module loads, or fetch it from the cache."""
 
     def decorate(function: Callable[..., Any]) -> Any:
+        if config.DISABLE_JIT:
+            return np.errstate(all="ignore")(function)  # as compiled code does, let words wrap around in silence
         dispatcher = njit(nogil=True, error_model="numpy", **options)(function)
         try:
             dispatcher._cache = _SourceCache(function)
@@ -78,12 +83,17 @@ def at(position: int) -> Any:
     return np.uint64(position)
 
 
-@intrinsic
+def instruction(in_python: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Make a Numba intrinsic, which has no Python of its own. `in_python` does the same where nothing is compiled."""
+    return lambda definition: in_python if config.DISABLE_JIT else intrinsic(definition)
+
+
+@instruction(lambda word: int(word).bit_count())
 def popcount(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda _context, builder, _signature, args: builder.ctpop(args[0])
 
 
-@intrinsic
+@instruction(lambda word: (int(word) & -int(word)).bit_length() - 1 if word else 64)
 def lowest_bit(_: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], context.get_constant(types.boolean, False))
@@ -91,7 +101,7 @@ def lowest_bit(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), emit
 
 
-@intrinsic
+@instruction(lambda word: int(word).bit_length() - 1)
 def highest_bit(_: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         zeros = builder.ctlz(args[0], context.get_constant(types.boolean, False))

@@ -88,7 +88,7 @@ class BoxOptimizer(DirectOptimizer):
             for place in np.flatnonzero((found[:, 4] < 0) & (found[:, 0] > search.least)) if shift else ():
                 search.deadline.check()
                 spend(300 * ticks)
-                found[place] = assess.py_func(gains, self.heights, nodes[[place]])[0]
+                found[place] = assess.__wrapped__(gains, self.heights, nodes[[place]])[0]
                 self._offer(search, nodes[place], found[place])
             self._offer(search, nodes[best := found[:, 1].argmax()], found[best])
             frontier.split(chosen, found, search.least)

@@ -111,7 +111,7 @@ def score_queries(table: Table, bands: Bands, style: Style, stack: Stack, level:
 
 @inlined
 def commoner_literal(table: Table, query: int) -> int:
-    return 64 * len(table.queries) * table.commoner[at(query)] + query
+    return 64 * len(table.queries) * int(table.commoner[at(query)] != 0) + query
 
 
 @inlined
@@ -145,7 +145,7 @@ def best_literal(table: Table, style: Style, stack: Stack, threads: Threads, lev
         while left != ZERO:
             query = 64 * word + lowest_bit(left)
             left &= left - ONE
-            literal = 64 * len(candidates) * stack.worse[at(level), at(query)] + query
+            literal = 64 * len(candidates) * int(stack.worse[at(level), at(query)] != 0) + query
             rank = 0 if favours and has(style.favoured, query) else 1
             if score[at(query)] == np.inf:
                 rank = 3

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from exactaudit.bits import Array
-from exactaudit.compiling import ONE, ZERO, at, inlined, lowest_bit
+from exactaudit.bits import Array, from_flags
+from exactaudit.compiling import ONE, ZERO, at, inlined, instruction, lowest_bit
 from exactaudit.minimax.kernel.state import NONE
 
 
-@intrinsic
+@instruction(lambda: None)
 def fence(_: Any) -> Any:
     """Keep memory operations on their side of this point, as other threads see them."""
 
@@ -29,7 +28,12 @@ def _line(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     return builder.bitcast(data, ir.VectorType(ir.IntType(64), 8).as_pointer())
 
 
-@intrinsic
+def _intersect_line_in_python(target: Array, one: Array, other: Array) -> np.uint64:
+    target[:8] = one[:8] & other[:8]
+    return np.uint64(from_flags(target[:8]))
+
+
+@instruction(_intersect_line_in_python)
 def intersect_line(_: Any, target: Any, one: Any, other: Any) -> Any:
     """Set eight words to the intersection of two such lines. Bit k of the result says that word k is not empty."""
 

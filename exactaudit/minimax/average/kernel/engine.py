@@ -48,7 +48,9 @@ def _bound_sides(table: Table, stack: Stack, scratch: Scratch, memo: Array, leve
     for place in range(frame[LIVE]):
         for answer in range(2):  # only to fetch the entries. These reads are independent, so their cache misses overlap
             side = stack.sides[at(level), place, answer]
-            side[ESTIMATE] = memo[at(slot_of(memo, side[KEY]))].count + memo[at(slot_of(memo, side[KEY]) + 1)].count
+            side[ESTIMATE] = (
+                memo[at(slot_of(memo, side[KEY]))]["count"] + memo[at(slot_of(memo, side[KEY]) + 1)]["count"]
+            )
     for place in range(frame[LIVE]):
         for answer in range(2):
             side = stack.sides[at(level), place, answer]
@@ -58,7 +60,7 @@ def _bound_sides(table: Table, stack: Stack, scratch: Scratch, memo: Array, leve
             side[BOUND], side[BEST], side[ESTIMATE] = side[MASS], NONE, NONE
             slot = recall(table, memo, stack, scratch, level, place, answer)
             if slot != NONE:
-                side[BOUND], side[BEST], side[ESTIMATE] = memo[at(slot)].bound, memo[at(slot)].best, 0
+                side[BOUND], side[BEST], side[ESTIMATE] = memo[at(slot)]["bound"], memo[at(slot)]["best"], 0
         frame[BOUND] = max(frame[BOUND], parts_bound(stack.sides[at(level), place]))
     stack.registers[TICKS] += frame[LIVE] * (50 + frame[COUNT] // 3)
 
@@ -105,9 +107,9 @@ def _open(table: Table, stack: Stack, scratch: Scratch, memo: Array, level: int)
     stack.registers[TICKS] += 400 + 4 * frame[COUNT] * table.answers.shape[1]
     slot = recall(table, memo, stack, scratch, level, NONE, 0)
     if slot != NONE:
-        frame[BOUND], frame[BEST] = max(frame[BOUND], memo[at(slot)].bound), memo[at(slot)].best
+        frame[BOUND], frame[BEST] = max(frame[BOUND], memo[at(slot)]["bound"]), memo[at(slot)]["best"]
         if frame[BEST] != NONE:
-            frame[BUDGET] = memo[at(slot)].bound
+            frame[BUDGET] = memo[at(slot)]["bound"]
     if frame[BOUND] < frame[BUDGET]:
         list_splits(stack, scratch, level, stack.live[at(above), : stack.frames[at(above), LIVE]])
         weigh_sides(table, stack, scratch, level)
