@@ -15,6 +15,7 @@ from exactaudit.errors import InputError, TooLarge
 
 _DECIMAL = re.compile(r"([-+]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([-+]?\d+))?", re.ASCII)
 _RATIO = re.compile(r"([-+]?\d+)\s*/\s*(0*[1-9]\d*)", re.ASCII)
+ROUNDINGS = 16  # how many units in the last place a computed float may be off
 _LARGEST = 10**limits.DIGITS
 _TOO_LONG = f"has more than {limits.DIGITS} digits on one side of the decimal point; round or rescale it"
 
@@ -53,6 +54,44 @@ def fraction(value: object, what: str) -> Fraction:
     if parts is None:
         raise InputError(f"{what} must be a number such as 0.05 or 1/20, not {value!r}")
     return Fraction(*parts)
+
+
+def intended(value: object, what: str) -> Fraction:
+    """A number that is compared exactly, such as ε. A float within rounding error of a simple fraction means that."""
+    written = fraction(value, what)
+    if isinstance(value, float | np.floating):
+        simple = _simple_fraction(value)
+        return written if simple is None else simple
+    return written
+
+
+def all_intended(values: Sequence[object] | Array) -> Sequence[object] | Array:
+    """The same for a list, but only if that serves every float in it. Measured values stay as they are."""
+    meant: dict[object, Fraction] = {}
+    for value in values:
+        if isinstance(value, float | np.floating) and value not in meant:
+            simple = _simple_fraction(value) if math.isfinite(value) else None
+            if simple is None:
+                return values
+            meant[value] = simple
+    if not meant or math.lcm(*(each.denominator for each in meant.values())) > _LARGEST:
+        return values
+    return [meant[value] if isinstance(value, float | np.floating) else value for value in values]
+
+
+def _simple_fraction(value: float | np.floating) -> Fraction | None:
+    """A short decimal as it prints, or else the fraction with a small denominator that rounding has moved to it.
+
+    Steps such as 1 − 0.999 keep the rounding error of 1, so the slack is never less than that. The denominator is
+    kept so small, about 4 million for a double, that few floats are near such a fraction by chance.
+    """
+    kind, text = np.finfo(type(value)), str(value)
+    written = Fraction(text)
+    if len(Decimal(text).normalize().as_tuple().digits) <= kind.precision // 2 + 1:
+        return written
+    slack = ROUNDINGS * Fraction(float(kind.eps)) * max(Fraction(1), abs(written))
+    simple = written.limit_denominator(max(1, math.isqrt(int(1 / (16 * slack)))))
+    return simple if abs(simple - written) <= slack else None
 
 
 def over_one_denominator(ratios: Sequence[tuple[int, int]]) -> tuple[Array, int]:

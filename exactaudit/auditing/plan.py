@@ -43,7 +43,7 @@ class Plan:
             if value is not None and (not isinstance(value, int | np.integer) or value < least):
                 raise InputError(f"{name.replace('_', ' ')} must be a whole number of at least {least}, not {value!r}")
         name, _ = find_auditor(self.auditor, self.learner)
-        if self.instance.hypotheses is None and name not in (DEFAULT_AUDITOR, "iid"):
+        if self.instance.hypotheses is None and name != DEFAULT_AUDITOR:
             raise InputError(f"the auditor {name} needs a class; an audit with none draws its rows at random")
         if self.instance.hypotheses is None and self.spot_checks:
             raise InputError("spot checks test a class, and there is none; to cap the labels, give a budget")
@@ -53,7 +53,7 @@ class Plan:
         """What gives the audit's verdict: its own question, or one that is only put to the bounds at the end."""
         if self.threshold is None:
             return asked if isinstance(asked := self.instance.asked, Verdict) else None
-        if (threshold := exact.fraction(self.threshold, "threshold")) < 0:
+        if (threshold := exact.intended(self.threshold, "threshold")) < 0:
             raise InputError("threshold must be zero or more: it bounds |μ|")
         return Verdict(self.instance.asked.rates, None, threshold, None)
 

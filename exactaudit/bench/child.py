@@ -4,8 +4,12 @@ import json
 import os
 import sys
 import threading
+import time
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+
+import psutil
 
 from exactaudit.bench.methods import SUITES
 from exactaudit.bench.rows import Task
@@ -13,14 +17,20 @@ from exactaudit.io.files import write_text
 from exactaudit.io.instance_file import from_dict, to_dict
 from exactaudit.theory.families import generate
 
+WATCH_SECONDS = 0.5
 
-def _end_with_parent() -> None:
-    os.read(0, 1)  # the parent never writes, so this returns only when it is gone
+
+def _end_with(parent: int) -> None:
+    """It polls. A thread that waited on a pipe to standard input would deadlock the import of SciPy on Windows."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(WATCH_SECONDS)
     os._exit(1)
 
 
-def main(folder: Path) -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+def main(folder: Path, parent: int) -> None:
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     task = Task(*json.loads((folder / "task").read_text()))
     suite, instance = SUITES[task.suite], from_dict(task.instance)
     if suite.warm_up and task.method != "contree":  # which loads before its clock starts, and takes only trees
@@ -42,4 +52,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), int(sys.argv[2]))

@@ -17,7 +17,8 @@ import psutil
 
 from exactaudit.bench.rows import Row, Task
 
-PACKAGES = ("exactaudit", "numpy", "numba", "ortools", "pulp", "scipy", "pystreed", "pycontree", "highspy", "pyscipopt")
+PACKAGES = ("exactaudit", "numpy", "numba", "ortools", "pulp", "scipy")
+OPTIONAL_PACKAGES = ("cbcbox", "pystreed", "pycontree", "highspy", "pyscipopt")
 WARM_UP_SECONDS = 300  # which may include compiling
 GRACE_SECONDS = 3  # for a run to load a solver, stop by itself and report its bounds
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -26,7 +27,7 @@ ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_
 @cache
 def environment() -> dict[str, Any]:
     versions = {"python": platform.python_version()}
-    for package in PACKAGES:
+    for package in (*PACKAGES, *OPTIONAL_PACKAGES):
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     processor = platform.processor() or platform.machine()
@@ -54,16 +55,16 @@ def run_task(task: Task) -> Row:
         folder = Path(name)
         (folder / "task").write_text(json.dumps(task))
         with (folder / "output").open("wb") as output:
-            command = [sys.executable, "-m", "exactaudit.bench.child", name]
+            command = [sys.executable, "-m", "exactaudit.bench.child", name, str(os.getpid())]
             variables = os.environ | ONE_THREAD | {"TMPDIR": name}  # a child that is killed leaves its files here
-            child = psutil.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=variables)
+            child = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=variables)
         try:
             outcome, peak = _watch(child, folder, task)
         finally:
             for process in _family(child):
                 with suppress(psutil.Error):
                     process.kill()
-            child.communicate()
+            child.wait()
     asked = {key: value for key, value in task._asdict().items() if key != "instance"}
     return Row(format=2 if outcome["status"] == "wrong" else 1, **asked, **outcome, peak_memory=peak, **environment())
 

@@ -174,7 +174,8 @@ def answer(
     as_json: flag.Json = False,
 ) -> None:
     """Record the labels that a vendor sent back."""
-    finish(api.answer(source.unasked().load(), log, reply, pos_label=source.pos_label, sheet=reply_sheet), as_json)
+    instance, _ = source.unasked().with_predictions(None)
+    finish(api.answer(instance, log, reply, pos_label=source.pos_label, sheet=reply_sheet), as_json)
 
 
 COMMANDS = (audit, ask, answer)

@@ -11,6 +11,7 @@ import typer
 
 if TYPE_CHECKING:
     from exactaudit.bits import Array
+    from exactaudit.io.options import TableOptions
     from exactaudit.problem.instance import Instance
 
 
@@ -96,18 +97,23 @@ class Source:
         """For the audits, which pose the question themselves."""
         return replace(self, question=None, threshold=None, ratio=None)
 
-    def with_predictions(self, rule: str | None) -> "tuple[Instance, Array | None]":
+    def table_options(self, predictions: str | None = None) -> "TableOptions":
         from exactaudit.io.options import TableOptions
-        from exactaudit.io.sources import load_with_predictions
-        from exactaudit.problem.instance import overriding
 
         table = {each.name: getattr(self, each.name) for each in fields(TableOptions) if each.name != "predictions"}
         table = {name: ",".join(value) if isinstance(value, list) else value for name, value in table.items()}
-        options = TableOptions(**table, predictions=rule)
+        return TableOptions(**table, predictions=predictions)
+
+    def with_predictions(self, rule: str | None) -> "tuple[Instance, Array | None]":
+        from exactaudit.io.sources import load_with_predictions
+        from exactaudit.problem.instance import overriding
+
         given = overriding(epsilon=self.epsilon, metric=self.metric, exceptions=self.exceptions, **self.asking)
-        return load_with_predictions(self.source, own_class(self.hypotheses), given, options)
+        return load_with_predictions(self.source, own_class(self.hypotheses), given, self.table_options(rule))
 
     def load(self) -> "Instance":
+        """For a command that has no black box."""
+        self.table_options().refuse_unused_pos_label()
         return self.with_predictions(None)[0]
 
 

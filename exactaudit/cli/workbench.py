@@ -19,6 +19,7 @@ FAMILY_HELP = (
     "every-labeling, with parameters as in gaussian:points=20,features=3."
 )
 NO_SOURCE = Source("")
+SWEPT = 100
 
 
 @takes_source
@@ -109,8 +110,10 @@ def generate(
 @takes_source
 def theory(
     source: Source = NO_SOURCE,
-    family: Annotated[str, option(f"With no SOURCE, sweep this family: {FAMILY_HELP}", "SPEC")] = "random-table",
-    count: Annotated[int, option("Instances in a sweep.", "N")] = 100,
+    family: Annotated[
+        str | None, option(f"With no SOURCE, sweep this family, by default the first: {FAMILY_HELP}", "SPEC")
+    ] = None,
+    count: Annotated[int | None, option(f"Instances in a sweep; {SWEPT} by default.", "N")] = None,
     conjecture: Annotated[
         str | None,
         option("Look for a counterexample to this, such as 'cost == specifying', or module:function.", "PYTHON"),
@@ -123,18 +126,22 @@ def theory(
     solver: flag.SolverName = "auto",
     threads: flag.Threads = 1,
     time_limit: flag.TimeLimit = None,
-    seed: flag.Seed = 0,
+    seed: Annotated[int | None, option("For a sweep or a separation; 0 by default.", "N")] = None,
     as_json: flag.Json = False,
 ) -> None:
     """Check the theory's claims or your own, on one instance or a sweep."""
     check_outputs(output, plot, inputs=(source.source,))
     given = {name for name, value in vars(source).items() if value}
-    if separation and (conjecture or given - {"epsilon"}):
+    sweeps = family is not None or count is not None
+    solves = (solver, threads, jobs, scheduler, time_limit) != ("auto", 1, 1, None, None)
+    if separation and (conjecture or output or sweeps or solves or given - {"epsilon"}):
         raise InputError("a separation has its own instances, and takes only --epsilon, --seed and --plot")
     if separation:
-        finish(_separation(separation, source.epsilon, seed, plot), as_json)
-    if plot or (output and not conjecture) or count < 1:
+        finish(_separation(separation, source.epsilon, seed or 0, plot), as_json)
+    if plot or (output and not conjecture) or (count is not None and count < 1):
         raise InputError("--plot goes with --separation, --output with --conjecture, and --count must be at least 1")
+    if source.source and (sweeps or seed is not None):
+        raise InputError("--family, --count and --seed are for a sweep, and do not go with a SOURCE")
     if source.source:
         instances: Any = [source.load()]
     else:
@@ -144,8 +151,9 @@ def theory(
         }
         if given - {*made, *changes}:
             raise InputError("the flags for a data table need a SOURCE")
+        seeds = range(seed or 0, (seed or 0) + (count or SWEPT))
         instances = [
-            api.generate(family, **made, random_state=seed + index).replace(**changes) for index in range(count)
+            api.generate(family or "random-table", **made, random_state=each).replace(**changes) for each in seeds
         ]
     where = {"solver": solver, "threads": threads, "jobs": jobs, "scheduler": scheduler, "time_limit": time_limit}
     with progress() as tell:

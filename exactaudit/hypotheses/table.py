@@ -11,7 +11,7 @@ from exactaudit import bits, limits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
 from exactaudit.errors import InputError, TooLarge
-from exactaudit.exact import decimal_text
+from exactaudit.exact import all_intended, decimal_text
 from exactaudit.problem.features import Numbers, Points, frozen
 from exactaudit.problem.labelings import Labelings
 from exactaudit.problem.objective import Answers, Objective
@@ -43,7 +43,7 @@ class Table(HypothesisClass):
         if self.names is not None:
             object.__setattr__(self, "names", tuple(map(str, self.names)))
         if self.mu is not None:
-            object.__setattr__(self, "mu", Numbers.read("mu", self.mu))
+            object.__setattr__(self, "mu", Numbers.read("mu", all_intended(self.mu)))
             self._refuse_twins()
         if self.prior is not None:
             object.__setattr__(self, "prior", prior := Numbers.read("prior", self.prior))

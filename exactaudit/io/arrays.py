@@ -51,6 +51,8 @@ def from_data(
     whatever they hold. X may be left out for a `Table`. With no `hypotheses`, the instance serves only an audit by
     sampling.
     """
+    if pos_label is not None and y is None:
+        raise InputError("pos_label says how to read y, and there is none. For a black box's labels, give it to audit")
     sensitive_features = (
         _table_of(sensitive_features) if isinstance(sensitive_features, Mapping) else sensitive_features
     )

@@ -2,12 +2,14 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 from exactaudit import limits
 from exactaudit.errors import InputError
 from exactaudit.io.files import about, read_at_most
 
+RETRY_SECONDS = 0.05
 OPENING = b'{"format":'
 
 
@@ -38,7 +40,7 @@ class Journal:
                 raise InputError("this is not a regular file")
             self._file = path.open("ab+")
             try:
-                portalocker.lock(self._file, portalocker.LOCK_EX if wait else portalocker.LOCK_EX | portalocker.LOCK_NB)
+                self._lock(wait)
                 self._file.seek(0)
                 self.data = _without_torn_line(read_at_most(self._file, limits.JSON_BYTES, path.stat().st_size))
             except BaseException as error:
@@ -49,6 +51,18 @@ class Journal:
                     raise InputError(f"this file cannot be locked ({error}); keep it on a local disk") from None
                 raise
         self._end, self._gap = len(self.data), b"\n" * (self.data[-1:] not in b"\n")
+
+    def _lock(self, wait: bool) -> None:
+        """It waits by trying again, since a lock that blocks gives up after about 10 s on Windows."""
+        import portalocker
+
+        while True:
+            try:
+                return portalocker.lock(self._file, portalocker.LOCK_EX | portalocker.LOCK_NB)
+            except portalocker.AlreadyLocked:
+                if not wait:
+                    raise
+                time.sleep(RETRY_SECONDS)
 
     def append(self, line: str) -> None:
         """The line is on disk when this returns."""

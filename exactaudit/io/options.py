@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from exactaudit.errors import InputError
+
 Names = str | Sequence[str]
 
 
@@ -28,3 +30,11 @@ class TableOptions:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+
+    def refuse_unused_pos_label(self) -> None:
+        """For work that has no black box, whose replies are the other use of `pos_label`."""
+        if self.pos_label is not None and not (self.label or self.answers or self.models or self.predictions):
+            raise InputError(
+                "--positive (pos_label) says how to read the columns of --label, --answers or --models, and none is "
+                "given. For the labels of a black box, give it to the audit"
+            )

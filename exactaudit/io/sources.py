@@ -12,7 +12,7 @@ from exactaudit.hypotheses import Table, parse_class
 from exactaudit.io.files import PathLike, about
 from exactaudit.io.instance_file import read_instance
 from exactaudit.io.options import TableOptions
-from exactaudit.problem.instance import Instance, overriding
+from exactaudit.problem.instance import NO_METRIC, Instance, overriding
 from exactaudit.problem.protocol import HypothesisClass
 
 
@@ -40,7 +40,9 @@ def load(
     given = overriding(
         epsilon=epsilon, metric=metric, question=question, threshold=threshold, ratio=ratio, exceptions=exceptions
     )
-    return load_with_predictions(source, hypotheses, given, TableOptions(**table_options))[0]
+    options = TableOptions(**table_options)
+    options.refuse_unused_pos_label()
+    return load_with_predictions(source, hypotheses, given, options)[0]
 
 
 def load_with_predictions(
@@ -69,6 +71,8 @@ def load_with_predictions(
     if hypotheses is not None and not own_table:
         given["hypotheses"] = parse_class(hypotheses)
     instance = read_instance(path, **given)
+    if "metric" in given and instance.pool is None:
+        raise InputError(f"{source}: {NO_METRIC}")
     if own_table and not isinstance(instance.hypotheses, Table):
         raise InputError(f"{source}: the class table needs labelings, and this instance lists none")
     return instance, None

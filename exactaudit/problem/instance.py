@@ -20,6 +20,7 @@ from exactaudit.problem.rates import FEW_ROWS, Rates
 from exactaudit.wording import counted, report
 
 Line = tuple[str, str]
+NO_METRIC = "a metric needs a pool of rows, and this instance is a table that gives μ outright; leave the metric out"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class Instance:
             raise InputError(f"hypotheses must be a class such as Linear() or Table(...), not {self.hypotheses!r}")
         for name in ("epsilon", "threshold", "ratio"):
             if getattr(self, name) is not None:
-                self._set(name, number := exact.fraction(getattr(self, name), name))
+                self._set(name, number := exact.intended(getattr(self, name), name))
                 if number < 0:
                     raise InputError(f"{name} must be zero or more, not {exact.decimal_text(number)}")
         self._set("metric", ",".join(metric_names(self.metric)))
@@ -108,6 +109,8 @@ class Instance:
 
     def replace(self, **changes: Any) -> "Instance":
         """A copy with other fields, such as `epsilon=0.05` or `answers={3: 1}`."""
+        if changes.get("pool", self.pool) is None and changes.get("metric", self.metric) != self.metric:
+            raise InputError(NO_METRIC)
         return dataclasses.replace(self, **changes)
 
     def __str__(self) -> str:

@@ -1,6 +1,7 @@
 """Reading a file that may be hostile, within caps on time and memory."""
 
 import json
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -103,9 +104,11 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def load(path: Any, budget: Budget) -> Any:
     """A decimal stays text, so that it is never rounded."""
     with open(path, "rb") as file:
+        too_large = f"the file is past the limit of {FILE_BYTES >> 20} MiB"
+        demand(os.fstat(file.fileno()).st_size <= FILE_BYTES, too_large)
         data = bytearray()
         while chunk := file.read(1 << 24):
-            demand(len(data) + len(chunk) <= FILE_BYTES, f"the file is past the limit of {FILE_BYTES >> 20} MiB")
+            demand(len(data) + len(chunk) <= FILE_BYTES, too_large)  # a pipe does not know its size
             budget.hold(2 * len(chunk) + sum(size * chunk.count(mark) for mark, size in PARSED_BYTES.items()))
             data += chunk
     with about("the file"):

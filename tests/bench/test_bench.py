@@ -108,3 +108,15 @@ def test_a_dask_cluster_loses_a_worker_and_no_row(tmp_path):
         for process in processes:
             process.kill()
             process.wait()
+
+
+def test_a_run_ends_when_its_parent_is_gone_and_reads_no_input(tmp_path):
+    """The instance would take hours, and the end of standard input alone must not end the run."""
+    (tmp_path / "task").write_text(json.dumps(task("random-table-1000", seconds=9999)))
+    parent = subprocess.Popen([sys.executable, "-c", "import sys; sys.stdin.read()"], stdin=subprocess.PIPE)
+    command = [sys.executable, "-m", "exactaudit.bench.child", tmp_path, str(parent.pid)]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL) as child:
+        while child.poll() is None and not (tmp_path / "started").exists():
+            time.sleep(0.05)
+        parent.communicate()
+    assert child.returncode == 1 and (tmp_path / "started").exists() and not (tmp_path / "outcome").exists()

@@ -234,3 +234,10 @@ def test_the_caps_on_size_memory_and_time(written, checked, path, monkeypatch):
     assert checked(data, time_limit=0).valid is None
     monkeypatch.setattr(reading, "FILE_BYTES", 1000)
     assert "past the limit" in checked(data).reason
+
+
+def test_a_file_past_the_size_limit_is_refused_unread(path):
+    """Reading its first chunk would pass this cap on memory, and give that as the reason."""
+    with path.open("wb") as file:
+        file.truncate(reading.FILE_BYTES + 1)
+    assert "past the limit of 512 MiB" in ea.verify(path, memory="1MiB").reason

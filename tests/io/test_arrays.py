@@ -210,3 +210,8 @@ def test_arrow_dictionaries_are_categoricals():
 
 def test_a_value_in_a_list_of_groups_may_hold_a_bar():
     assert ea.from_data(sensitive_features=["a|b", "a", "b", "c"], group=("a", "b")).pool.group.tolist() == [0, 1, 1, 0]
+
+
+def test_a_positive_label_with_nothing_to_read_is_refused():
+    with pytest.raises(ea.InputError, match="how to read y"):
+        ea.from_data(range(4), sensitive_features=[0, 1, 0, 1], pos_label="good")

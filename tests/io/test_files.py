@@ -11,6 +11,7 @@ import exactaudit as ea
 from exactaudit.bench.rows import read_rows
 from exactaudit.io.files import replacing
 from exactaudit.io.instance_file import digest
+from exactaudit.io.journal import Journal
 
 STORED = Path(__file__).parents[1] / "stored"
 TABLE = '{"format": 1, "epsilon": 0, "class": {"kind": "table", "labelings": %s, "mu": %s}}'
@@ -48,7 +49,7 @@ def test_decimals_in_json_are_exact(tmp_path):
         ('{"format": 1, "class": {"kind": "stumps"}, "epsilom": 1}', "epsilom"),
         ('{"format": 1, "epsilon": 0, "epsilon": 1}', "appears twice"),
         ('{"format": 3}', "newer than this release"),
-        ('{"format": 1,\n}', "line 2, column 1"),
+        ('{"format": 1,\n?}', "line 2, column 1"),
         ("[" * 10**6, "nested too deeply"),
     ],
     ids=range(16),
@@ -100,3 +101,13 @@ def test_a_question_survives_saving(kind, tmp_path):
     assert digest(ea.load(path)) == digest(asked.instance) != digest(asked.instance.replace(epsilon=0.77))
     assert ea.cost(ea.load(path)).cost == referee.cost(asked.rates, asked)
     assert ea.load(path, question="estimate").threshold is ea.load(path, question="verdict", ratio=1).threshold is None
+
+
+def test_a_journal_waits_for_its_lock_without_blocking_in_the_system(tmp_path, monkeypatch):
+    """The first holder lets go after the second has been refused three times."""
+    first, pauses = Journal(tmp_path / "rows"), []
+    first.append("{}")
+    monkeypatch.setattr("time.sleep", lambda seconds: pauses.append(seconds) or (len(pauses) == 3 and first.close()))
+    second = Journal(tmp_path / "rows", wait=True)
+    second.close()
+    assert (len(pauses), second.data) == (3, b"{}\n")
