@@ -2,6 +2,7 @@
 
 import random
 from fractions import Fraction
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
@@ -134,8 +135,33 @@ def random_table(seed, hypotheses, points, values):
     return {tuple(int(rng.random() < density) for _ in range(points)): rng.randrange(values) for _ in range(hypotheses)}
 
 
-tables = st.builds(random_table, st.integers(0, 10**6), st.integers(1, 28), st.integers(1, 8), st.integers(2, 12))
+@st.composite
+def tables(draw, hypotheses=(15, 40), points=(6, 9), values=(7, 12)):
+    """μ by labeling. The sizes are those of most draws, and a table that fails a test shrinks below them."""
+    size, levels = draw(st.integers(*points)), draw(st.integers(*values))
+    labelings = st.integers(0, 2**size - 1).map(lambda number: tuple(number >> place & 1 for place in range(size)))
+    least = draw(st.sampled_from([1, *range(hypotheses[0], hypotheses[1] + 1)]))
+    listed = draw(st.lists(labelings, min_size=least, max_size=hypotheses[1], unique=True))
+    # Values are drawn as steps. Drawn outright, they would mostly repeat, and so leave little to find out.
+    steps = draw(st.lists(st.integers(1, levels), min_size=len(listed), max_size=len(listed)))
+    return {h: total % levels for h, total in zip(listed, accumulate(steps), strict=True)}
+
+
 epsilons = st.sampled_from([Fraction(0), Fraction(1, 3), Fraction(1, 2), Fraction(1), Fraction(5, 2)])
+
+
+@st.composite
+def pools(draw):
+    """An instance of a class with an optimiser of its own, and the referee's μ for every hypothesis that fits."""
+    spec = draw(st.sampled_from(["stumps", "boxes", "monotone", "tree:depth=2", "linear"]))
+    grid = st.tuples(st.integers(0, 4), st.integers(0, 4))
+    features = tuple(draw(st.lists(grid, min_size=7, max_size=8, unique=True)))
+    group = [0, 1, *draw(st.lists(st.integers(0, 1), min_size=len(features) - 2, max_size=len(features) - 2))]
+    answers = draw(st.dictionaries(st.integers(0, len(features) - 1), st.integers(0, 1), max_size=1))
+    epsilon = draw(st.sampled_from([Fraction(1, 10), Fraction(1, 6), Fraction(1, 4)]))
+    instance = ea.from_data(features, sensitive_features=group, hypotheses=spec, epsilon=epsilon, answers=answers)
+    fitting = (h for h in referee.labelings(spec, features) if all(h[row] == y for row, y in answers.items()))
+    return instance, {h: referee.mu(h, group) for h in fitting}
 
 
 def assert_strategy_settles(result, mus, epsilon):

@@ -44,7 +44,7 @@ def test_the_verifier_lists_each_class_and_its_gaps_as_the_referee_does(spec, se
     assert {tuple(map(int, own.by_row(each))): gap.at(score) for each, (score,) in listed.items()} == mus
 
 
-@given(mus=tables, epsilon=epsilons)
+@given(mus=tables(hypotheses=(8, 28), points=(4, 8)), epsilon=epsilons)
 def test_both_halves_of_a_search_are_proved_outright(mus, epsilon, written, checked):
     found = checked(written(ea.cost(table_instance(mus, epsilon), certify=True)))
     assert (found.claim, halves(found)) == (f"Cost = {referee.cost(mus, epsilon)}", OUTRIGHT)
@@ -90,7 +90,7 @@ def test_each_question_with_no_list(kind, spec, written, checked, no_lists):
                 assert upper == OUTRIGHT[0]
 
 
-@given(mus=tables, epsilon=epsilons)
+@given(mus=tables(hypotheses=(8, 28), points=(4, 8)), epsilon=epsilons)
 def test_a_cover_has_a_proof_just_below_the_least_specifying_set(mus, epsilon, written, checked):
     data, problem = written(ea.cost(table_instance(mus, epsilon), certify=True)), Problem(table_instance(mus, epsilon))
     labelings = [sum(h[row] << point for point, row in enumerate(problem.row_of_point)) for h in mus]
@@ -116,6 +116,7 @@ def test_the_library_where_no_search_leaves_lemmas(name, written, checked):
 
 
 @pytest.mark.parametrize(("seconds", "objective"), [(0, "worst"), (0.05, "worst"), (0.05, "mean"), (0.2, "randomized")])
+@pytest.mark.usefixtures("counted_clock")
 def test_a_stopped_run_certifies_its_range(seconds, objective, written, checked, monkeypatch):
     monkeypatch.setattr("exactaudit.verifier.expected.RECURSION_TARGETS", 10)
     result = ea.cost(

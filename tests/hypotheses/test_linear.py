@@ -95,7 +95,7 @@ def test_too_many_rays_hand_over_to_the_milp(monkeypatch):
     assert (result.mu_low, result.mu_high, result.rests_on) == (min(mus.values()), max(mus.values()), ("cpsat",))
 
 
-def test_a_stopped_run_in_many_dimensions_brackets_the_truth():
+def test_a_stopped_run_in_many_dimensions_brackets_the_truth(counted_clock):
     instance = ea.generate("gaussian:points=300,features=15")
     X = np.column_stack([feature.numerators for feature in instance.pool.features])
     result = ea.diameter(instance, time_limit=1)

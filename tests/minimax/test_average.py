@@ -48,7 +48,7 @@ def assert_proves_itself(result, mus, epsilon):
     assert result.status == "limit" or result.lower_bound == result.upper_bound
 
 
-@given(tables, epsilons)
+@given(tables(hypotheses=(8, 28), points=(4, 8)), epsilons)
 @settings(max_examples=150)
 def test_the_mean_of_a_table(mus, epsilon):
     result = ea.cost(table_instance(mus, epsilon), objective="mean")
@@ -125,7 +125,7 @@ def test_the_memo_is_exact_when_every_key_collides(monkeypatch):
         assert ea.cost(instance, objective="mean").cost == referee.mean(mus, instance.epsilon)
 
 
-def test_a_strategy_deeper_than_the_first_stack():
+def test_a_strategy_deeper_than_the_first_stack(counted_clock):
     """Each query tests for one of 80 targets. The last two take 79 each, and the others 1, 2, and so on."""
     instance = ea.Instance(ea.Table(np.eye(80, dtype=int), list(range(80))), epsilon=0)
     result = ea.cost(instance, objective="mean", time_limit=0.2)

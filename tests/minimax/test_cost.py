@@ -1,7 +1,7 @@
 import os
-import random
 import signal
 import tracemalloc
+from collections import Counter
 from fractions import Fraction
 
 import networkx
@@ -19,62 +19,67 @@ def always_the_kernel(monkeypatch):
     monkeypatch.setattr("exactaudit.minimax.solve.SMALL_BITS", 0)
 
 
-@given(tables, epsilons, st.sampled_from([20, 10**6]))
-def test_the_search_for_small_tables_equals_the_plain_recursion_or_hands_over(mus, epsilon, work):
+@given(tables(), epsilons, st.sampled_from([20, 10**6]))
+@settings(max_examples=50)
+def test_the_search_for_small_tables_equals_brute_force_or_hands_over(mus, epsilon, work):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("exactaudit.minimax.solve.SMALL_BITS", 10**6)
         patch.setattr("exactaudit.minimax.solve.SMALL_WORK", work)
         result = ea.cost(table_instance(mus, epsilon))
-    assert result.cost == ea.plain_cost(mus, epsilon)
+    assert result.cost == referee.cost(mus, epsilon)
     assert_strategy_settles(result, mus, epsilon)
 
 
-@given(tables, epsilons)
-@settings(max_examples=300)
-def test_the_kernel_equals_the_plain_recursion_and_its_strategy_is_optimal(mus, epsilon):
-    result = ea.cost(table_instance(mus, epsilon))
-    assert result.cost == ea.plain_cost(mus, epsilon) == referee.cost(mus, epsilon)
-    assert_strategy_settles(result, mus, epsilon)
+def test_the_kernel_equals_brute_force_and_its_strategy_is_optimal():
+    costs = Counter()
+
+    @given(tables(), epsilons)
+    @settings(max_examples=200)
+    def check(mus, epsilon):
+        result = ea.cost(table_instance(mus, epsilon))
+        assert result.cost == referee.cost(mus, epsilon)
+        assert_strategy_settles(result, mus, epsilon)
+        costs[result.cost] += 1
+
+    check()
+    print("examples by Cost:", sorted(costs.items()))
+    assert sum(count for cost, count in costs.items() if cost >= 3) > 0.7 * costs.total()
 
 
-@given(tables, epsilons, st.randoms(use_true_random=False))
-def test_cost_is_monotone_in_the_version_space_and_in_epsilon(mus, epsilon, rng):
+@given(tables(hypotheses=(8, 20), points=(4, 7)), epsilons)
+@settings(max_examples=40)
+def test_the_plain_recursion_equals_brute_force(mus, epsilon):
+    assert ea.plain_cost(mus, epsilon) == referee.cost(mus, epsilon)
+
+
+@given(tables(), epsilons, st.data())
+@settings(max_examples=50)
+def test_cost_is_monotone_in_the_version_space_and_in_epsilon(mus, epsilon, data):
     whole = ea.cost(table_instance(mus, epsilon)).cost
-    subset = {h: mus[h] for h in rng.sample(list(mus), rng.randint(1, len(mus)))}
+    dropped = data.draw(st.sets(st.sampled_from(list(mus)), max_size=len(mus) - 1))
+    subset = {h: mu for h, mu in mus.items() if h not in dropped}
     assert ea.cost(table_instance(subset, epsilon)).cost <= whole
     assert ea.cost(table_instance(mus, epsilon + Fraction(1, 2))).cost <= whole
 
 
-@given(st.integers(0, 10**6))
-@settings(max_examples=40)
-def test_permuting_rows_repeating_a_hypothesis_and_swapping_groups_change_nothing(seed):
-    rng = random.Random(seed)
-    labelings, group = list(random_table(seed, 15, 8, 2)), [0, 1, *(rng.randrange(2) for _ in range(6))]
-    order = rng.sample(range(8), 8)
+@given(tables(points=(8, 8)), st.lists(st.integers(0, 1), min_size=6, max_size=6), st.permutations(range(8)))
+@settings(max_examples=25)
+def test_permuting_rows_repeating_a_hypothesis_and_swapping_groups_change_nothing(table, sides, order):
+    labelings, group = list(table), [0, 1, *sides]
 
     def cost(labelings, group):
         return ea.cost(ea.from_data(sensitive_features=group, hypotheses=ea.Table(labelings), epsilon=0.1)).cost
 
     expected = referee.cost({h: referee.mu(h, group) for h in labelings}, Fraction(1, 10))
     assert cost([[h[row] for row in order] for h in labelings], [group[row] for row in order]) == expected
-    assert cost([*labelings, rng.choice(labelings)], group) == expected
+    assert cost([*labelings, labelings[0]], group) == expected
     assert cost(labelings, [1 - each for each in group]) == expected
 
 
-@given(st.integers(0, 10**6), epsilons, st.sampled_from(["cpsat", "cbc"]))
+@given(tables(hypotheses=(9, 14), points=(5, 6)), epsilons, st.sampled_from(["cpsat", "cbc"]))
 @settings(max_examples=16)
-def test_both_solvers_equal_brute_force(seed, epsilon, solver):
-    mus = random_table(seed, 9, 5, 6)
+def test_both_solvers_equal_brute_force(mus, epsilon, solver):
     assert ea.cost(table_instance(mus, epsilon), solver=solver).cost == referee.cost(mus, epsilon)
-
-
-@given(tables, epsilons)
-def test_witness_guided_search_equals_the_plain_recursion(mus, epsilon):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("exactaudit.minimax.portfolio.WHOLE_HYPOTHESES", 0)
-        result = ea.cost(table_instance(mus, epsilon))
-    assert result.cost == ea.plain_cost(mus, epsilon)
-    assert_strategy_settles(result, mus, epsilon)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -112,7 +117,7 @@ def test_a_cost_as_high_as_the_number_of_queries(size):
     assert size > 12 or ea.profile(instance).steps == ((0, size), (Fraction(1, 2), 0))
 
 
-def test_a_long_list_gets_a_greedy_strategy_when_time_runs_out(monkeypatch):
+def test_a_long_list_gets_a_greedy_strategy_when_time_runs_out(monkeypatch, counted_clock):
     monkeypatch.setattr("exactaudit.minimax.portfolio.WHOLE_HYPOTHESES", 0)
     result = ea.cost(table_instance(mus := random_table(5, 3000, 90, 2), 0), time_limit=2)
     assert result.status == "limit" and result.upper_bound < 40
@@ -141,7 +146,7 @@ def test_a_hard_cover_closes_by_its_specifying_set():
 
 
 @pytest.mark.parametrize("how", ["limit", "interrupted"])
-def test_a_stopped_search_has_bounds_and_a_strategy(how):
+def test_a_stopped_search_has_bounds_and_a_strategy(how, counted_clock):
     mus = random_table(5, 3000, 90, 2)
 
     def interrupt(lower, _upper):

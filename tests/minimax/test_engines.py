@@ -134,8 +134,8 @@ def test_the_archive_grows_with_what_is_filed_and_within_the_cap():
     assert storage.roomier_archive(memo, 1 << 40).archive.shape == (1, storage.FIRST_ENTRIES, 3)
 
 
-@given(tables, epsilons)
-@settings(max_examples=150)
+@given(tables(), epsilons)
+@settings(max_examples=60)
 def test_the_bound_over_windows_is_the_least_specifying_set_and_its_core_suffices(mus, epsilon):
     order, hypotheses = listed(mus, epsilon)
     with pytest.MonkeyPatch.context() as patch:

@@ -1,0 +1,141 @@
+"""Every step of every engine against brute force: first each engine alone, and then all of them under the scheduler."""
+
+from collections import Counter
+
+import pytest
+import referee
+from cases import assert_strategy_settles, epsilons, pools, table_instance, tables
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import exactaudit as ea
+from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.milp import Solver
+from exactaudit.minimax import portfolio, solve, symmetry
+from exactaudit.minimax.settings import Settings
+from exactaudit.minimax.tree import LEAF, Node
+from exactaudit.oracle.oracle import Oracle
+from exactaudit.problem.problem import Problem
+
+
+@st.composite
+def symmetric_tables(draw):
+    """Closed under the 16 rotations and reflections of eight points, with a μ that these keep."""
+    mus = {}
+    for h, mu in draw(tables(hypotheses=(3, 4), points=(8, 8), values=(3, 6))).items():
+        for turned in (h[turn:] + h[:turn] for turn in range(8)):
+            mus.setdefault(turned, mus.get(h, mu))
+            mus.setdefault(turned[::-1], mus.get(h, mu))
+    return mus
+
+
+def as_case(mus, epsilon):
+    return table_instance(mus, epsilon), mus
+
+
+# The scheduler has other engines for a list that the kernel takes whole, for a longer one, and for a class with none.
+WAYS = {
+    "whole list": (st.builds(as_case, tables(), epsilons), {"Rising", "ListedCovers", "Descent"}),
+    "symmetric list": (st.builds(as_case, symmetric_tables(), st.sampled_from([0, 0.5])), {"SymmetricSearch"}),
+    "long list": (st.builds(as_case, tables(), epsilons), {"Rising", "ListedCovers", "Descent"}),
+    "no list": (pools(), {"Rising", "WitnessCovers", "Descent"}),
+}
+
+
+@pytest.fixture(params=WAYS)
+def way(request, monkeypatch):
+    """Cases, and the engines that must do something on them."""
+    monkeypatch.setattr(solve, "SMALL_BITS", 0)
+    monkeypatch.setattr(symmetry, "KERNEL_DEPTH", 2)
+    if request.param == "long list":
+        monkeypatch.setattr(portfolio, "WHOLE_HYPOTHESES", 0)
+    if request.param == "no list":
+        monkeypatch.setattr(Oracle, "list_class", lambda *_: None)
+    for name in ("guided.SAMPLE", "guided.ROOT_SAMPLE", "descent.SAMPLE"):  # so that first plans are wrong
+        monkeypatch.setattr(f"exactaudit.minimax.{name}", 1)
+    return WAYS[request.param]
+
+
+def assert_sound(outcome, problem, mus, cost):
+    """A refutation is below Cost, and a strategy settles every leaf within its depth."""
+    if not isinstance(outcome, Node):
+        assert outcome.depth < cost
+        return
+    leaves = {}
+    for h in mus:
+        node, path = outcome, ()
+        while node is not LEAF:
+            label = h[problem.row_of_point[node.point]]
+            node, path = node.child(label), (*path, label)
+        assert len(path) <= outcome.depth
+        leaves.setdefault(path, []).append(h)
+    assert all(referee.settled(mus, leaf, problem.instance.epsilon) for leaf in leaves.values())
+
+
+def fresh_engine(instance, place):
+    """With an oracle of its own, so that it is not helped by what another engine has found."""
+    oracle = Oracle(problem := Problem(instance), Solver())
+    oracle.list_class(10**6, Deadline())
+    _, entries = portfolio.portfolio(oracle, problem.answers, Settings(), lambda: LEAF)
+    return problem, entries[place].make() if place < len(entries) else None
+
+
+def test_each_engine_alone_says_only_what_is_true(way):
+    """No other engine stops it at Cost, so each is also asked to refute Cost and to beat it."""
+    (cases, engines), steps = way, Counter()
+
+    @given(cases)
+    @settings(max_examples=30)
+    def check(case):
+        instance, mus = case
+        cost = referee.cost(mus, instance.epsilon)
+        for place in range(4 if cost else 0):
+            problem, engine = fresh_engine(instance, place)
+            lower, upper = 0, problem.size + 1
+            while engine and lower < upper and (outcome := engine.step(lower, upper, Deadline())):
+                assert_sound(outcome, problem, mus, cost)
+                if isinstance(outcome, Node):
+                    upper = min(upper, outcome.depth)
+                else:
+                    lower = max(lower, outcome.depth + 1)
+                steps[type(engine).__name__] += 1
+            assert place > 0 or lower == upper == cost  # the first engine is complete
+
+    check()
+    print("steps by engine:", dict(steps))
+    assert all(steps[name] >= 20 for name in engines)
+
+
+def test_the_engines_together_find_cost_whichever_goes_first(way, monkeypatch):
+    """Each turn ends after one step, so that the bounds come from several engines."""
+    (cases, engines), steps, entries_for = way, Counter(), portfolio.portfolio
+
+    class OneStep:
+        def __init__(self, entry):
+            self.engine, self.turn = entry.make(), None
+
+        def step(self, lower, upper, turn):
+            if turn is self.turn:
+                raise OutOfTime
+            self.turn, outcome = turn, self.engine.step(lower, upper, turn)
+            steps[type(self.engine).__name__] += outcome is not None
+            return outcome
+
+    @given(cases, st.permutations(range(4)))
+    @settings(max_examples=30)
+    def check(case, order):
+        def reordered(*arguments):
+            method, entries = entries_for(*arguments)
+            chosen = [entries[place] for place in order if place < len(entries)]
+            return method, [entry._replace(make=lambda entry=entry: OneStep(entry)) for entry in chosen]
+
+        monkeypatch.setattr(portfolio, "portfolio", reordered)
+        monkeypatch.setattr(solve, "FIRST_WORK", 1)
+        instance, mus = case
+        result = ea.cost(instance)
+        assert result.cost == referee.cost(mus, instance.epsilon)
+        assert_strategy_settles(result, mus, instance.epsilon)
+
+    check()
+    print("steps by engine:", dict(steps))
+    assert all(steps[name] >= 10 for name in engines)

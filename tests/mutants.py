@@ -1,0 +1,280 @@
+"""Check that the tests notice an unsound change to each pruning rule and each engine.
+
+    python tests/mutants.py [TEXT]
+
+Each mutant whose name holds TEXT is made in a copy of the checkout, and the tests run there until one fails. A change
+to compiled code is compiled anew, so all of them take about half an hour. When you add a rule, add its mutant.
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[1]
+SECONDS = 300  # a mutant that only makes the tests hang has not been noticed
+
+
+class Mutant(NamedTuple):
+    name: str
+    file: str
+    sound: str  # text that occurs once in the file
+    unsound: str
+    tests: tuple[str, ...]
+
+
+def mutants_of(file, tests, *changes):
+    return [Mutant(name, file, sound, unsound, tests) for name, sound, unsound in changes]
+
+
+SEARCH = "tests/minimax/test_portfolio.py", "tests/minimax/test_cost.py", "tests/minimax/test_engines.py"
+SEARCH += ("tests/test_questions.py",)
+MEAN = ("tests/minimax/test_average.py",)
+ORACLE = "tests/oracle", "tests/test_questions.py"
+
+MUTANTS = [
+    *mutants_of(
+        "minimax/kernel/rules.py",
+        SEARCH,
+        ("packing: one hypothesis too few", "for count in range(1 << depth):", "for count in range((1 << depth) - 1):"),
+        (
+            "packing: neighbours need not conflict",
+            "first_from(members, table.beyond[at(items[count])])",
+            "first_from(members, items[count] + 1)",
+        ),
+        ("packing: the lemma forgets its core", "range(1, (1 << depth) + 1):", "range(1, 1 << depth):"),
+        ("single query: a far companion is missed", "downward = upward = True", "downward, upward = True, False"),
+        ("single query: a companion need not conflict", "highest_bit(side) >= limit", "highest_bit(side) >= limit - 1"),
+        ("single query: only the first axis", "low, high), axes - 1", "low, high), 0"),
+        ("single query: the lemma forgets a hypothesis", "intersect(cube, table.cubes[at(other)])", "pass"),
+        ("single query: the lemma forgets another axis", "if axes > 1:", "if axes < 1:"),
+        (
+            "strike: a query too many",
+            "candidates[word] &= ~answered",
+            "candidates[word] &= ~(answered | answered << at(1))",
+        ),
+        ("strike: late premises are lost", "intersect(premises.cubes[depth, at(kept)], cube)", "pass"),
+        ("conclude: a needed premise is dropped", "if others == FULL:", "if others == FULL or premise == 0:"),
+        (
+            "conclude: kept premises are left out",
+            "for premise in range(1, kept + 1):",
+            "for premise in range(1, kept):",
+        ),
+    ),
+    *mutants_of(
+        "minimax/kernel/members.py",
+        SEARCH,
+        ("settled: one conflict is allowed", "highest(members) < table.beyond", "highest(members) <= table.beyond"),
+    ),
+    *mutants_of(
+        "minimax/kernel/memo.py",
+        SEARCH,
+        ("memo: an answer on the path is not tested", "in range(2, level):", "in range(3, level):"),
+        (
+            "memo: lemmas of too small a depth",
+            "block = memo.newest[at(owner), at(depth)]",
+            "block = memo.newest[at(owner), at(max(1, depth - 1))]",
+        ),
+    ),
+    *mutants_of(
+        "minimax/kernel/archive.py",
+        SEARCH,
+        ("archive: the hash is trusted", "holds &= has(entry, stack.path[ancestor])", "pass"),
+    ),
+    *mutants_of(
+        "minimax/kernel/engine.py",
+        SEARCH,
+        ("kernel: depth 2 is refuted like depth 1", "if depth == 1:", "if depth <= 2:"),
+        ("kernel: only the first axis counts", "if axis == len(table.starts) - 1:", "if axis >= 1:"),
+    ),
+    *mutants_of(
+        "minimax/kernel/search.py",
+        SEARCH,
+        ("kernel: the exact search tries few queries", "Style(len(layout.points), 0.0", "Style(0, 0.0"),
+    ),
+    *mutants_of(
+        "minimax/small.py",
+        SEARCH,
+        (
+            "small search: a refutation reaches too deep",
+            "self.refuted[alive] = depth",
+            "self.refuted[alive] = depth + 1",
+        ),
+        ("small search: a known strategy is too deep", " and known.depth <= depth:", ":"),
+    ),
+    *mutants_of(
+        "hypotheses/dictionary.py",
+        SEARCH,
+        ("closed form: not the least checklist", "min(choices, key=sum)", "min(choices)"),
+    ),
+    *mutants_of(
+        "minimax/portfolio.py",
+        SEARCH,
+        (
+            "Rising: a refutation reaches too deep",
+            "        return found\n",
+            "        return found if isinstance(found, Node) else found._replace(depth=max(found.depth, lower + 1))\n",
+        ),
+    ),
+    *mutants_of(
+        "minimax/guided.py",
+        SEARCH,
+        (
+            "guided search: a leaf below the root is trusted",
+            "if VersionSpace(",
+            "if (answers != self.answers and not depth) or VersionSpace(",
+        ),
+        ("guided search: a known strategy is too deep", " and known.depth <= depth:", ":"),
+        (
+            "guided search: witnesses need not fit",
+            "            labelings = oracle.store.witnesses(answers)",
+            "            labelings = oracle.store.labelings",
+        ),
+    ),
+    *mutants_of(
+        "minimax/covers/bound.py",
+        SEARCH,
+        (
+            "covers: a refutation reaches too deep",
+            "return Refutation(most, lambda",
+            "return Refutation(most + 1, lambda",
+        ),
+        (
+            "ListedCovers: hypotheses count twice as far",
+            "_centre(index, self.rows, self.scores, self.problem)",
+            "_centre(index, self.rows, 2 * self.scores, self.problem)",
+        ),
+        (
+            "WitnessCovers: the known answers are ignored",
+            "self.answers, self.settings = oracle, oracle.problem, answers, settings",
+            "self.answers, self.settings = oracle, oracle.problem, Answers(), settings",
+        ),
+    ),
+    *mutants_of(
+        "minimax/covers/windows.py",
+        SEARCH,
+        (
+            "windows: a range is tried as its first window",
+            "self.listed.beyond[starts[1]]",
+            "self.listed.beyond[starts[0]]",
+        ),
+        ("windows: half of a range is skipped", "ranges += (first, cut - 1), (cut, last)", "ranges += [(cut, last)]"),
+        (
+            "windows: a refutation is reused for more points",
+            "most < self._refuted[starts].least",
+            "most <= self._refuted[starts].least",
+        ),
+    ),
+    *mutants_of(
+        "minimax/covers/hitting.py",
+        SEARCH,
+        ("hitting set: the LP refutes a tie", "weights.sum() > most * heaviest", "weights.sum() >= most * heaviest"),
+        (
+            "hitting set: the LP's bound is rounded too high",
+            "-(-int(weights.sum()) // heaviest)",
+            "int(weights.sum()) // heaviest + 2",
+        ),
+    ),
+    *mutants_of(
+        "minimax/covers/branching.py",
+        SEARCH,
+        ("hitting set: disjoint sets refute a tie", "disjoint > room", "disjoint >= room"),
+        ("hitting set: weight refutes a tie", "return most_weight < 0", "return most_weight <= 0"),
+        ("hitting set: every candidate is dominated", "if word == len(missed):", "if word >= len(missed) - 1:"),
+    ),
+    *mutants_of(
+        "minimax/descent.py",
+        SEARCH,
+        (
+            "Descent: a sample settles a leaf",
+            "        return pair is None\n",
+            "        return pair is None or len(frame.rows) > 3\n",
+        ),
+        ("Descent: a plan is taken for a strategy", "if frame.proved and (best is None", "if (best is None"),
+    ),
+    *mutants_of(
+        "minimax/symmetry.py",
+        SEARCH,
+        ("SymmetricSearch: scores may always trade places", "(0 if all_conflict else level)", "0"),
+        ("SymmetricSearch: a verdict serves every depth", "key = depth, np.sort", "key = 0, np.sort"),
+        (
+            "SymmetricSearch: nodes of one size are alike",
+            "np.sort(self.group[sums.argmin(), held]).tobytes()",
+            "bytes(total)",
+        ),
+    ),
+    *mutants_of(
+        "minimax/average/kernel/rules.py",
+        MEAN,
+        (
+            "mean: the sides' bound is too high",
+            "+ max(sides[1, BOUND], sides[1, MASS])",
+            "+ sides[1, BOUND] + sides[1, MASS]",
+        ),
+        ("mean: a sibling need not be a subset", "if strays == ZERO:", "if strays == ZERO or given == answer:"),
+        (
+            "mean: windows are too narrow",
+            ">= table.beyond[0, at(members[start])]:",
+            ">= max(table.beyond[0, at(members[start])] - 1, members[start] + 1):",
+        ),
+    ),
+    *mutants_of(
+        "minimax/average/kernel/memo.py",
+        MEAN,
+        ("mean: the hash is trusted", "return slot if strays == ZERO else NONE", "return slot"),
+    ),
+    *mutants_of(
+        "oracle/region.py",
+        ORACLE,
+        (
+            "region: one half of a split is skipped",
+            "stack[-1:] = _halves(node, shares)",
+            "stack[-1:] = _halves(node, shares)[1:]",
+        ),
+        ("region: witnesses prove a cut", "elif node.keeps(cut.opposite):", "else:"),
+    ),
+    *mutants_of(
+        "oracle/store.py",
+        ORACLE,
+        ("store: a proof serves fewer answers", "()) if earlier.within(answers))", "()) if answers.within(earlier))"),
+    ),
+    *mutants_of(
+        "oracle/version_space.py",
+        ORACLE,
+        ("version space: a part's proofs serve the whole", "proofs=self._proofs.copy())", "proofs=self._proofs)"),
+        ("version space: proofs are read from the cache", "sharp=sharp, proofs=self._proofs)", "sharp=sharp)"),
+    ),
+]
+
+
+def failing_test(mutant):
+    """The first test that fails on the mutant, or None."""
+    with tempfile.TemporaryDirectory() as folder:
+        for part in ("exactaudit", "tests"):
+            shutil.copytree(ROOT / part, Path(folder, part))
+        shutil.copy(ROOT / "pyproject.toml", folder)
+        path = Path(folder, "exactaudit", mutant.file)
+        path.write_text(path.read_text("utf-8").replace(mutant.sound, mutant.unsound), "utf-8")
+        command = [sys.executable, "-m", "pytest", "-x", "-q", "--tb=no", "--hypothesis-profile=no-shrinking"]
+        try:
+            run = subprocess.run([*command, *mutant.tests], cwd=folder, capture_output=True, text=True, timeout=SECONDS)
+        except subprocess.TimeoutExpired:
+            return None
+    failed = re.search(r"^FAILED (.*)", run.stdout, re.MULTILINE)
+    return failed and failed[1]
+
+
+def main(text=""):
+    survivors = 0
+    for mutant in (each for each in MUTANTS if text in each.name):
+        test = failing_test(mutant)
+        survivors += test is None
+        print(f"{mutant.name}: {test or 'SURVIVED'}", flush=True)
+    return survivors > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
