@@ -1,6 +1,6 @@
 """Data frames of any library, through Narwhals."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -34,10 +34,24 @@ def as_pandas(value: Any) -> Any:
 
 
 def take_rows(value: Any, rows: Array) -> Any:
-    """These rows of a frame or an array, as the same kind of thing."""
-    if isinstance(value, pd.DataFrame):
+    """These rows of a frame, a series, an array or a list, as the same kind of thing."""
+    if isinstance(value, pd.DataFrame | pd.Series):
         return value.iloc[rows]
+    if isinstance(value, list):
+        return [value[row] for row in rows.tolist()]
     return nw.from_native(value, eager_only=True)[rows].to_native() if is_frame(value) else value[rows]
+
+
+def column_names(frame: Any) -> list[Any]:
+    return list(nw.from_native(frame, eager_only=True).columns)
+
+
+def select_columns(frame: Any, sources: Mapping[Any, Any]) -> Any:
+    """A frame of the same kind with these columns, each of which is taken from the column that it maps to."""
+    if list(sources) == list(sources.values()) == column_names(frame):
+        return frame
+    wrapped = nw.from_native(frame, eager_only=True)
+    return wrapped.select(wrapped.get_column(source).alias(name) for name, source in sources.items()).to_native()
 
 
 def _is(cell: Any, category: str) -> bool:

@@ -90,6 +90,7 @@ class Result:
         asked = {name: getattr(instance, name) for name in ("epsilon", "question", "threshold", "ratio")}
         asked["small_groups"] = list(dict.fromkeys(rate.group for rate in rates.small))
         asked["groups_with_no_rate"] = [{"metric": metric, "group": group} for metric, group in rates.absent]
+        asked["left_out"] = instance.pool.left_out if instance.pool else ()
         own = {name: getattr(self, name) for name in shown}
         return dict(jsonable(own | {name: value for name, value in asked.items() if name not in own}))
 
@@ -109,7 +110,10 @@ class Result:
 
     def __str__(self) -> str:
         findings = self._findings() if self.contradiction is None else self._outside()
-        return report(self.instance, findings, ("Status", f"{self.status} after {self.seconds:.3g} s; {self._basis()}"))
+        return report(self.instance, findings, self.status_line())
+
+    def status_line(self) -> tuple[str, str]:
+        return "Status", f"{self.status} after {self.seconds:.3g} s; {self._basis()}"
 
     def __repr__(self) -> str:
         return str(self)

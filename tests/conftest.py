@@ -45,6 +45,12 @@ def caches_as_the_command_line_asks(request):
         request.getfixturevalue("smallest_caches")
 
 
+@pytest.fixture(autouse=True)
+def seeded_audits(monkeypatch):
+    """An audit's seed is fresh unless one is given. The tests of that undo this."""
+    monkeypatch.setattr("exactaudit.auditing.log.fresh_seed", lambda: 0)
+
+
 @pytest.fixture
 def counted_clock(monkeypatch):
     """The clock shows the work that was counted, so a time limit stops a run at the same place on any machine."""

@@ -24,7 +24,7 @@ def sized_case(spec, seed, rows=7):
     features = tuple((number(feature_power) * rng.choice([1, -1]), rng.randrange(3)) for _ in range(rows))
     group, label = ([*start, *(rng.randrange(2) for _ in range(rows - 4))] for start in ((0, 0, 1, 1), (0, 1, 0, 1)))
     weight, metric = [number(power) for _ in range(rows)], rng.choice(METRICS)
-    epsilon = rng.choice([0, Fraction(1, 10**25), Fraction(1, 10), Fraction(1, 10), 10**25])
+    epsilon = rng.choice([0, Fraction(1, 10**25), Fraction(1, 10), Fraction(1, 10), 1])
     given = {"hypotheses": spec, "epsilon": epsilon, "metric": metric}
     instance = ea.from_data(features, sensitive_features=group, y=label, sample_weight=weight, **given)
     return instance, {h: referee.mu(h, group, weight, label, metric) for h in referee.labelings(spec, features)}

@@ -175,7 +175,7 @@ def test_a_new_question_is_one_class(monkeypatch):
         ({"question": "verdict", "threshold": 0.1, "ratio": 0.8}, "not both"),
         ({"question": "verdict", "ratio": 80}, "from 0 to 1"),
         ({"question": "verdict", "threshold": -1}, "zero or more"),
-        ({"ratio": 0.8}, "goes with --question verdict"),
+        ({"question": "estimate", "ratio": 0.8}, "goes with --question verdict"),
         ({"question": "verdikt"}, "verdict"),
     ],
     ids=str,

@@ -1,20 +1,23 @@
 """Black boxes: anything that labels rows of the pool."""
 
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from exactaudit.auditing.estimators import expected_columns, predictor
+from exactaudit.auditing.replies import Reading, Replies
 from exactaudit.bits import Array
 from exactaudit.deadline import LONGEST_WAIT
-from exactaudit.errors import BlackBoxError, InputError, first_few
-from exactaudit.frames import as_pandas
-from exactaudit.io.cells import Cells
-from exactaudit.io.labels import POSITIVE_HINT, LabelReader
+from exactaudit.errors import BlackBoxError, InputError
+from exactaudit.frames import as_pandas, take_rows
+from exactaudit.io.plugins import is_saved_model, load_saved_model
 from exactaudit.io.rows import model_inputs
 from exactaudit.problem.instance import Instance
 
@@ -26,8 +29,8 @@ class Hung(BaseException):
 class BlackBox:
     """Subclass this to answer by row number, in place of by features."""
 
+    name = "a black box"  # for the report, so it must not say how to reach the model
     predictions: Array | None = None  # every row's label, where they cost nothing
-    sees_rows = True  # whether it can tell apart two rows with equal features
 
     def label_rows(self, rows: Sequence[int], seconds: float) -> Any:
         """One label for each row. Raises Hung after so many seconds."""
@@ -39,7 +42,9 @@ class BlackBox:
 
 
 class Predictions(BlackBox):
-    def __init__(self, labels: Any, instance: Instance, pos_label: Any = None) -> None:
+    name = "the predictions that were supplied"
+
+    def __init__(self, labels: Any, instance: Instance, reading: Reading) -> None:
         pool, kept = instance.pool, instance.kept
         whole = len(labels) == len(kept)  # or else they are those of the rows that were kept
         indexed = isinstance(labels, pd.Series | pd.DataFrame) and pool is not None and pool.index is not None
@@ -47,7 +52,7 @@ class Predictions(BlackBox):
             raise InputError("the predictions and the data have different indexes; align them, or pass a plain array")
         if whole and not kept.all():
             labels = np.asarray(as_pandas(labels), dtype=object)[kept]
-        self.predictions = Replies("the predictions", pos_label)(labels, instance.rows)
+        self.predictions = Replies("the predictions", reading)(labels, instance.rows)
 
     def label_rows(self, rows: Sequence[int], seconds: float) -> Array:
         assert self.predictions is not None
@@ -55,23 +60,26 @@ class Predictions(BlackBox):
 
 
 class Function(BlackBox):
-    """A callable or an estimator's `predict`, which takes rows of X."""
+    """A callable or an estimator, which takes rows of the user's X or inputs."""
 
-    def __init__(self, predict: Callable[[Any], Any], instance: Instance) -> None:
-        self.predict, self.inputs = predict, model_inputs(instance)
-        self.sees_rows = hasattr(self.inputs([0]), "iloc")  # a pandas index names the row
+    def __init__(self, model: Any, instance: Instance, reading: Reading, name: str | None = None) -> None:
+        owner = getattr(model, "__self__", model)
+        self.name = name or getattr(owner, "__name__", type(owner).__name__).replace("<lambda>", "a Python function")
+        self.predict: Callable[[Any], Any] = predictor(model, reading)
+        self.inputs = model_inputs(instance, expected_columns(model))
+        self.index = self.inputs.index if isinstance(self.inputs, pd.DataFrame | pd.Series) else None
 
     def in_order(self, rows: Sequence[int]) -> Sequence[int]:
         """A reply with the index 0, 1, 2 may be new, or may be ours, sorted. If ours is sorted too, both are right."""
-        if self.sees_rows and len(rows) > 1 and (index := self.inputs(rows).index).dtype.kind in "iu":
-            return np.asarray(rows)[index.argsort()].tolist()
+        if self.index is not None and len(rows) > 1 and self.index.dtype.kind in "iu":
+            return np.asarray(rows)[self.index[rows].argsort()].tolist()
         return rows
 
     def label_rows(self, rows: Sequence[int], seconds: float) -> Any:
-        X = self.inputs(rows)
+        X = take_rows(self.inputs, np.array(rows))
         with blaming_the_box(), _alarm(seconds):
             reply = self.predict(X)
-        return _aligned(reply, X.index) if self.sees_rows else reply
+        return reply if self.index is None else _aligned(reply, self.index[rows])
 
 
 @contextmanager
@@ -111,45 +119,13 @@ def _alarm(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGALRM, previous)
 
 
-class Replies:
-    """Reads one black box's labels, over all its replies."""
-
-    def __init__(self, source: str, pos_label: Any = None) -> None:
-        self.source, self.read = source, LabelReader(pos_label)
-
-    def __call__(self, labels: Any, count: int) -> Array:
-        plain = isinstance(labels, np.ndarray) and labels.dtype == bool and self.read.pos_label is None
-        if plain and labels.shape == (count,):
-            return labels
-        try:
-            cells = Cells.of_values("the label", labels if np.ndim(as_pandas(labels)) else np.reshape(labels, 1))
-            if len(cells.codes) != count:
-                raise InputError(f"{len(cells.codes):,} labels came for {count:,} rows")
-            return self.read(cells)
-        except ValueError as error:
-            cause = str(error).replace("'the label'", "the reply")
-            raise BlackBoxError(f"{self.source} must give one 0/1 label for each row, but {cause}") from None
-
-
-def predictor(black_box: Any, pos_label: Any) -> Any:
-    """What to call. An estimator whose classes could not be read as labels is refused here, before any query."""
-    predict = getattr(black_box, "predict", black_box)
-    classes = getattr(getattr(predict, "__self__", black_box), "classes_", None)
-    if classes is not None and np.ndim(classes) == 1:
-        try:
-            LabelReader(pos_label)(Cells.of_values("classes_", classes))
-        except InputError:
-            found = first_few(map(repr, np.asarray(classes).tolist()))
-            hint = POSITIVE_HINT if pos_label is None else f"they must be two, and one of them {pos_label!r}"
-            raise BlackBoxError(f"the estimator's classes are {found}; {hint}") from None
-    return predict
-
-
-def as_black_box(black_box: Any, instance: Instance, pos_label: Any = None) -> BlackBox:
+def as_black_box(black_box: Any, instance: Instance, reading: Reading) -> BlackBox:
     if isinstance(black_box, BlackBox):
         return black_box
-    if callable(predict := predictor(black_box, pos_label)):
-        return Function(predict, instance)
+    if isinstance(black_box, str | os.PathLike) and is_saved_model(black_box):
+        return Function(load_saved_model(black_box), instance, reading, Path(black_box).name)
+    if callable(black_box) or callable(getattr(black_box, "predict", None)):
+        return Function(black_box, instance, reading)
     if isinstance(black_box, str) or not hasattr(black_box, "__len__"):
-        raise InputError("a black box is a fitted estimator, a callable, or a label for each row")
-    return Predictions(black_box, instance, pos_label)
+        raise InputError("a black box is a fitted estimator or its file, a callable, or a label for each row")
+    return Predictions(black_box, instance, reading)

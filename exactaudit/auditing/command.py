@@ -5,11 +5,9 @@ import re
 import shlex
 import signal
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
 
 from exactaudit.auditing.blackbox import BlackBox, Hung
 from exactaudit.deadline import LONGEST_WAIT
@@ -37,23 +35,32 @@ class Command(BlackBox):
         self.words = split_words(command)
         if not self.words:
             raise InputError("the command is empty")
-        self.instance, self.sees_rows = instance, not (instance.pool and instance.pool.features)
+        self.instance = instance
+        # Any argument may be a password. The name of a script that the program runs is not.
+        scripts = [word for word in self.words[1:2] if os.path.isfile(word)]
+        self.name = "the program " + " ".join(os.path.basename(word) for word in (self.words[0], *scripts))
 
     def label_rows(self, rows: Sequence[int], seconds: float) -> list[str]:
-        with tempfile.TemporaryFile() as questions:
-            questions.write(csv_text(text_rows(self.instance, rows)).encode())
-            questions.seek(0)
-            output = self._run(questions, seconds, OUTPUT_BYTES_PER_ROW * (len(rows) + 1))
+        questions = csv_text(text_rows(self.instance, rows)).encode()
+        output = self._run(questions, seconds, OUTPUT_BYTES_PER_ROW * (len(rows) + 1))
         lines = [line.strip().strip('"') for line in output.decode("utf-8-sig", "replace").splitlines() if line.strip()]
         if len(lines) == len(rows) + 1 and lines[0].isidentifier() and lines[0].lower() not in WORDS:
             return lines[1:]  # a header
         return lines
 
-    def _run(self, questions: Any, seconds: float, most: int) -> bytes:
+    def _run(self, questions: bytes, seconds: float, most: int) -> bytes:
+        variables = os.environ | {"PYTHONIOENCODING": "utf-8"}  # or Python on Windows would decode the rows as cp1252
         try:
-            process = subprocess.Popen(self.words, stdin=questions, stdout=subprocess.PIPE, start_new_session=True)
+            process = subprocess.Popen(
+                self.words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables, start_new_session=True
+            )
         except OSError as error:
             raise BlackBoxError(f"the command '{self.words[0]}' cannot be run: {error.strerror}") from None
+
+        def feed() -> None:
+            assert process.stdin is not None
+            with suppress(OSError), process.stdin:  # a program may end without reading everything
+                process.stdin.write(questions)
 
         def finish() -> tuple[bytes, int | None]:
             assert process.stdout is not None
@@ -61,15 +68,16 @@ class Command(BlackBox):
                 output = process.stdout.read(most)
             return output, process.wait() if len(output) < most else None
 
-        reader = ThreadPoolExecutor(1)
+        pipes = ThreadPoolExecutor(2)
         try:
-            output, code = reader.submit(finish).result(min(seconds, LONGEST_WAIT))
+            pipes.submit(feed)
+            output, code = pipes.submit(finish).result(min(seconds, LONGEST_WAIT))
         except TimeoutError:
             raise Hung from None
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
-            reader.shutdown(wait=False)
+            pipes.shutdown(wait=False)
         if code is None:
             raise BlackBoxError("the command wrote far more than one label for each row")
         if code != 0:

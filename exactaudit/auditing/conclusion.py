@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import UTC, datetime
 from fractions import Fraction
 
 import numpy as np
 
 from exactaudit.auditing.betting import confidence_of
-from exactaudit.auditing.result import AuditResult
+from exactaudit.auditing.result import AuditResult, Period
 from exactaudit.auditing.session import Session
 from exactaudit.auditing.survey import GroupRate
 from exactaudit.oracle.contradiction import contradicting_rows
@@ -40,7 +41,8 @@ def conclude(session: Session, ending: Status) -> AuditResult:
     status, estimate, basis = ending, None, settled if plan.trusts_class else joined
     if ending == Status.COMPLETE:
         status = Status.LIMIT
-        if contradiction is None and (settled or not session.budget_spent):
+        has_its_checks = len(checks) >= (plan.spot_checks or 0)
+        if contradiction is None and (not session.budget_spent or (settled and has_its_checks)):
             status, estimate = _finding(session, basis, settled, sampled)
     found, gap_estimates, groups = status in (Status.CERTIFIED, Status.ESTIMATED), None, tuple[GroupRate, ...]()
     if estimate is not None and basis and not question.single_gap and question.is_settled_by(basis):
@@ -78,6 +80,15 @@ def conclude(session: Session, ending: Status) -> AuditResult:
         answers=queries,
         checks=checks,
         details=inquiry.auditor.details(inquiry.problem.answers_of(labels)) if inquiry and inquiry.auditor else {},
+        model=plan.model_name,
+        outcome=plan.outcome,
+        date=datetime.now(UTC).date().isoformat(),
+        seed=session.solver.seed,
+        deterministic=plan.deterministic,
+        budget_spent=session.budget_spent,
+        from_log=len(session.logged_before),
+        collected=_collected(session),
+        rechecks=log.rechecks - session.rechecked_before,
         session=session,
     )
 
@@ -98,8 +109,17 @@ def _finding(
     return Status.LIMIT if own is None else Status.ESTIMATED, own
 
 
+def _collected(session: Session) -> Period | None:
+    times = session.log.times
+    known = [times[row] for row in session.logged_before if row in times]
+    if not known:
+        return None
+    first = min(known).isoformat() if len(known) == len(session.logged_before) else None
+    return Period(first, max(known).isoformat())
+
+
 def _unequal_twins(pool: Pool | None, labels: Mapping[int, int]) -> tuple[int, int] | None:
-    if pool is None or not pool.features or not labels:
+    if pool is None or not pool.features or pool.inputs is not None or not labels:
         return None
     rows, values = np.array(list(labels)), np.array(list(labels.values()))
     point, first = merge_rows([feature.codes[rows] for feature in pool.features], len(rows))

@@ -1,7 +1,7 @@
 """`ask` and `answer`: the same audit by exchanging files with whoever runs the model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,18 @@ from exactaudit.auditing.conclusion import conclude
 from exactaudit.auditing.log import AuditLog, Role
 from exactaudit.auditing.page import check_report, write_report
 from exactaudit.auditing.plan import Plan, posed
+from exactaudit.auditing.replies import Reading, Replies
 from exactaudit.auditing.result import AuditResult
+from exactaudit.auditing.returned import first_changed
 from exactaudit.auditing.session import Session
 from exactaudit.auditors import DEFAULT_AUDITOR
 from exactaudit.auditors.protocol import AuditorFactory
 from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError, first_few
+from exactaudit.io.cells import Cells
 from exactaudit.io.files import PathLike, about, check_outputs, write_text
-from exactaudit.io.labels import LabelReader
 from exactaudit.io.options import TableOptions
-from exactaudit.io.rows import spreadsheet_text, text_rows
+from exactaudit.io.rows import Text, spreadsheet_text, text_rows
 from exactaudit.io.table import DataTable
 from exactaudit.milp import Solver
 from exactaudit.problem.instance import Instance, checked
@@ -29,6 +31,7 @@ from exactaudit.spelling import key
 from exactaudit.wording import counted
 
 ID, ANSWER = "query_id", "answer"
+UNNAMED_MODEL = "the model whose owner labelled the batches"
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,7 @@ def ask(
     output: PathLike,
     *,
     batch: int | None = None,
+    deterministic: bool = False,
     auditor: str | AuditorFactory = DEFAULT_AUDITOR,
     budget: int | None = None,
     spot_checks: int | None = None,
@@ -85,22 +89,23 @@ def ask(
     ratio: Any = None,
     exceptions: int | None = None,
     report: PathLike | None = None,
+    model_name: str | None = None,
+    outcome: str | None = None,
     delta: float = 0.05,
     solver: str = "auto",
     time_limit: float | None = None,
     threads: int = 1,
-    random_state: int = 0,
+    random_state: int | None = None,
 ) -> Batch | AuditResult:
     """Write the next rows to label as a CSV file, or return the result if no more are needed.
 
     Rows that were sent before and have not come back go first. A batch of queries has `batch` rows: by default 20, or
     with no class as many as end the audit in a few rounds. `teaching` and `iid` send their whole set, and spot checks
-    go out in as few batches as they can.
+    go out in as few batches as they can. The other keywords are those of `audit`.
     """
     deadline = Deadline(time_limit)
     instance, threshold = posed(checked(instance, exceptions=exceptions), epsilon, question, threshold, ratio)
-    plan = Plan(instance, auditor, budget, spot_checks, threshold, delta, batch=batch)
-    session = Session(plan, None, Solver(solver, threads, random_state), deadline)
+    plan = Plan(instance, auditor, budget, spot_checks, threshold, delta, batch=batch, deterministic=deterministic)
     if Path(output).suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"{output}: a batch is written as CSV, which spreadsheets open; name it .csv")
     check_outputs(log, output)
@@ -110,7 +115,8 @@ def ask(
         raise _Sent(rows, role)
 
     with AuditLog(instance, log) as record:
-        session.open(record)
+        plan = replace(plan, model_name=model_name or UNNAMED_MODEL, outcome=outcome or record.reading.outcome)
+        session = Session(plan, None, record, Solver(solver, threads, record.seed_for(random_state)), deadline)
         try:
             if record.waiting:
                 raise _Sent([], "queries")
@@ -124,10 +130,15 @@ def ask(
     return result
 
 
+def _columns_sent(instance: Instance, rows: Sequence[int]) -> tuple[list[str], list[list[str]]]:
+    """The feature columns of a batch: their names, and each row's cells."""
+    header, *cells = text_rows(instance, rows)
+    return [Text(f"{name} (feature)") if key(name) in (ID, ANSWER) else name for name in header], cells
+
+
 def _write_batch(instance: Instance, log: AuditLog, output: PathLike) -> Batch:
     waiting = log.waiting
-    header, *cells = text_rows(instance, list(waiting.values()))
-    header = [type(name)(f"{name} (feature)") if key(name) in (ID, ANSWER) else name for name in header]
+    header, cells = _columns_sent(instance, list(waiting.values()))
     lines = [[name, *values, ""] for name, values in zip(waiting, cells, strict=True)]
     write_text(output, spreadsheet_text([[ID, *header, ANSWER], *lines]))
     return Batch(str(output), tuple(waiting.values()), len(log.labels))
@@ -137,41 +148,66 @@ def _protect_reply(path: Path, log: AuditLog) -> None:
     """The vendor may have filled in the last batch where it lies. Those labels must not be written over."""
     if path.exists() and path.stat().st_size:
         try:
-            unrecorded = (
-                _read_reply(path, log, None if log.positive == "1" else log.positive).items() - log.received.items()
-            )
+            unrecorded = _read_reply(path, log, log.reading).items() - log.received.items()
         except InputError as error:
             raise InputError(f"{path} exists and may hold labels ({error}); choose another name") from None
         if unrecorded:
             raise InputError(f"{path} holds labels that are not in the log; hand it to `answer` first")
 
 
-def _read_reply(path: Path, log: AuditLog, pos_label: Any, sheet: str | None = None) -> dict[str, int]:
+def _read_reply(path: Path, log: AuditLog, reading: Reading, sheet: str | None = None) -> dict[str, int]:
     table = DataTable(path, [ID, ANSWER], TableOptions(sheet=sheet))
     ids, answers = table.column(ID), table.column(ANSWER)
     if any(foreign := [each not in log.sent for each in ids.keys]):
         raise InputError(f"this audit never asked the {ID} {ids.where(foreign)}")
+    _refuse_moved_rows(table, ids, log)
     filled = ~answers.rows(answers.missing())
     labels: dict[str, int] = {}
-    flags = LabelReader(pos_label)(answers.take(filled)).tolist() if filled.any() else []
+    flags = Replies("the reply", reading).of_cells(answers.take(filled)).tolist() if filled.any() else []
     for position, label in zip(np.flatnonzero(filled), flags, strict=True):
         if labels.setdefault(ids.keys[ids.codes[position]], int(label)) != label:
             raise InputError(f"line {table.lines[position]} contradicts an earlier line with the same {ID}")
     return labels
 
 
+def _refuse_moved_rows(table: DataTable, ids: Cells, log: AuditLog) -> None:
+    """Sorting a sheet without its ids gives each label to another row. The features that came back show it."""
+    rows = {name: int(log.source.pool_row[log.sent[name][0]]) for name in ids.keys}
+    rows = {name: row for name, row in rows.items() if row >= 0}
+    header, cells = _columns_sent(log.source.instance, list(rows.values()))
+    id_of_line = [ids.keys[code] for code in ids.codes]
+    for place, column in enumerate(header):
+        if not table.has(column):
+            continue
+        sent = {name: values[place] for name, values in zip(rows, cells, strict=True)}
+        returned = table.unchecked_texts(column).tolist()
+        if (changed := first_changed(sent, id_of_line, returned)) is not None:
+            raise InputError(
+                f"line {table.lines[changed]} has {column} = {returned[changed]!r}, but its {ID} was sent with "
+                f"{str(sent[id_of_line[changed]])!r}. The rows were changed, or sorted without the column {ID}, so "
+                "nothing was recorded. Have the labels entered in a fresh copy of the batch"
+            )
+
+
 def answer(
-    instance: Instance, log: PathLike, reply: PathLike, *, pos_label: Any = None, sheet: str | None = None
+    instance: Instance,
+    log: PathLike,
+    reply: PathLike,
+    *,
+    pos_label: Any = None,
+    cutoff: Any = None,
+    sheet: str | None = None,
 ) -> Receipt:
     """Record the labels in a filled-in batch. It may be partial, repeated or reordered. A bad one changes nothing."""
+    reading = Reading.of(pos_label, cutoff)
     if not Path(log).exists():
         raise InputError(f"{log}: there is no such log; `ask` makes it")
     with AuditLog(checked(instance), log) as record:
         with about(reply):
-            labels, known = _read_reply(Path(reply), record, pos_label, sheet), record.received
+            labels, known = _read_reply(Path(reply), record, reading, sheet), record.received
             if clashes := [name for name, label in labels.items() if known.get(name, label) != label]:
                 raise InputError(f"the labels for {first_few(clashes)} contradict the log, so nothing was recorded")
         if labels:
-            record.read_with(pos_label)
+            record.read_with(reading)
         record.receive(new := {name: label for name, label in labels.items() if name not in known})
         return Receipt(len(new), len(labels) - len(new), len(record.waiting))

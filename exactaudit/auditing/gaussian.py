@@ -7,17 +7,20 @@ boundary at 1/u_i. So a search along each axis gives the rate.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from exactaudit import exact
+from exactaudit.auditing import log
 from exactaudit.auditing.betting import Bets, best_wager, confidence_of, miss_rate
-from exactaudit.auditing.blackbox import Replies, blaming_the_box, predictor
+from exactaudit.auditing.blackbox import blaming_the_box
+from exactaudit.auditing.estimators import predictor
+from exactaudit.auditing.replies import Reading, Replies
 from exactaudit.bits import Array
 from exactaudit.errors import InputError
+from exactaudit.problem.instance import refuse_percentages
 from exactaudit.result import Status
 
 Labeller = Callable[[Array], Array]
@@ -35,6 +38,7 @@ class GaussianResult:
     mu_high: float | None
     queries: int
     spot_checks: int
+    seed: int
     any_model_low: float | None = None
     any_model_high: float | None = None
     confidence: float | None = None
@@ -62,14 +66,17 @@ def audit_gaussian(
     pos_label: Any = None,
     spot_checks: int | None = None,
     delta: float = 0.05,
-    random_state: int = 0,
+    random_state: int | None = None,
 ) -> GaussianResult:
     """Demographic parity to within ε, in O(d log(d/ε)) queries. `means[g]` and `covariances[g]` describe group g.
 
     The black box is an estimator or a callable on a matrix of rows, or a pair of them, for group 0 and group 1. Spot
     checks follow until the estimate is within ε for any model, with a chance of 1 − `delta`, or to a set number.
+    They follow from a fresh seed, unless `random_state` is given.
     """
-    accuracy = float(min(Fraction(1), exact.fraction(epsilon, "epsilon")))
+    refuse_percentages({"epsilon": epsilon})
+    accuracy = float(exact.fraction(epsilon, "epsilon"))
+    seed = log.fresh_seed() if random_state is None else random_state
     if accuracy < LEAST_EPSILON or len(means) != 2 or len(covariances) != 2 or (spot_checks or 0) < 0:
         raise InputError(
             f"give two means, two covariances, an epsilon of at least {LEAST_EPSILON}, and no negative count"
@@ -81,15 +88,15 @@ def audit_gaussian(
     if all(group.fits for group in groups):
         (zero_low, zero_high), (one_low, one_high) = (group.rates() for group in groups)
         proved = one_low - zero_high, one_high - zero_low
-        low, high = _check(groups, proved, accuracy, spot_checks, delta, np.random.default_rng(random_state))
+        low, high = _check(groups, proved, accuracy, spot_checks, delta, np.random.default_rng(seed))
     checks = sum(group.asked for group in groups) - queries
     if not all(group.fits for group in groups):
-        return GaussianResult(Status.OUTSIDE_CLASS, None, None, None, queries, checks)
+        return GaussianResult(Status.OUTSIDE_CLASS, None, None, None, queries, checks, seed)
     status, estimate = Status.CERTIFIED, sum(proved) / 2
     if spot_checks is None:
         estimate = min(max(estimate, high - accuracy), low + accuracy)
         status = status if proved[1] - accuracy <= estimate <= proved[0] + accuracy else Status.ESTIMATED
-    return GaussianResult(status, estimate, *proved, queries, checks, low, high, confidence)
+    return GaussianResult(status, estimate, *proved, queries, checks, seed, low, high, confidence)
 
 
 class _Group:
@@ -179,7 +186,7 @@ def _whitened(box: Any, mean: Any, covariance: Any, pos_label: Any) -> tuple[Lab
     if spreads[0] < -1e-9:
         raise InputError("a covariance has a negative eigenvalue")
     root = (axes * np.sqrt(spreads.clip(0))).T[spreads > 1e-14] * scales
-    predict, read = predictor(box, pos_label), Replies("the black box", pos_label)
+    predict, read = predictor(box, Reading(pos_label)), Replies("the black box", Reading(pos_label))
 
     def label(points: Array) -> Array:
         if len(points) == 0:

@@ -81,10 +81,9 @@ class SourceRows:
 
     def twins_in_pool(self, rows: list[int]) -> Array:
         """For each of these rows of the source, a row of the pool with the same features, or −1."""
-        merged = []
-        for feature, cells in zip(self.pool.features if self.pool else (), self._features, strict=True):
-            meanings = cells.keys if isinstance(feature, Categories) else _meanings(cells)
-            merged.append(np.unique(meanings, return_inverse=True)[1][cells.codes])
+        if not self._features or self.pool is None or self.pool.inputs is not None:
+            return np.full(len(rows), -1)
+        merged = [cells.codes for cells in self._features]
         point_of_row, first_rows = merge_rows(merged, len(self))
         twin = np.full(len(first_rows), -1)
         twin[point_of_row[self.kept]] = np.arange(self.instance.rows)

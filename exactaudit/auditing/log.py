@@ -1,12 +1,18 @@
 """The audit log: every label that was paid for, and every random draw. docs/formats.md describes the file."""
 
 import hashlib
+import secrets
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from fractions import Fraction
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AwareDatetime, NonNegativeInt, StringConstraints
 
 from exactaudit.auditing.betting import Round
 from exactaudit.auditing.identity import SourceRows
+from exactaudit.auditing.replies import Reading
 from exactaudit.errors import InputError
 from exactaudit.io.files import PathLike, about, parse_json, validated, write_text
 from exactaudit.io.instance_file import Strict, digest
@@ -17,10 +23,16 @@ from exactaudit.problem.instance import Instance
 Role = Literal["queries", "checks"]
 Labels = dict[int, Literal[0, 1]]
 ROLES: tuple[Role, Role] = ("queries", "checks")
+FORMAT: Literal[3] = 3
+SEED_BITS = 53  # too many to guess, and few enough for any reader of JSON
+
+
+def fresh_seed() -> int:
+    return secrets.randbits(SEED_BITS)
 
 
 class Header(Strict):
-    format: Literal[2]
+    format: Literal[2, 3]
     kind: Literal["audit-log"]
     rows: int
     columns: dict[str, str]
@@ -35,7 +47,12 @@ class Entry(Strict):
     round: Round | None = None
     columns: dict[str, str] = {}  # that later audits used
     positive: str | None = None  # the label that replies were read as 1 by
-    upgrade: Header | None = None  # in a log of format 1: from this line on, it is of format 2
+    cutoff: Annotated[str, StringConstraints(pattern=r"^-?\d+(/[1-9]\d*)?$")] | None = None  # or the score
+    seed: NonNegativeInt | None = None  # of the audits from here on
+    rechecks: list[int] = []  # rows that were asked again, and got the same labels
+    time: AwareDatetime | None = None  # when the labels of this line came
+    upgrade: Header | None = None  # in a log of format 1: this line says all of it again in a later format
+    format: Literal[3] | None = None  # in a log of format 2: the later lines are of this one
 
 
 class Header1(Strict):
@@ -68,7 +85,12 @@ class AuditLog:
         self.rounds: list[Round] = []
         self.source_labels: dict[int, int] = {}  # by row of the source, so also those that this pool leaves out
         self.sent: dict[str, tuple[int, Role]] = {}
+        self.times: dict[int, datetime] = {}  # by row of the pool, when its label came. Older formats do not say
         self.positive = "1"
+        self.cutoff: Fraction | None = None
+        self.seed: int | None = None
+        self.rechecks = 0
+        self._format: int = FORMAT
         self._entries: list[Entry] = []
         self._journal = self.path and Journal(self.path)
         if self._journal:
@@ -97,21 +119,39 @@ class AuditLog:
         """By query id, the labels of the rows that were sent out and are known by now."""
         return {name: self.source_labels[row] for name, (row, _) in self.sent.items() if row in self.source_labels}
 
-    def read_with(self, pos_label: Any) -> None:
-        """Replies of 1 and 2 pass for plain labels until a 2 comes. What was misread until then must not be reused."""
-        positive, before = str(LabelReader(pos_label).positive), self.positive
-        if positive == before:
+    @property
+    def reading(self) -> Reading:
+        """How its labels were read."""
+        return Reading(None if self.positive == "1" else self.positive, self.cutoff)
+
+    def read_with(self, reading: Reading) -> None:
+        """Labels that were read in another way must not be reused. Replies of 1 and 2 pass for plain ones until a 2."""
+        positive = str(LabelReader(reading.pos_label).positive)
+        if (positive, reading.cutoff) == (self.positive, self.cutoff):
             return
         if self.source_labels:
             raise InputError(
-                f"{self.path}: its labels were read with {before} as the positive one, and not {positive}; "
-                "give that, or if it was wrong, start a new log"
+                f"{self.path}: its labels are 1 where {self.reading.outcome}, and this run's would be 1 where "
+                f"{reading.outcome}. Give the same --positive and --cutoff, or if they were wrong, start a new log"
             )
-        self._write(positive=positive)
+        self._write(positive=positive, cutoff=None if reading.cutoff is None else str(reading.cutoff))
+
+    def seed_for(self, given: int | None) -> int:
+        """A seed that was given, or else the log's, or else one that the audited party cannot know."""
+        if given is not None:
+            return given
+        return fresh_seed() if self.seed is None else self.seed
+
+    def use_seed(self, seed: int) -> None:
+        if seed != self.seed:
+            self._append(Entry(seed=seed))
 
     def add(self, role: Role, labels: Mapping[int, int]) -> None:
         rows = self.source.of_pool_row[list(labels)].tolist()
-        self._write(**{role: dict(zip(rows, labels.values(), strict=True))})
+        self._write_labels({role: dict(zip(rows, labels.values(), strict=True))})
+
+    def add_rechecks(self, rows: Sequence[int]) -> None:
+        self._write_labels({"rechecks": self.source.of_pool_row[list(rows)].tolist()})
 
     def add_round(self, drawn: Round) -> None:
         self._write(round=drawn.renumbered(self.source.of_pool_row))
@@ -126,27 +166,42 @@ class AuditLog:
         for name, (row, role) in self.sent.items():
             if name in labels:
                 parts[role][row] = labels[name]
-        self._write(**parts)
+        self._write_labels(parts)
+
+    def text(self) -> str:
+        """The whole log, as a file would hold it."""
+        entries = [
+            entry.model_dump_json(exclude_defaults=True, exclude={"upgrade", "format"}) for entry in self._entries
+        ]
+        return "\n".join([self._header().model_dump_json(), *(entry for entry in entries if entry != "{}"), ""])
 
     def save(self, path: PathLike) -> None:
         """Write the whole log to a new file."""
         if Path(path).exists() and Path(path).stat().st_size:
             raise InputError(f"{path} exists and may hold labels; choose another name")
-        entries = [entry.model_dump_json(exclude_defaults=True, exclude={"upgrade"}) for entry in self._entries]
-        write_text(path, "\n".join([self._header().model_dump_json(), *entries, ""]))
+        write_text(path, self.text())
 
     def _header(self) -> Header:
-        return Header(format=2, kind="audit-log", rows=len(self.source), columns=self.source.hashes)
+        return Header(format=FORMAT, kind="audit-log", rows=len(self.source), columns=self.source.hashes)
+
+    def _write_labels(self, parts: Mapping[str, Any]) -> None:
+        if any(parts.values()):
+            self._write(**parts, time=datetime.now(UTC).replace(microsecond=0))
 
     def _write(self, **parts: Any) -> None:
         if any(parts.values()):
-            self._apply(entry := Entry(**parts))
-            if self._journal:
-                self._journal.append(entry.model_dump_json(exclude_defaults=True))
+            self._append(Entry(**parts))
+
+    def _append(self, entry: Entry) -> None:
+        if self._format != FORMAT:
+            entry.format = FORMAT
+        self._apply(entry)
+        if self._journal:
+            self._journal.append(entry.model_dump_json(exclude_defaults=True))
 
     def _apply(self, entry: Entry) -> None:
         drawn = entry.round.rows if entry.round else ()
-        for row in (*entry.queries, *entry.checks, *(row for row, _ in entry.sent.values()), *drawn):
+        for row in (*entry.queries, *entry.checks, *(row for row, _ in entry.sent.values()), *drawn, *entry.rechecks):
             if not 0 <= row < len(self.source):
                 raise InputError(f"there is no row {row}")
         for labels, kept in ((entry.queries, self.queries), (entry.checks, self.checks)):
@@ -155,8 +210,16 @@ class AuditLog:
                     raise InputError(f"row {row} already has the other label")
                 if (place := int(self.source.pool_row[row])) >= 0 and place not in self.labels:
                     self.labels[place] = kept[place] = label
+                    if entry.time is not None:
+                        self.times[place] = entry.time
         self.sent |= entry.sent
-        self.positive = entry.positive or self.positive
+        if entry.positive is not None:
+            self.positive = entry.positive
+            self.cutoff = None if entry.cutoff is None else Fraction(entry.cutoff)
+        if entry.seed is not None:
+            self.seed = entry.seed
+        self.rechecks += len(entry.rechecks)
+        self._format = entry.format or self._format
         self.rounds += [entry.round.renumbered(self.source.pool_row)] if entry.round else []
         self._entries.append(entry)
 
@@ -165,7 +228,7 @@ class AuditLog:
             journal.append(self._header().model_dump_json())
             return
         with about(self.path):
-            with about("this is not an audit log of format 1 or 2"):
+            with about("this is not an audit log of format 1, 2 or 3"):
                 first = parse_json(lines[0][1])
                 old = isinstance(first, dict) and first.get("format") == 1
                 header: Any = validated(Header1 if old else Header, first)
@@ -183,7 +246,7 @@ class AuditLog:
 
     def _read(self, header: Header, entries: list[tuple[int, Entry]]) -> dict[str, Any]:
         """Returns an entry for the columns that the log does not know yet."""
-        columns = dict(header.columns)
+        self._format, columns = header.format, dict(header.columns)
         for _, entry in entries:
             columns |= entry.columns
         if cause := self.source.mismatch(header.rows, columns):

@@ -12,15 +12,23 @@ from exactaudit.auditing.betting import confidence_of
 from exactaudit.auditors import DEFAULT_AUDITOR, find_auditor
 from exactaudit.auditors.protocol import AuditorFactory
 from exactaudit.errors import InputError
-from exactaudit.problem.instance import Instance, checked
+from exactaudit.problem.instance import Instance, checked, refuse_percentages
 from exactaudit.problem.question import Verdict
 
 
 def posed(instance: Instance, epsilon: Any, question: str | None, threshold: Any, ratio: Any) -> tuple[Instance, Any]:
     """The instance with these changes, and the threshold if it is only to judge an estimate."""
-    judges = str(question or checked(instance).question).strip().lower() == "estimate"
+    judges = ratio is None and str(question or checked(instance).question).strip().lower() == "estimate"
     changes = {"epsilon": epsilon, "question": question, "threshold": None if judges else threshold, "ratio": ratio}
-    return checked(instance, **changes), threshold if judges else None
+    instance = checked(instance, **changes)
+    if instance.pool is not None:  # an instance file may have come with such numbers
+        refuse_percentages({"epsilon": instance.epsilon, "threshold": threshold if judges else instance.threshold})
+    return instance, threshold if judges else None
+
+
+def check_count(name: str, value: Any, least: int = 0) -> None:
+    if value is not None and (not isinstance(value, int | np.integer) or value < least):
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 @dataclass(frozen=True)
@@ -32,16 +40,18 @@ class Plan:
     threshold: Any = None  # that judges an estimate
     delta: float = 0.05
     learner: str | None = None
-    batch: int | None = None
+    batch: int | None = None  # the rows in one file for a vendor
+    deterministic: bool = False  # the user vouches that rows with equal inputs get equal labels
+    model_name: str = ""
+    outcome: str = ""  # what the label 1 means
 
     def __post_init__(self) -> None:
         _ = checked(self.instance).asked.tolerances
         _ = self.judge
         confidence_of(self.delta)
-        for name, least in (("budget", 0), ("spot_checks", 0), ("batch", 1)):
-            value = getattr(self, name)
-            if value is not None and (not isinstance(value, int | np.integer) or value < least):
-                raise InputError(f"{name.replace('_', ' ')} must be a whole number of at least {least}, not {value!r}")
+        check_count("budget", self.budget)
+        check_count("spot checks", self.spot_checks)
+        check_count("batch", self.batch, least=1)
         name, _ = find_auditor(self.auditor, self.learner)
         if self.instance.hypotheses is None and name != DEFAULT_AUDITOR:
             raise InputError(f"the auditor {name} needs a class; an audit with none draws its rows at random")
@@ -65,7 +75,8 @@ class Plan:
     @property
     def widest_margin(self) -> float:
         """Bets that were meant for over twice the margin within reach tend to lose here, so they are not counted."""
-        draws = self.budget if self.instance.hypotheses is None else self.spot_checks
+        caps = (self.budget, None if self.instance.hypotheses is None else self.spot_checks)
+        draws = min((cap for cap in caps if cap is not None), default=None)
         question = self.instance.asked
         return 2 * max(
             question.margin, 0 if draws is None else 3 * math.sqrt(len(question.rates.each) / 2 / (draws + 1))

@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactaudit.auditing.findings import Findings
 from exactaudit.auditing.session import Session
 from exactaudit.auditing.survey import GroupRate
 from exactaudit.deadline import Deadline
 from exactaudit.io.files import PathLike
-from exactaudit.oracle.range_result import RangeResult, Table, summary
+from exactaudit.oracle.range_result import RangeResult, summary
 from exactaudit.problem.bounds import Interval
 from exactaudit.problem.instance import Line
 from exactaudit.problem.ranges import Ranges
 from exactaudit.result import Status, stopped_because
-from exactaudit.wording import columns, counted, report, show_ends, show_range, show_rounded
+from exactaudit.wording import columns, counted, report, show_range, show_rounded
 
 
 class Step(NamedTuple):
@@ -27,6 +28,19 @@ class Step(NamedTuple):
     any_model: Interval | None
     proved: Interval | None
     attained: Interval | None
+
+
+class Period(NamedTuple):
+    """When labels were collected, in ISO 8601 and UTC."""
+
+    first: str | None  # None if some are older than the log's first record of a time
+    last: str
+
+    def __str__(self) -> str:
+        first, last = (time and time[:16].replace("T", " ") for time in self)
+        if first is None:
+            return f"up to {last} UTC, some at a time that the log does not record"
+        return f"at {last} UTC" if first == last else f"from {first} to {last} UTC"
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,7 +71,17 @@ class AuditResult(RangeResult):
     answers: Mapping[int, int]  # the queries and their labels, by row and in order
     checks: Mapping[int, int]
     details: Mapping[str, Any]
+    model: str  # its name
+    outcome: str  # what the label 1 means
+    date: str  # of this result, in UTC
+    seed: int
+    deterministic: bool
+    budget_spent: bool
+    from_log: int  # labels that earlier runs collected
+    collected: Period | None  # when they did, if the log says
+    rechecks: int  # how many of those this run asked again
     session: Session = field(metadata={"json": False})
+    unchecked_log: bool = False  # the run stopped before it had rechecked its log, and so used none of it
 
     @property
     def ended_well(self) -> bool:
@@ -79,7 +103,8 @@ class AuditResult(RangeResult):
 
     def to_dict(self) -> dict[str, Any]:
         holds_if = self.instance.hypotheses and f"the model is in the class {self.instance.class_text}"
-        return super().to_dict() | {"holds_if": holds_if}
+        findings = Findings(self)
+        return super().to_dict() | {"holds_if": holds_if, "finding": f"{findings.headline}. {findings.sentence}"}
 
     def history(self, steps: int = 60, work_each: float = 0.25) -> list[Step]:
         """The ranges as the labels came in, at up to so many moments, which lie closest at the start."""
@@ -109,10 +134,10 @@ class AuditResult(RangeResult):
             found.append(Step(count, any_model, proved, attained.get(count)))
         return found
 
-    def headlines(self) -> list[Line]:
+    def _headlines(self) -> list[Line]:
         """What holds for any model, the estimate and the verdict."""
         question, judge = self.instance.asked, self.session.plan.judge
-        lines = [("" if place else "Any model", text) for place, text in enumerate(self.any_model_lines())]
+        lines = [("" if place else "Any model", text) for place, text in enumerate(self._any_model_lines())]
         proviso = ", if the model is in the class" * (self.trusts_class and self.contradiction is None)
         cause = "the model is outside the class" if self.contradiction else stopped_because(self.status)
         if self.estimate is not None:
@@ -125,7 +150,7 @@ class AuditResult(RangeResult):
             lines.append(("Verdict", judge.verdict_text(self.verdict) + note))
         return lines
 
-    def any_model_lines(self) -> list[str]:
+    def _any_model_lines(self) -> list[str]:
         """The first says how sure all of them are."""
         if self.any_model is None or self.any_model_low is None or self.any_model_high is None or not self.confidence:
             return []
@@ -139,32 +164,40 @@ class AuditResult(RangeResult):
             *others,
         ]
 
-    def rate_table(self) -> Table:
-        """The estimates, and beside each the range for any model, or in the class if the finding rests on that."""
-        if self.any_model is None:
-            return super().rate_table()
-        trusted = self.trusts_class and self.has_proof
-        basis, also = "In the class" if trusted else "Any model", self.has_proof and not trusted
-        rows = []
-        for place, (group, rate) in enumerate(
-            zip(self.groups, self.rates if trusted else self.any_model.rates, strict=True)
-        ):
-            rate_guess, impact_guess = ("none" if each is None else f"{each:.3f}" for each in group[-2:])
-            proved = [show_ends(self.rates[place].low, self.rates[place].high)] if also else []
-            ranges = show_ends(rate.low, rate.high), show_ends(rate.impact_low, rate.impact_high)
-            rows.append(
-                [*self._naming(rate), f"{group.labelled:,}", rate_guess, ranges[0], *proved, impact_guess, ranges[1]]
-            )
-        return ["Group", "Rows", "Labels", "Rate", basis, *["In the class"] * also, "Impact ratio", basis], rows
+    def population(self) -> list[Line]:
+        """Whom the finding is about, and whom it leaves out."""
+        if (pool := self.instance.pool) is None:
+            return []
+        source = f" of {self.instance.name}" if self.instance.name else ""
+        return [("Data", f"{counted(len(pool), 'row')}{source}"), *(("Left out", str(each)) for each in pool.left_out)]
 
-    def twins_text(self) -> str | None:
-        return self.unequal_twins and (
-            "rows {} and {} have equal features and different labels, so the model uses something that is not listed"
-        ).format(*self.unequal_twins)
+    def method_lines(self) -> list[Line]:
+        """The question, the intervals, what they rest on, and the labels that were spent. They show no row's values."""
+        lines = [line for line in self.instance.description() if line[0] not in ("Instance", "Left out")]
+        lines += self._headlines()
+        if self.has_proof:
+            needing = "the estimate and the verdict need" if self.trusts_class else "only the proved interval needs"
+            lines += self.proved_lines()
+            lines.append(("Holds if", f"the model is in the class {self.instance.class_text}; {needing} that"))
+        if self.contradiction:
+            lines.append(("Result", self.contradiction_text()))
+        if self.unequal_twins:
+            twins = "rows {} and {} have equal features and different labels".format(*self.unequal_twins)
+            lines.append(("Inputs", f"{twins}, so the model is randomised or uses something that is not listed"))
+        return [*lines, *self._asked(), *self._log_lines(), ("Seed", str(self.seed))]
 
-    def spending(self) -> list[Line]:
-        reused = ("Reused", f"{counted(self.reused, 'label')} that another audit drew")
-        return self._asked() + [reused] * bool(self.reused)
+    def _log_lines(self) -> list[Line]:
+        if self.unchecked_log:
+            advice = ". Raise the budget, or give --trust-log" if self.budget_spent else ""
+            return [("Log", f"not used, since the run stopped before it had asked some of its rows again{advice}")]
+        lines = []
+        if self.from_log:
+            when = self.collected or "at a time that it does not record"
+            again = f"; {self.rechecks} were asked again, and agreed" if self.rechecks else ""
+            lines.append(("Log", f"{counted(self.from_log, 'label')} from the log, collected {when}{again}"))
+        if self.reused:
+            lines.append(("Reused", f"{counted(self.reused, 'label')} that another audit drew"))
+        return lines
 
     def _asked(self) -> list[Line]:
         if self.instance.hypotheses is None:
@@ -187,25 +220,18 @@ class AuditResult(RangeResult):
     def _untested(self) -> bool:
         return self.trusts_class and not self.spot_checks and self.contradiction is None
 
-    def _findings(self) -> str:
-        needing = (
-            "the estimate and the verdict need that too" if self.trusts_class else "only the proved interval needs that"
-        )
-        in_class = self.has_proof and report(
-            self._range_lines(), ("Holds if", f"the model is in the class {self.instance.class_text}; {needing}")
-        )
-        return report(
-            *self.headlines(),
-            in_class,
-            self.contradiction and super()._outside(),
-            self.unequal_twins and ("Inputs", self.twins_text()),
-            not self.instance.asked.single_gap and columns(*self.rate_table()),
-            *self.spending(),
-            self.finish_with and ("Finish", f"with no class, and keep these labels: {self.finish_with}"),
-        )
-
-    def _outside(self) -> str:
-        return self._findings()
+    def __str__(self) -> str:
+        """In the order of the report: the finding, the groups, and then the method."""
+        findings = Findings(self)
+        finding = ("Finding", f"{findings.headline}. {findings.sentence}"), ("", findings.certainty)
+        tables = [
+            report(len(findings.metrics) > 1 and f"The {table.title}", columns(*table.as_text()))
+            for table in findings.tables
+        ]
+        witnesses = self.witness_lines() if self.has_proof else []
+        finish = self.finish_with and ("Finish", f"with no class, and keep these labels: {self.finish_with}")
+        method = report(*self.method_lines(), *witnesses, finish, self.status_line())
+        return "\n\n".join([report(*finding, *findings.subject, *self.population()), *tables, method])
 
     def _basis(self) -> str:
         if self.confidence in (None, 1) or not self.session.log.rounds:

@@ -18,6 +18,7 @@ from exactaudit.auditors.protocol import Context
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError
+from exactaudit.io.rows import input_codes
 from exactaudit.milp import Solver
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.bounds import Bounds
@@ -34,30 +35,36 @@ QUERIES_IN_A_BATCH = 20
 class Session:
     """With no black box, the labels come in batches."""
 
-    log: AuditLog
-
-    def __init__(self, plan: Plan, box: BlackBox | None, solver: Solver, deadline: Deadline) -> None:
-        self.plan, self.instance, self.box, self.solver, self.deadline = plan, plan.instance, box, solver, deadline
+    def __init__(self, plan: Plan, box: BlackBox | None, log: AuditLog, solver: Solver, deadline: Deadline) -> None:
+        self.plan, self.instance, self.box, self.log = plan, plan.instance, box, log
+        self.solver, self.deadline = solver, deadline
         self.name = "sampling"
         self.inquiry: Inquiry | None = None
-        self.sampler: Sampler | None = None
         if self.instance.hypotheses is not None:
             self.name, factory = find_auditor(plan.auditor)
             oracle = Oracle(Problem(self.instance), solver)
             self.inquiry = Inquiry(Context(oracle, deadline, solver.seed, plan.delta, plan.learner), factory)
-        self.sees_rows = box is None or box.sees_rows
         self.units = self._units()
+        self.sampler: Sampler | None = None
+        self._reused: set[int] = set()
+        if (pool := self.instance.pool) is not None:
+            survey = Survey(plan, pool, self.units, log.rounds)
+            self._reused = survey.drawn_for_others() & log.labels.keys()
+            self.sampler = Sampler(plan, survey, self.inquiry, solver.seed, in_batches=box is None)
         self.given = dict(self.instance.answers)  # labels that this audit neither asks nor counts
         self.in_hand: dict[int, int] | None = None  # every row's label, if they are free and all to be checked
+        self.logged_before = list(log.labels)  # the rows whose labels earlier runs collected
+        self.rechecked_before = log.rechecks
         self.budget_spent = False
-        self._reused: set[int] = set()
+        self._take_known_labels()
 
     def _units(self) -> tuple[Array, Array]:
+        """Each row's unit, and each unit's first row. Only the user can vouch that one label covers several rows."""
         rows, pool = np.arange(self.instance.rows), self.instance.pool
-        if self.sees_rows or pool is None:
+        if not self.plan.deterministic or pool is None:
             return rows, rows
         points = [self.inquiry.problem.point_of_row] if self.inquiry else []  # a table may split equal features
-        return merge_rows([*points, *(feature.codes for feature in pool.features)], len(rows))
+        return merge_rows([*points, *input_codes(pool)], len(rows))
 
     @property
     def labels(self) -> dict[int, int]:
@@ -71,12 +78,7 @@ class Session:
         """The log's queries or checks, less those that were drawn for another question."""
         return {row: label for row, label in getattr(self.log, role).items() if row not in self._reused}
 
-    def open(self, log: AuditLog) -> None:
-        self.log = log
-        if (pool := self.instance.pool) is not None:
-            survey = Survey(self.plan, pool, self.units, log.rounds)
-            self._reused = survey.drawn_for_others() & log.labels.keys()
-            self.sampler = Sampler(self.plan, survey, self.inquiry, self.solver.seed, in_batches=self.box is None)
+    def _take_known_labels(self) -> None:
         self._refuse_other_labels(self.given, "the instance's answers")
         if self.box and self.box.predictions is not None:
             predictions = dict(enumerate(self.box.predictions.astype(int).tolist()))
@@ -84,7 +86,7 @@ class Session:
             if clashes := [row for row, label in self.given.items() if predictions[row] != label]:
                 raise InputError(f"the known answers and the predictions differ on row {clashes[0]}")
             self.in_hand = None if self.inquiry and self.plan.spot_checks is not None else predictions
-        if not self.sees_rows:
+        if self.plan.deterministic:
             self._share_among_twins()
 
     def _refuse_other_labels(self, labels: Mapping[int, int], source: str) -> None:
@@ -104,13 +106,14 @@ class Session:
             first, first_label = seen.setdefault(self.units[0][row], (row, label))
             if first_label != label:
                 raise InputError(
-                    f"the features of row {row} are known with both labels, so the model uses something that is not "
-                    "listed, but this black box gets only the features. List that input, or is it another model's log?"
+                    f"the features of row {row} are known with both labels, so the model is not "
+                    "deterministic in them. Leave out --deterministic, or is it another model's log?"
                 )
             if first not in known:
                 self.given[first] = label
 
     def run(self, obtain: Obtain, progress: Progress | None = None) -> None:
+        self.log.use_seed(self.solver.seed)
         if self.inquiry:
             self._query(self.inquiry, obtain, progress)
         if self.inquiry and not self.inquiry.fits(self.labels):
@@ -118,16 +121,19 @@ class Session:
         if self.in_hand is not None:
             if self.inquiry:
                 self.inquiry.fits(self.in_hand)
-        elif self.plan.spot_checks is not None or not self.budget_spent:
+        elif not self.budget_spent:
             self._sample(obtain, progress)
 
-    def _room_in_budget(self) -> float:
-        return math.inf if self.plan.budget is None else max(0, self.plan.budget - len(self.own("queries")))
+    def room_in_budget(self) -> float:
+        """The budget covers all runs on the log, apart from the labels that were drawn for another question."""
+        if self.plan.budget is None:
+            return math.inf
+        return max(0, self.plan.budget - (len(self.log.labels) - len(self._reused)) - self.log.rechecks)
 
     def _query(self, inquiry: Inquiry, obtain: Obtain, progress: Progress | None) -> None:
         count = 1 if self.box else self.plan.batch or QUERIES_IN_A_BATCH
         while not self.budget_spent and (rows := inquiry.next_rows(self.labels, count)):
-            room = int(min(len(rows), self._room_in_budget()))
+            room = int(min(len(rows), self.room_in_budget()))
             self.budget_spent = room < len(rows)
             if room:
                 obtain(rows[:room], "queries")
@@ -138,15 +144,15 @@ class Session:
         """An auditor that asks only where V disagrees can never see that the model is outside the class."""
         inquiry, sampler, fixed = self.inquiry, self.sampler, self.plan.spot_checks if self.inquiry else None
         while True:
-            room = self._room_in_budget() if not inquiry else math.inf
-            if fixed is not None:
-                room = max(0, fixed - len(self.own("checks")))
-            elif sampler:
+            wanted = math.inf if fixed is None else fixed - len(self.own("checks"))
+            if wanted <= 0:
+                return
+            if fixed is None and sampler:
                 self._tell(progress, "for any model", sampler.survey.bounds(self.labels))
                 if sampler.promise_holds(self.labels):
                     return
-            if not room:
-                self.budget_spent |= not inquiry
+            if not (room := min(wanted, self.room_in_budget())):
+                self.budget_spent = len(set(self.units[0][list(self.labels)].tolist())) < len(self.units[1])
                 return
             self.deadline.check()
             if not (rows := self._draw(room)):

@@ -27,6 +27,7 @@ class GroupRate(NamedTuple):
     labelled: int
     estimate: float | None
     impact_ratio: float | None = None  # over the highest estimate
+    events: int | None = None  # the rows on which the metric's event happens, if all are labelled
 
 
 def array_hash(*arrays: Array) -> str:
@@ -34,7 +35,7 @@ def array_hash(*arrays: Array) -> str:
 
 
 class Survey:
-    """A *unit* is what one label covers: a row, or the rows with equal features if the black box sees only those.
+    """A *unit* is what one label covers: a row, or the rows with equal inputs if the model is vouched deterministic.
 
     The draws record the *basis*, which is μ if nothing else is asked, and otherwise each rate. Any sum of these can be
     bet on. Those that are, the *watched* forms, share δ equally, so all their intervals hold at once.
@@ -137,7 +138,10 @@ class Survey:
         found = []
         for rate, value in zip(self.rates.each, values, strict=True):
             value = None if value is None else float(sampled.interval(rate.form).nearest(Fraction(value)))
-            found.append(GroupRate(rate.metric, rate.group, len(rate.rows), int((labels[rate.rows] >= 0).sum()), value))
+            own = labels[rate.rows]
+            happens = rate.defaults ^ ((own == 1) & (rate.slopes != 0))
+            events = int(happens.sum()) if (own >= 0).all() else None
+            found.append(GroupRate(rate.metric, rate.group, len(own), int((own >= 0).sum()), value, events=events))
         return tuple(each._replace(impact_ratio=_impact(each, found)) for each in found)
 
 

@@ -1,44 +1,49 @@
 """How to go on with an audit that did not end well, without buying its labels again."""
 
 import os
+import secrets
 import shlex
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from exactaudit.cli.options import Source
 from exactaudit.cli.output import note
+from exactaudit.errors import InputError
 
 if TYPE_CHECKING:
     from exactaudit.auditing.log import AuditLog
 
-# Each takes a value. The budget goes too: it was meant for a few queries, and would now count every label.
-FOR_A_CLASS = (
-    "--class",
-    "--exceptions",
-    "--models",
-    "--auditor",
-    "--learner",
-    "--spot-checks",
-    "--budget",
-    "--certificate",
-    "--batch",
-)
+# Each takes a value.
+FOR_A_CLASS = ("--class", "--exceptions", "--models", "--auditor", "--learner", "--spot-checks", "--certificate")
 
 
-def rescue_labels(log: "AuditLog") -> str | None:
-    """Save the labels of an audit that ran without a log, in a file that only the user can read. Return its name."""
+def rescue_path(log: "AuditLog") -> Path | None:
+    """Where to save the labels of an audit that ran without a log. Nothing is written yet, so this cannot fail."""
     if log.path is not None or not log.labels:
         return None
+    folder = "."
+    with suppress(OSError):  # no folder for temporary files has room
+        folder = tempfile.gettempdir()
+    return Path(folder, f"exactaudit-{secrets.token_hex(6)}.log")
+
+
+def rescue_labels(log: "AuditLog", path: Path) -> None:
+    """Save them in a file that only the user can read, or else print them."""
     from exactaudit.wording import counted
 
-    handle, path = tempfile.mkstemp(prefix="exactaudit-", suffix=".log")
-    os.close(handle)
-    log.save(path)
-    note(f"Saved {counted(len(log.labels), 'label')} in {path}. To go on from them, add --log with that file.")
-    return path
+    labels = counted(len(log.labels), "label")
+    try:
+        path.touch(mode=0o600, exist_ok=False)
+        log.save(path)
+    except (OSError, InputError) as error:
+        note(f"Could not save {labels} ({error}). To go on from them, save these lines, and give that file as --log:")
+        note(log.text())
+    else:
+        note(f"Saved {labels} in {path}. To go on from them, add --log with that file.")
 
 
 @contextmanager
@@ -47,22 +52,23 @@ def keeping_labels() -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        if hasattr(error, "audit_log"):
-            rescue_labels(error.audit_log)
+        if hasattr(error, "audit_log") and (path := rescue_path(error.audit_log)):
+            rescue_labels(error.audit_log, path)
         raise
 
 
-def finishing_command(arguments: Sequence[str], source: Source, saved_log: str | None) -> str:
+def finishing_command(arguments: Sequence[str], source: Source, saved_log: Path | None) -> str:
     """The same command with no class."""
     words, rest = ["exactaudit"], iter(arguments)
+    dropped = (*FOR_A_CLASS, "--batch") if "ask" in arguments[:1] else FOR_A_CLASS  # there it counted queries
     for word in rest:
-        if word in FOR_A_CLASS:
+        if word in dropped:
             next(rest)
-        elif word.partition("=")[0] not in FOR_A_CLASS:
+        elif word.partition("=")[0] not in dropped:
             words.append(word)
     if source.models and source.exclude is not None:
         words += ["--exclude", ",".join(source.models)]
     if not source.group and not source.by:  # an instance file, which has a class of its own
         words += ["--class", "none"]
-    words += ["--log", saved_log] if saved_log else []
+    words += ["--log", str(saved_log)] if saved_log else []
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

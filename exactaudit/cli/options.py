@@ -73,9 +73,16 @@ class Source:
     by: Annotated[list[str] | None, option("Each value, or combination of values, is a group.", "A,B")] = None
     group: Annotated[str | None, option("Group 1: COLUMN, COLUMN=A, COLUMN=A|B, or one like age>=25.", "RULE")] = None
     versus: Annotated[str | None, option("Group 0, if not all the rest.", "RULE")] = None
+    where: Annotated[list[str] | None, option("Keep only these rows. It may be repeated.", "RULE")] = None
     features: Annotated[list[str] | None, option("The model's input columns.", "A,B")] = None
     exclude: Annotated[list[str] | None, option("Take all columns but these as inputs.", "A,B")] = None
     categories: Annotated[list[str] | None, option("Columns that are text, whatever they look like.", "A,B")] = None
+    as_written: Annotated[
+        list[str] | None, option("The black box gets these columns as text, exactly as the file shows them.", "A,B")
+    ] = None
+    as_parsed: Annotated[
+        list[str] | None, option("It gets these trimmed, and as numbers where they are numbers.", "A,B")
+    ] = None
     models: Annotated[list[str] | None, option("The prediction columns of a table class, such as 'm_*'.", "A,B")] = None
     label: Annotated[str | None, option("The true labels.", "RULE")] = None
     weight: Annotated[str | None, option("The rows' weights.", "COLUMN")] = None
@@ -84,7 +91,9 @@ class Source:
         str | None, option("The positive one of two labels such as good and bad, or 1 and 2.", "VALUE", "--positive")
     ] = None
     no_header: Annotated[bool, option("The columns are named 1, 2, 3, ...", None, "--no-header")] = False
-    drop_missing: Annotated[bool, option("Leave out rows with a missing value.", None, "--drop-missing")] = False
+    drop_missing: Annotated[
+        bool, option("Leave out rows with a missing value, and count them by group.", None, "--drop-missing")
+    ] = False
     decimal: Annotated[str | None, option("The decimal mark, where the file leaves it unclear.", "MARK")] = None
     encoding: Annotated[str | None, option("The text encoding, such as cp1252, if not UTF-8.", "NAME")] = None
     sheet: Annotated[str | None, option("The sheet of a workbook.", "NAME")] = None
@@ -102,6 +111,7 @@ class Source:
 
         table = {each.name: getattr(self, each.name) for each in fields(TableOptions) if each.name != "predictions"}
         table = {name: ",".join(value) if isinstance(value, list) else value for name, value in table.items()}
+        table["where"] = self.where or None  # not joined, since a rule may hold commas
         return TableOptions(**table, predictions=predictions)
 
     def with_predictions(self, rule: str | None) -> "tuple[Instance, Array | None]":
@@ -113,6 +123,10 @@ class Source:
 
     def load(self) -> "Instance":
         """For a command that has no black box."""
+        from exactaudit.errors import InputError
+
+        if self.as_written or self.as_parsed:
+            raise InputError("--as-written and --as-parsed say what a black box gets, and this command has none")
         self.table_options().refuse_unused_pos_label()
         return self.with_predictions(None)[0]
 

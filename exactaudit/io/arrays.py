@@ -15,9 +15,9 @@ from exactaudit.hypotheses import Table, parse_class
 from exactaudit.io.cells import PLACEHOLDERS, Cells
 from exactaudit.io.labels import POSITIVE_HINT, column_labels
 from exactaudit.io.rules import Rule
-from exactaudit.io.selection import Selection, group_names, nonnegative
-from exactaudit.problem.features import Feature, Numbers
-from exactaudit.problem.instance import Instance
+from exactaudit.io.selection import Selection, nonnegative
+from exactaudit.problem.features import Feature, Numbers, with_missing
+from exactaudit.problem.instance import Instance, overriding, refuse_percentages
 from exactaudit.problem.metric import metric_names
 from exactaudit.problem.pool import Pool, check_size
 from exactaudit.problem.protocol import HypothesisClass
@@ -27,10 +27,11 @@ def from_data(
     X: Any = None,
     *,
     sensitive_features: Any,
+    inputs: Any = None,
     hypotheses: str | HypothesisClass | None = None,
     epsilon: Any = None,
     metric: str | Sequence[str] = "demographic-parity",
-    question: str = "estimate",
+    question: str | None = None,
     threshold: Any = None,
     ratio: Any = None,
     exceptions: int = 0,
@@ -49,14 +50,16 @@ def from_data(
     group 1 is the greater. Or name group 1 with `group`, a value or a list of them; group 0 is then `versus`, or else
     all the rest. `pos_label` is the positive one of two labels in `y`. `categories` names columns that are text
     whatever they hold. X may be left out for a `Table`. With no `hypotheses`, the instance serves only an audit by
-    sampling.
+    sampling, and X may have missing values.
+
+    `inputs` has one object for each row, such as a text, which the black box gets in place of X.
     """
     if pos_label is not None and y is None:
         raise InputError("pos_label says how to read y, and there is none. For a black box's labels, give it to audit")
     sensitive_features = (
         _table_of(sensitive_features) if isinstance(sensitive_features, Mapping) else sensitive_features
     )
-    given = {"X": X, "sensitive_features": sensitive_features, "y": y, "sample_weight": sample_weight}
+    given = {"X": X, "sensitive_features": sensitive_features, "y": y, "sample_weight": sample_weight, "inputs": inputs}
     rows, index = _aligned({name: value for name, value in given.items() if value is not None})
     frame, by = _frame(X, rows), _sensitive_columns(sensitive_features)
     check_size(rows, frame.shape[1])
@@ -69,39 +72,49 @@ def from_data(
     selection = Selection(
         rows, drop_missing, rules if rules and (group is not None or "na" in sensitive[0].keys) else ()
     )
-    in_group = selection.groups(*rules) if rules else None
+    if rules:
+        selection.groups(*rules)
+    else:
+        selection.groups_by(list(map(Rule, sensitive)))
     label, weight = (
         None if given[name] is None else Cells.of_values(name, given[name]) for name in ("y", "sample_weight")
     )
-    columns = [_Column(str(name), series, name in texts, X) for name, series in frame.items()]
-    for cells in filter(None, (*(() if rules else sensitive), label, weight, *(column.presence for column in columns))):
+    for cells in filter(None, (label, weight)):
         selection.need(cells)
+    hypotheses = parse_class(hypotheses)
+    columns = [_Column(str(name), series, name in texts, X) for name, series in frame.items()]
+    for column in columns:
+        selection.feature(column.presence, has_class=hypotheses is not None)
+    codes, names = selection.finish()
     keep = selection.keep
-    if rules and in_group is not None:
-        codes, names = in_group[keep], group_names(*rules, keep & ~in_group)
-    else:
-        codes, names = selection.groups_by(list(map(Rule, sensitive)))
+    features = tuple(column.feature(keep, selection.absent(column.presence)) for column in columns)
+    is_whole = keep.all() and all(feature.missing is None for feature in features)
+    marks = [replace(cells, name="") for cells in sensitive]  # other groups may well come under the same name
+    if inputs is not None and all(isinstance(each, str) for each in inputs):
+        marks.append(Cells.of_values("(inputs)", list(inputs), is_text=True))
 
     pool = Pool(
-        features=tuple(column.feature(keep) for column in columns),
+        features=features,
         group=codes,
         weight=nonnegative(weight.take(keep)) if weight else None,
         label=column_labels(label.take(keep), pos_label, POSITIVE_HINT) if label else None,
         group_names=names,
         left_out=selection.left_out,
         kept=keep,
-        source=() if keep.all() else tuple(column.cells() for column in columns),
-        marks=tuple(replace(cells, name="") for cells in sensitive),  # other groups may well come under the same name
+        source=() if is_whole else tuple(column.cells() for column in columns),
+        marks=tuple(marks),
         original=None if X is None else take_rows(X if is_frame(X) else _matrix(X), np.flatnonzero(keep)),
+        inputs=None if inputs is None else take_rows(_sliceable(inputs), np.flatnonzero(keep)),
         index=index,
     )
-    hypotheses = parse_class(hypotheses)
     if isinstance(hypotheses, Table) and hypotheses.rows == rows and not keep.all():
         hypotheses = Table(
             hypotheses.labelings[:, keep], names=hypotheses.names, prior=hypotheses.to_dict().get("prior")
         )
     known, metrics = _known({} if answers is None else answers, keep, index), ",".join(metric_names(metric))
-    return Instance(hypotheses, pool, epsilon, metrics, known, "", question, threshold, ratio, exceptions)
+    asked = overriding(epsilon=epsilon, question=question, threshold=threshold, ratio=ratio)
+    refuse_percentages(asked)
+    return Instance(hypotheses, pool, metric=metrics, answers=known, exceptions=exceptions, **asked)
 
 
 def _aligned(given: dict[str, Any]) -> tuple[int, pd.Index | None]:
@@ -131,6 +144,11 @@ def _known(answers: Any, keep: Array, index: pd.Index | None) -> dict[int, int]:
         raise InputError(f"answers must map row positions, from 0 to {len(keep) - 1}, to labels")
     place = np.cumsum(keep) - 1
     return {int(place[row]): label for row, label in answers.items() if keep[row]}
+
+
+def _sliceable(inputs: Any) -> Any:
+    """Frames, series and arrays stay what they are, and any other sequence becomes a list."""
+    return inputs if is_frame(inputs) or isinstance(inputs, pd.Series | np.ndarray) else list(inputs)
 
 
 def _matrix(X: Any) -> Array:
@@ -251,7 +269,9 @@ class _Column:
     def cells(self) -> Cells:
         return replace(Cells.of_values(self.name, self.series, **self.style), placeholders=frozenset())
 
-    def feature(self, keep: Array) -> Feature:
+    def feature(self, keep: Array, absent: Array) -> Feature:
+        if (keep & absent).any():
+            return with_missing(self.feature(keep & ~absent, absent), absent[keep])
         if self.numeric:
             return Numbers.read(self.name, self.series[keep].to_numpy())
         feature = (cells := self.presence.take(keep)).feature()

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,11 @@ from exactaudit.errors import InputError, first_few
 from exactaudit.frames import as_pandas
 from exactaudit.io import numerals
 from exactaudit.io.files import about
-from exactaudit.problem.features import Categories, Feature, Input, Numbers
+from exactaudit.problem.features import Categories, Feature, Input, Numbers, with_missing
 from exactaudit.spelling import key, loose_key
 
-PLACEHOLDERS = frozenset(("?", "na", "n/a", "<na>", "nan", "null"))
+FULL_STOPS = frozenset((".", "._", *(f".{letter}" for letter in ascii_lowercase)))  # missing values in Stata and SAS
+PLACEHOLDERS = frozenset(("?", "na", "n/a", "<na>", "nan", "null")) | FULL_STOPS
 WORDS = {"true": 1, "false": 0, "yes": 1, "no": 0}
 ENCODING_HINT = "name the file's encoding, as in --encoding cp1252, or save it as UTF-8"
 _SPREADSHEET_ERROR = re.compile(
@@ -37,7 +39,7 @@ class Cells:
     """A column as its distinct texts, and each row's code among them."""
 
     name: str
-    texts: list[str]
+    written: list[str]  # the texts as the source has them, with any spaces around them
     codes: Array
     places: Array  # each row's line or row number, for messages
     unit: str = "line"
@@ -50,7 +52,7 @@ class Cells:
     @classmethod
     def of(cls, name: str, texts: Any, places: Array, **style: Any) -> "Cells":
         codes, distinct = pd.factorize(np.asarray(texts, dtype=object))
-        cells = cls(name, [text.strip() for text in distinct], codes, places, **style)
+        cells = cls(name, list(distinct), codes, places, **style)
         if "\ufffd" in "".join(cells.texts):
             where = cells.where(["\ufffd" in text for text in cells.texts])
             raise InputError(f"column {name!r} is not UTF-8 text {where}; {ENCODING_HINT}")
@@ -68,8 +70,12 @@ class Cells:
             codes, distinct = pd.factorize(pd.Series(values))
         except TypeError:
             raise InputError(f"{name} must hold one number or text in each row; is a row of another length?") from None
-        texts = [str(value).strip() for value in distinct.to_numpy()] + [""] * bool((codes < 0).any())
+        texts = [str(value) for value in distinct.to_numpy()] + [""] * bool((codes < 0).any())
         return cls(name, texts, codes % max(1, len(texts)), np.arange(len(codes)), "row", ".", **style)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [text.strip() for text in self.written]
 
     @property
     def as_text_hint(self) -> str:
@@ -79,7 +85,7 @@ class Cells:
         if keep.all():
             return self
         codes, used = pd.factorize(self.codes[keep])
-        return replace(self, texts=[self.texts[code] for code in used], codes=codes, places=self.places[keep])
+        return replace(self, written=[self.written[code] for code in used], codes=codes, places=self.places[keep])
 
     def rows(self, by_text: Any) -> Array:
         return np.asarray(by_text, dtype=bool)[self.codes]
@@ -118,12 +124,11 @@ class Cells:
             raise InputError(f"column {self.name!r} must hold plain numbers, but does not {where}{hint}")
         with about(f"column {self.name!r}"):
             numerators, denominator = exact.over_one_denominator([ratio for ratio in self.ratios if ratio])
-        padded = {
-            int(numerators[code]): text
-            for code, text in enumerate(self.texts)
-            if text[0] == "0" and text[1:2].isdigit()
-        }
-        return Numbers(Input(self.name), numerators[self.codes], denominator, padded)
+        return Numbers(Input(self.name), numerators[self.codes], denominator)
+
+    def feature_with_gaps(self, absent: Array) -> Feature:
+        """The feature of the other rows, with these marked as missing."""
+        return with_missing(self.take(~absent).feature(), absent) if absent.any() else self.feature()
 
     def feature(self) -> Feature:
         """Numbers if at least half of the rows, or of the values, look like numbers, so a stray word is refused."""
@@ -159,4 +164,4 @@ class Cells:
         spelling = {self.keys[-1 - place]: self.texts[-1 - place] for place in by_use}
         rank = {each: position for position, each in enumerate(sorted(spelling))}
         codes = np.array([rank[each] for each in self.keys])[self.codes]
-        return Categories(self.name, tuple(spelling[each] for each in rank), codes, self.is_text)
+        return Categories(self.name, tuple(spelling[each] for each in rank), codes)

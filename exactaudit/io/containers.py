@@ -1,4 +1,4 @@
-"""Tables that are not plain text: archives, workbooks and Parquet files."""
+"""Tables that are not plain text: archives, and the files of Parquet, Stata and SAS."""
 
 import bz2
 import gzip
@@ -16,13 +16,15 @@ import numpy as np
 import pandas as pd
 
 from exactaudit import limits
-from exactaudit.errors import InputError, TooLarge, first_few, near_matches, require
+from exactaudit.errors import InputError, TooLarge, first_few
 from exactaudit.io.files import read_at_most
-from exactaudit.spelling import key
+
+SAS_FORMATS = {".sas7bdat": ("sas7bdat", "infer"), ".xpt": ("xport", "utf-8")}  # pandas' name, and the usual encoding
+TRANSPORT_ZERO = 2.0**-260  # what pandas makes of a 0 in a SAS transport file
 
 
 @contextmanager
-def _readable(kind: str) -> Iterator[None]:
+def readable(kind: str) -> Iterator[None]:
     """Libraries meet a damaged file with errors of every type."""
     try:
         yield
@@ -44,11 +46,11 @@ UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.ope
 
 
 def unpacked(data: bytes, suffix: str) -> bytes:
-    with _readable(f"a {suffix} archive"), UNPACKERS[suffix](io.BytesIO(data)) as file:
+    with readable(f"a {suffix} archive"), UNPACKERS[suffix](io.BytesIO(data)) as file:
         return read_at_most(file, limits.TABLE_BYTES)
 
 
-def _text(value: Any, decimal: str | None) -> str:
+def cell_text(value: Any, decimal: str | None) -> str:
     """A typed number has no decimal mark of its own, so it gets the one that the text will be read with."""
     return str(value).replace(".", decimal or ".") if isinstance(value, float | np.floating | Decimal) else str(value)
 
@@ -62,7 +64,7 @@ def cells_of(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
         except TypeError:  # lists in its cells
             codes, distinct = pd.factorize(column.map(str))
         values = distinct.to_numpy() if distinct.dtype.kind == "f" else distinct
-        return np.array([*(_text(value, decimal) for value in values), ""], dtype=object)[codes].tolist()
+        return np.array([*(cell_text(value, decimal) for value in values), ""], dtype=object)[codes].tolist()
 
     columns = {place: [str(name), *texts(column)] for place, (name, column) in enumerate(frame.items())}
     return pd.DataFrame(columns, index=range(1, len(frame) + 2), dtype=object)
@@ -72,7 +74,7 @@ def parquet(data: bytes) -> pd.DataFrame:
     import pyarrow as pa
     import pyarrow.parquet
 
-    with _readable("a Parquet file"):
+    with readable("a Parquet file"):
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
         meta = file.metadata
         size = sum(meta.row_group(group).total_byte_size for group in range(meta.num_row_groups))
@@ -85,34 +87,28 @@ def parquet(data: bytes) -> pd.DataFrame:
         return frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
 
 
-def workbook(data: bytes, sheet: str | None, decimal: str | None) -> pd.DataFrame:
-    openpyxl = require("openpyxl", "excel")
-    with _readable("an .xlsx workbook"):
-        if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()) > limits.TABLE_BYTES:
-            raise TooLarge(f"the workbook unpacks to more than {limits.TABLE_BYTES >> 20:,} MiB; save it as CSV")
-        with warnings.catch_warnings(action="ignore"):  # about styles and other features that hold no data
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            grids = {
-                page.title: _sheet(page, decimal)
-                for page in book.worksheets
-                if not sheet or key(page.title) == key(sheet)
-            }
-    if sheet and not grids:
-        raise InputError(f"there is no sheet {sheet!r}; {near_matches(sheet, book.sheetnames)}")
-    filled = {title: grid for title, grid in grids.items() if len(grid) > 1}
-    if len(filled) > 1:
-        raise InputError(f"the workbook has the sheets {first_few(map(repr, filled))}; choose one with --sheet")
-    if not filled:
-        raise InputError("the workbook has no rows")
-    return next(iter(filled.values()))
+def stata(data: bytes) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table as Stata shows it, with value labels, and the same with the codes behind them."""
+    with readable("a Stata file"), warnings.catch_warnings(action="ignore"):
+        shown, coded = (pd.read_stata(io.BytesIO(data), convert_categoricals=each) for each in (True, False))
+    for name in shown.select_dtypes("category"):
+        if not all(isinstance(value, str) for value in shown[name].cat.categories):
+            shown[name] = shown[name].astype(object)  # numbers with a few labelled codes among them are no categories
+    return _within_limits(shown), coded
 
 
-def _sheet(page: Any, decimal: str | None) -> pd.DataFrame:
-    page.reset_dimensions()
-    rows, width = {}, 0
-    for line, row in enumerate(page.iter_rows(values_only=True), 1):
-        if any(cell is not None for cell in row):
-            rows[line], width = ["" if cell is None else _text(cell, decimal) for cell in row], max(width, len(row))
-            if width * len(rows) > limits.CELLS:
-                raise TooLarge(f"the sheet has more than {limits.CELLS:,} cells; keep only the columns you need")
-    return pd.DataFrame([row + [""] * (width - len(row)) for row in rows.values()], index=list(rows), dtype=object)
+def sas(data: bytes, suffix: str, encoding: str | None) -> pd.DataFrame:
+    kind, usual_encoding = SAS_FORMATS[suffix]
+    with readable("a SAS file"):
+        frame = pd.read_sas(io.BytesIO(data), format=kind, encoding=encoding or usual_encoding)
+    for name in frame.select_dtypes("float"):
+        frame[name] = frame[name].mask(frame[name] == TRANSPORT_ZERO, 0.0)
+    return _within_limits(frame)
+
+
+def _within_limits(frame: pd.DataFrame) -> pd.DataFrame:
+    if len(frame) > limits.ROWS or frame.size > limits.CELLS:
+        raise TooLarge(
+            f"{frame.shape[1]:,} columns of {len(frame):,} rows are past the limits; keep only those you need"
+        )
+    return frame

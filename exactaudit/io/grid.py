@@ -20,6 +20,7 @@ from exactaudit.io import containers
 from exactaudit.io.files import read_bytes
 from exactaudit.io.numerals import NUMBER_LIKE
 from exactaudit.io.options import TableOptions
+from exactaudit.io.workbook import workbook
 
 SEPARATORS = "\t;|,"  # on a tie the earlier one wins, since commas are also found inside numbers and text
 SAMPLE_LINES = 200
@@ -31,6 +32,7 @@ class Grid(NamedTuple):
     cells: pd.DataFrame
     separator: str = ""
     typed: pd.DataFrame | None = None  # the rows with the types that the file gives them, if it does
+    shown: pd.DataFrame | None = None  # the same with value labels in place of codes, if it has those
 
 
 def read_grid(path: Path, options: TableOptions) -> Grid:
@@ -38,11 +40,17 @@ def read_grid(path: Path, options: TableOptions) -> Grid:
     if suffix in containers.UNPACKERS:
         data, suffix = containers.unpacked(data, suffix), Path(path.stem).suffix.lower()
     if suffix == ".xlsx" or data.startswith(b"PK\x03\x04"):
-        return Grid(containers.workbook(data, options.sheet, options.decimal))
+        return Grid(workbook(data, options.sheet, options.decimal))
     if options.sheet:
         raise InputError("--sheet is for workbooks, and this is not one")
     if suffix == ".parquet" or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
         return Grid(containers.cells_of(typed := containers.parquet(data), options.decimal), typed=typed)
+    if suffix == ".dta":
+        shown, coded = containers.stata(data)
+        return Grid(containers.cells_of(shown, options.decimal), typed=coded, shown=shown)
+    if suffix in containers.SAS_FORMATS:
+        typed = containers.sas(data, suffix, options.encoding)
+        return Grid(containers.cells_of(typed, options.decimal), typed=typed)
     try:  # bytes that do not fit become U+FFFD, and are refused only in a column that is used
         text = data.decode(options.encoding or json.detect_encoding(data), errors="replace")
     except (LookupError, UnicodeError):
@@ -69,14 +77,13 @@ def _text_grid(text: str, has_header: bool) -> Grid:
             raise TooLarge(f"{width:,} columns of {lines:,} lines are past the limit; keep only the columns you need")
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             grid = pd.read_csv(
-                io.BytesIO(text.encode()),
+                io.BytesIO(_with_quotes_first(text, separator).encode()),
                 sep=r"\s+" if separator == " " else separator,
                 names=range(width + 1),  # room for a stray separator at the end of a later line
                 index_col=False,
                 dtype=object,
                 na_filter=False,
                 skip_blank_lines=False,
-                skipinitialspace=True,
             )
         if len(grid) < lines:  # a quote spans lines, and pandas would let a stray one swallow rows
             _refuse_swallowed_rows(text, separator, grid[:SAMPLE_LINES].to_numpy()[:, :usual])
@@ -86,6 +93,13 @@ def _text_grid(text: str, has_header: bool) -> Grid:
     if has_header and _has_row_names(grid, sample, separator):
         grid.iloc[0] = ["", *grid.iloc[0, :-1]]
     return Grid(grid.set_axis(grid.index + 1), separator)
+
+
+def _with_quotes_first(text: str, separator: str) -> str:
+    """Drop the spaces before a quoted cell, which would hide its quotes. Other cells keep theirs."""
+    if separator == " " or ' "' not in text:
+        return text
+    return re.sub(rf'(^|[\r\n{re.escape(separator)}]) *("[^"]*(?:""[^"]*)*")', r"\1\2", text)
 
 
 def _layout(sample: list[str]) -> tuple[str, int, int]:
@@ -108,7 +122,9 @@ def _layout(sample: list[str]) -> tuple[str, int, int]:
 
 def _refuse_swallowed_rows(text: str, separator: str, sample: Array) -> None:
     """A quoted cell may span lines. But if each would be a row like the sample's, stray quotes have joined them."""
-    numeric = [2 * sum(bool(NUMBER_LIKE.fullmatch(cell)) for cell in column[1:]) >= len(column) for column in sample.T]
+    numeric = [
+        2 * sum(bool(NUMBER_LIKE.fullmatch(cell.strip())) for cell in column[1:]) >= len(column) for column in sample.T
+    ]
 
     def is_row(line: str) -> bool:
         cells = line.replace('"', "").strip().split(separator)
@@ -135,7 +151,7 @@ def _has_row_names(grid: pd.DataFrame, lines: list[str], separator: str) -> bool
     A separator left unquoted in every row looks the same, and so does a last column with no name. So the names must be
     quoted as R quotes them, or count the rows.
     """
-    filled = grid[:SAMPLE_LINES].to_numpy() != ""
+    filled = grid[:SAMPLE_LINES].map(str.strip).to_numpy() != ""
     width, rows = int(filled[0].sum()), filled[1:][filled[1:].any(axis=1)]
     if not (0 < width < filled.shape[1] and len(rows) and filled[0, :width].all()) or lines[0].rstrip("\n").endswith(
         separator

@@ -144,4 +144,6 @@ def read_instance(path: Path, **overrides: Any) -> Instance:
 
 def save(instance: Instance, path: PathLike) -> None:
     """Write an instance file."""
+    if instance.pool is not None:
+        instance.pool.refuse_missing_features("an instance file")
     write_text(path, json.dumps(to_dict(instance), separators=(",", ":")) + "\n")

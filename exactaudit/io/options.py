@@ -16,9 +16,12 @@ class TableOptions:
     group: str | None = None
     versus: str | None = None
     by: Names | None = None
+    where: Names | None = None
     features: Names | None = None
     exclude: Names | None = None
     categories: Names | None = None
+    as_written: Names | None = None
+    as_parsed: Names | None = None
     models: Names | None = None
     label: str | None = None
     weight: str | None = None

@@ -1,4 +1,4 @@
-"""Users' own Python objects, named as `module:object` or `file.py:object`."""
+"""Users' own Python objects, named as `module:object` or `file.py:object`, or saved in a file."""
 
 import importlib
 import os
@@ -7,7 +7,9 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from exactaudit.errors import InputError
+from exactaudit.errors import InputError, require
+
+SAVED_MODELS = (".joblib", ".pkl", ".pickle")
 
 
 def load_object(spec: str) -> Any:
@@ -18,9 +20,27 @@ def load_object(spec: str) -> Any:
     folder, module = (
         (str(Path(where).resolve().parent), Path(where).stem) if where.endswith(".py") else (os.getcwd(), where)
     )
-    if folder not in sys.path:
-        sys.path.insert(0, folder)
+    _search_first(folder)
     try:
         return attrgetter(name)(importlib.import_module(module))
     except (Exception, SystemExit) as error:
         raise InputError(f"cannot load {spec}: {type(error).__name__}: {error}") from error
+
+
+def is_saved_model(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() in SAVED_MODELS
+
+
+def load_saved_model(path: str | os.PathLike[str]) -> Any:
+    """Loading runs the code that the file names. Its modules are looked for in the current folder as well."""
+    joblib = require("joblib", "sklearn")
+    _search_first(os.getcwd())
+    try:
+        return joblib.load(path)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot load {path}: {type(error).__name__}: {error}") from error
+
+
+def _search_first(folder: str) -> None:
+    if folder not in sys.path:
+        sys.path.insert(0, folder)

@@ -2,64 +2,112 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from exactaudit import exact
 from exactaudit.bits import Array
-from exactaudit.errors import InputError
-from exactaudit.frames import take_rows
+from exactaudit.errors import InputError, first_few
+from exactaudit.frames import as_pandas, column_names, is_frame, select_columns
+from exactaudit.io.file_inputs import FileInputs
 from exactaudit.problem.features import Categories, Feature
 from exactaudit.problem.instance import Instance
+from exactaudit.problem.pool import Pool
+from exactaudit.spelling import key, loose_key
+
+_MADE_UP_NAME = re.compile(r"(Column_|f|x)\d+")  # as libraries name the columns of an array
 
 
 class Text(str):
     """A cell that came from the user as text, and must not become a formula."""
 
 
-def _values(feature: Feature, rows: Array) -> Any:
-    if isinstance(feature, Categories):
-        texts = [feature.values[code] for code in feature.codes[rows]]
-        boolean = not feature.declared and {value.lower() for value in feature.values} <= {"true", "false"}
-        return [text.lower() == "true" for text in texts] if boolean else texts
-    if feature.padded:
-        code = next(iter(feature.padded.values()))
-        raise InputError(
-            f"column {feature.name!r} has {code}, which the model would get as a number, without its leading zeros. "
-            f"If it is a code, give --categories {feature.name}; if it is a number, write it without them"
-        )
-    if feature.denominator == 1:
-        return feature.numerators[rows]
-    return [float(feature[row]) for row in rows]
-
-
-def model_inputs(instance: Instance) -> Callable[[Sequence[int]], Any]:
-    """Rows of the user's own X, or else a data frame of the features. With no features, it has the row numbers."""
+def model_inputs(instance: Instance, wanted: Sequence[str] | None = None) -> Any:
+    """What a model gets, for every row of the pool. `wanted` names the columns that it was fitted on, in order."""
     pool = instance.pool
+    if pool is not None and pool.inputs is not None:
+        return pool.inputs
+    if pool is None or not pool.features:
+        return pd.DataFrame({"row": np.arange(instance.rows)})
+    if isinstance(pool.original, FileInputs):
+        columns = {column.name: column for column in pool.original.columns}
+        sources = _sources(list(columns), wanted)
+        return pd.DataFrame({name: columns[source].for_model() for name, source in sources.items()})
+    X = pd.DataFrame({each.name: _values(each) for each in pool.features}) if pool.original is None else pool.original
+    return select_columns(X, _sources(column_names(X), wanted)) if wanted is not None and is_frame(X) else X
 
-    def inputs(rows: Sequence[int]) -> Any:
-        index = np.array(rows)
-        if pool is None or not pool.features:
-            return pd.DataFrame({"row": index}, index=index)
-        if pool.original is not None:
-            return take_rows(pool.original, index)
-        return pd.DataFrame({feature.name: _values(feature, index) for feature in pool.features}, index=index)
 
-    return inputs
+def _values(feature: Feature) -> Array:
+    """For an instance file, which has only the tidied values."""
+    if isinstance(feature, Categories):
+        return np.array(feature.values, object)[feature.codes]
+    return feature.numerators if feature.denominator == 1 else exact.quotients(feature.numerators, feature.denominator)
+
+
+def _sources(names: list[Any], wanted: Sequence[str] | None) -> dict[Any, Any]:
+    """For each column that the model takes, under the model's own spelling, the feature that it is."""
+    if wanted is None:
+        return dict(zip(names, names, strict=True))
+    by_key = {loose_key(key(str(name))): name for name in names} | {key(str(name)): name for name in names}
+    sources = {
+        name: name if name in names else by_key.get(key(name), by_key.get(loose_key(key(name)))) for name in wanted
+    }
+    unknown = [name for name, source in sources.items() if source is None]
+    if len(unknown) == len(wanted) == len(names) and all(map(_MADE_UP_NAME.fullmatch, unknown)):
+        return dict(zip(wanted, names, strict=True))
+    if unknown:
+        raise InputError(
+            f"the model was fitted on {first_few(map(repr, unknown))}, which the features do not include; "
+            f"they are {first_few(map(repr, names), 12)}"
+        )
+    return sources
+
+
+def input_codes(pool: Pool) -> list[Array]:
+    """Two rows reach a black box as the same input if and only if all these codes agree on them."""
+    if pool.inputs is not None:
+        try:
+            return [pd.factorize(pd.Series(list(pool.inputs), dtype=object), use_na_sentinel=False)[0]]
+        except TypeError:  # objects that cannot be compared, such as images
+            return [np.arange(len(pool))]
+    if isinstance(pool.original, FileInputs):
+        return [column.cells.codes for column in pool.original.columns] or [np.arange(len(pool))]
+    return [feature.codes for feature in pool.features] or [np.arange(len(pool))]
 
 
 def text_rows(instance: Instance, rows: Sequence[int]) -> list[list[str]]:
-    """A header and the rows' features, with numbers written exactly."""
-    features = instance.pool.features if instance.pool else ()
-    if not features:
-        return [["row"], *([str(row)] for row in rows)]
+    """A header, and the rows' inputs as CSV cells."""
+    columns = _text_columns(instance.pool, np.array(rows, np.int64))
+    return [[Text(name) for name in columns], *map(list, zip(*columns.values(), strict=True))]
 
-    def cell(feature: Feature, row: int) -> str:
-        return Text(feature.values[feature.codes[row]]) if isinstance(feature, Categories) else feature.text(row)
 
-    return [[Text(each.name) for each in features], *([cell(each, row) for each in features] for row in rows)]
+def _text_columns(pool: Pool | None, rows: Array) -> dict[str, list[str]]:
+    if pool is not None and pool.inputs is not None:
+        inputs = pool.inputs if isinstance(pool.inputs, list) else np.asarray(as_pandas(pool.inputs), object)
+        if not all(isinstance(inputs[row], str) for row in rows):
+            raise InputError("only inputs that are texts can be written to a CSV file")
+        return {"input": [Text(inputs[row]) for row in rows]}
+    if pool is None or not pool.features:
+        return {"row": list(map(str, rows))}
+    if isinstance(pool.original, FileInputs):
+        return {
+            column.name: [text if column.is_numeric else Text(text) for text in column.for_csv(rows)]
+            for column in pool.original.columns
+        }
+    return {feature.name: _feature_texts(pool, place, rows) for place, feature in enumerate(pool.features)}
+
+
+def _feature_texts(pool: Pool, place: int, rows: Array) -> list[str]:
+    """Numbers are written exactly, and text as the user's X has it."""
+    feature = pool.features[place]
+    if not isinstance(feature, Categories):
+        return [feature.text(row) for row in rows]
+    cells = _values(feature) if pool.original is None else pd.DataFrame(as_pandas(pool.original)).iloc[:, place]
+    return ["" if pd.isna(cell) else Text(cell) for cell in np.asarray(cells, object)[rows]]
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:

@@ -24,6 +24,11 @@ class Rule(NamedTuple):
     listed: tuple[str, ...] = ()  # the values, where they came as a list
 
     @property
+    def asks_for_any_value(self) -> bool:
+        """`COLUMN!=` with nothing after it, which `--where` takes to mean that the cell is not missing."""
+        return self.sign == "!=" and not self.value.strip()
+
+    @property
     def values(self) -> list[str]:
         """The values that it names. A bar parts them, unless the whole is a value of the column."""
         if self.listed or not self.sign or self.sign in COMPARISONS:

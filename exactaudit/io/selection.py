@@ -1,48 +1,75 @@
 """Which rows of a source make the pool, and in which group."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from exactaudit.bits import Array
 from exactaudit.errors import InputError, TooLarge, first_few
-from exactaudit.io.cells import Cells
+from exactaudit.io.cells import FULL_STOPS, Cells
 from exactaudit.io.rules import Rule
 from exactaudit.problem.features import Numbers, merge_rows
-from exactaudit.problem.pool import check_groups
+from exactaudit.problem.pool import GroupLoss, LeftOut, check_groups
 from exactaudit.spelling import key
 
 
 class Selection:
-    """The rows that stay in the pool, and why the others do not."""
+    """The rows that stay in the pool, and why the others do not.
+
+    Call `where`, then `groups` or `groups_by`, then `need` or `feature` for each other column, and last `finish`. Only
+    that refuses a missing value, so that its message can say whom leaving such rows out would affect.
+    """
 
     def __init__(self, rows: int, drop_missing: bool, rules: Iterable[Rule | None]) -> None:
         self.keep, self.drop_missing = np.ones(rows, bool), drop_missing
-        self.named = {(rule.cells.name, key(value)) for rule in rules if rule for value in rule.values}
-        self.missing = self.neither = 0
+        self.named = {(rule.cells.name, key(value)) for rule in rules if rule for value in rule.values if value}
+        self.group = np.full(rows, -1)  # of each row, where it is known
+        self.group_names: tuple[str, ...] = ()
+        self._missing = np.zeros(rows, bool)  # the rows that lack a value which is needed
+        self._first_lack: tuple[Cells, Array, bool] | None = None  # a column, its rows, and whether a class needs it
+        self._accepted = np.zeros(rows, bool)  # the rows that lack a value which is not needed
+        self._unselected = self._neither = 0
+        self._by_values = False
 
     def absent(self, cells: Cells) -> Array:
         """By row. A value that a rule names is a value wherever its column is used, even if it is `NA`."""
         pairs = zip(cells.missing(), cells.keys, strict=True)
         return cells.rows([missing and (cells.name, each) not in self.named for missing, each in pairs])
 
-    def need(self, cells: Cells) -> None:
+    def where(self, rules: Sequence[Rule]) -> None:
+        """Keep the rows that meet all the rules. A missing cell equals no value, but cannot be compared with one."""
+        for rule in rules:
+            absent = self.absent(rule.cells)
+            if rule.asks_for_any_value:
+                self.keep &= ~absent
+            else:
+                judged = self.keep if rule.sign in ("=", "==") else self.keep & ~absent
+                self.keep[judged.copy()] = rule.flags(judged)
+        self._unselected = int((~self.keep).sum())
+        if not self.keep.any():
+            raise InputError(f"no row meets {' and '.join(map(str, rules))}")
+        for rule in rules:
+            self.need(rule.cells)
+
+    def need(self, cells: Cells, *, for_class: bool = False) -> None:
         rows = self.absent(cells) & self.keep
-        if rows.any() and not self.drop_missing:
-            kept = cells.take(rows)
-            flag = "--drop-missing" if cells.unit == "line" else "drop_missing=True"
-            value = f". If that is a value, give {cells.as_text_hint}" * (kept.keys[0] in cells.placeholders)
-            raise InputError(
-                f"column {cells.name!r} has no value {kept.where([True] * len(kept.texts))}; "
-                f"fill it in, or leave such rows out with {flag}{value}"
-            )
+        if rows.any() and self._first_lack is None:
+            self._first_lack = cells, rows, for_class
         self.keep &= ~rows
-        self.missing += int(rows.sum())
+        self._missing |= rows
         if not self.keep.any():
             raise InputError(f"no row is left, since column {cells.name!r} has no value in any")
 
-    def groups(self, group: Rule, versus: Rule | None) -> Array:
-        """Each row's group. With `versus`, rows in neither are left out."""
+    def feature(self, cells: Cells, has_class: bool) -> None:
+        """A class needs every feature. An audit with none hands a missing one to the black box as it is."""
+        if has_class or self.drop_missing:
+            self.need(cells, for_class=True)
+        else:
+            self._accepted |= self.absent(cells)
+
+    def groups(self, group: Rule, versus: Rule | None) -> None:
+        """Two groups. With `versus`, rows in neither are left out."""
         for rule in filter(None, (group, versus)):
             self.need(rule.cells)
         one, zero = np.zeros((2, len(self.keep)), bool)
@@ -52,27 +79,62 @@ class Selection:
             if (both := one & zero).any():
                 where = f"{group.cells.unit} {first_few(group.cells.places[both])}"
                 raise InputError(f"the groups {group} and {versus} overlap at {where}")
-            self.neither = int((self.keep & ~one & ~zero).sum())
+            self._neither = int((self.keep & ~one & ~zero).sum())
             self.keep &= one | zero
-        return one
+        self.group[self.keep] = one[self.keep]
+        self.group_names = _two_names(group, versus, self.keep & ~one)
 
-    def groups_by(self, rules: Sequence[Rule]) -> tuple[Array, tuple[str, ...]]:
-        """The group of each row that is kept by now, and the names. Each combination of values that occurs is one."""
+    def groups_by(self, rules: Sequence[Rule]) -> None:
+        """Each combination of values that occurs is a group."""
+        for rule in rules:
+            self.need(rule.cells)
         parts = [_values(rule, self.keep) for rule in rules]
-        _, first_rows = found = merge_rows([codes for codes, _ in parts], int(self.keep.sum()))
+        group_of_row, first_rows = merge_rows([codes for codes, _ in parts], int(self.keep.sum()))
         try:
             check_groups(len(first_rows))
         except TooLarge as error:
             raise TooLarge(f"by {', '.join(rule.cells.name for rule in rules)}, {error}") from None
         order = np.lexsort([codes[first_rows] for codes, _ in reversed(parts)])
-        names = tuple(" & ".join(texts[codes[row]] for codes, texts in parts) for row in first_rows[order])
-        if len(names) < 2:
-            raise InputError(f"all rows are in the one group {names[0]}, so there is no gap")
-        return np.argsort(order)[found[0]], names
+        self.group[self.keep] = np.argsort(order)[group_of_row]
+        self.group_names = tuple(" & ".join(texts[codes[row]] for codes, texts in parts) for row in first_rows[order])
+        self._by_values = True
+
+    def finish(self) -> tuple[Array, tuple[str, ...]]:
+        """The group of each row that stays, and the groups' names."""
+        if self._first_lack is not None and not self.drop_missing:
+            raise InputError(self._refusal(*self._first_lack))
+        if not self._by_values:
+            return self.group[self.keep], self.group_names
+        used, codes = np.unique(self.group[self.keep], return_inverse=True)
+        if len(used) < 2:
+            raise InputError(f"all rows are in the one group {self.group_names[used[0]]}, so there is no gap")
+        return codes, tuple(self.group_names[each] for each in used)
+
+    def _refusal(self, cells: Cells, rows: Array, for_class: bool) -> str:
+        lacking, in_file = cells.take(rows), cells.unit == "line"
+        message = f"column {cells.name!r} has no value {lacking.where([True] * len(lacking.texts))}. "
+        if for_class:
+            message += "A class needs every feature, but an audit with no class takes these rows as they are. "
+        if (self._accepted & self.keep).any():  # dropping would take these rows too, which the audit can keep
+            how = f"with --where {shlex.quote(cells.name + '!=')}" if in_file else "of the data"
+        else:
+            how = "with --drop-missing" if in_file else "with drop_missing=True"
+        message += f"Fill it in, or leave such rows out {how}, and the result is about the other rows only"
+        message += f" (it loses {self._dropped()})"
+        if lacking.keys[0] in cells.placeholders - FULL_STOPS:
+            message += f". If {lacking.texts[0]!r} is a value, give {cells.as_text_hint}"
+        return message
+
+    def _dropped(self) -> LeftOut:
+        sizes = np.bincount(self.group[self.group >= 0], minlength=len(self.group_names))
+        counts = np.bincount(self.group[self._missing] + 1, minlength=len(sizes) + 1)[1:]
+        by_group = tuple(map(GroupLoss, self.group_names, counts.tolist(), sizes.tolist()))
+        return LeftOut("with a missing value", int(self._missing.sum()), by_group)
 
     @property
-    def left_out(self) -> tuple[tuple[str, int], ...]:
-        return ("with a missing value", self.missing), ("in neither group", self.neither)
+    def left_out(self) -> tuple[LeftOut, ...]:
+        causes = LeftOut("that --where does not select", self._unselected), LeftOut("in neither group", self._neither)
+        return tuple(each for each in (*causes, self._dropped()) if each.rows)
 
 
 def _values(rule: Rule, keep: Array) -> tuple[Array, list[str]]:
@@ -91,7 +153,7 @@ def _values(rule: Rule, keep: Array) -> tuple[Array, list[str]]:
     ]
 
 
-def group_names(group: Rule, versus: Rule | None, in_rest: Array) -> tuple[str, ...]:
+def _two_names(group: Rule, versus: Rule | None, in_rest: Array) -> tuple[str, ...]:
     """Where group 0 is the rest, a few values are spelt out, so that a stray one shows."""
     if versus or group.sign not in ("=", "==") or not in_rest.any():
         return str(versus or f"not {group}"), str(group)

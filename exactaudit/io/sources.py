@@ -12,7 +12,7 @@ from exactaudit.hypotheses import Table, parse_class
 from exactaudit.io.files import PathLike, about
 from exactaudit.io.instance_file import read_instance
 from exactaudit.io.options import TableOptions
-from exactaudit.problem.instance import NO_METRIC, Instance, overriding
+from exactaudit.problem.instance import NO_METRIC, Instance, overriding, refuse_percentages
 from exactaudit.problem.protocol import HypothesisClass
 
 
@@ -60,6 +60,7 @@ def load_with_predictions(
     if path.suffix.lower() != ".json":
         from exactaudit.io.table_instance import read_table_instance
 
+        refuse_percentages(given)
         with about(source):
             return read_table_instance(path, hypotheses, given, options)
     for each in fields(options):
@@ -73,6 +74,8 @@ def load_with_predictions(
     instance = read_instance(path, **given)
     if "metric" in given and instance.pool is None:
         raise InputError(f"{source}: {NO_METRIC}")
+    if instance.pool is not None:
+        refuse_percentages(given)
     if own_table and not isinstance(instance.hypotheses, Table):
         raise InputError(f"{source}: the class table needs labelings, and this instance lists none")
     return instance, None

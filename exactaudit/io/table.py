@@ -10,13 +10,16 @@ import pandas as pd
 
 from exactaudit.bits import Array
 from exactaudit.errors import InputError, first_few, near_matches
-from exactaudit.io.cells import ENCODING_HINT, Cells
+from exactaudit.io.cells import ENCODING_HINT, PLACEHOLDERS, Cells
+from exactaudit.io.file_inputs import FileColumn, Spelling
 from exactaudit.io.grid import read_grid
+from exactaudit.io.numerals import NUMBER_LIKE
 from exactaudit.io.options import TableOptions
 from exactaudit.io.rules import SYNTAX, Rule
 from exactaudit.spelling import key
 
 HEADER_LINES = 50
+COMPARED_ROWS = 2_000  # that the first row of data must resemble
 _TOTAL = re.compile(r"(grand )?totals?:?")
 _UNNAMED = re.compile(r"|unnamed: \d+(\.\d+)?")
 
@@ -26,16 +29,18 @@ class DataTable:
         """The header is the line that holds most of the wanted names or rules."""
         if options.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be . or , and not {options.decimal!r}")
-        grid, separator, self._typed = read_grid(path, options)
+        grid, separator, self._typed, self._shown = read_grid(path, options)
         self._style = {"decimal": options.decimal, "semicolons": separator == ";"}
         grid = grid[~_rows_equal_to(grid, [""] * grid.shape[1])]
         if options.no_header or grid.empty:
             names = [str(position + 1) for position in range(grid.shape[1])]
-            names = [name if (grid[each] != "").any() else "" for name, each in zip(names, grid, strict=True)]
+            names = [name if any(map(str.strip, grid[each])) else "" for name, each in zip(names, grid, strict=True)]
         else:
             header = _header_row(grid, wanted)
             names, grid = [name.strip() for name in grid.iloc[header]], grid.iloc[header + 1 :]
             grid = grid[~_rows_equal_to(grid, names)]  # as joining two files leaves it
+            if self._typed is None and len(grid) > 1:
+                _refuse_second_header(grid)
         if grid.empty:
             raise InputError("there are no rows of data")
         if _TOTAL.fullmatch(next(key(cell) for cell in grid.iloc[-1] if cell.strip())):
@@ -84,16 +89,26 @@ class DataTable:
         return self._cells[found]
 
     def _cells_at(self, name: str, position: int) -> Cells:
-        categorical = self._typed is not None and self._typed.dtypes.iloc[position] == "category"
+        categorical = self._is_categorical(self._typed, position) or self._is_categorical(self._shown, position)
         kind = {"is_text": key(name) in self._texts, "categorical": categorical}
         return Cells.of(name, self._grid[position], self.lines, **kind, **self._style)
 
-    def typed(self, names: list[str], keep: Array) -> pd.DataFrame | None:
-        """These columns and rows as a model should get them, if the file has types of its own."""
-        if self._typed is None or not names:
-            return None
-        places = [self._positions[key(name)][0] for name in names]
-        return self._typed.iloc[self.lines[keep] - 2, places].reset_index(drop=True)
+    @staticmethod
+    def _is_categorical(frame: pd.DataFrame | None, position: int) -> bool:
+        return frame is not None and frame.dtypes.iloc[position] == "category"
+
+    def unchecked_texts(self, name: str) -> Array:
+        """A column's cells, whatever is in them."""
+        return self._grid[self._positions[key(name)][0]].to_numpy()
+
+    def file_column(self, name: str, keep: Array, spelling: Spelling | None) -> FileColumn:
+        """These rows of a column, for a black box."""
+        cells, position = self.column(name).take(keep), self._positions[key(name)][0]
+        if self._typed is None:
+            return FileColumn(cells, spelling)
+        typed = self._typed.iloc[self.lines[keep] - 2, position]
+        has_labels = self._shown is not None and self._shown.dtypes.iloc[position] != typed.dtype
+        return FileColumn(cells, spelling, typed, stands_for_codes=has_labels)
 
     def listed(self, names: str | Iterable[str]) -> list[str]:
         """Commas part the names, unless the whole is the name of a column."""
@@ -123,6 +138,28 @@ def _rows_equal_to(grid: pd.DataFrame, cells: list[str]) -> Array:
     for position, cell in zip(grid, cells, strict=True):
         rows = rows[np.array([text.strip() == cell for text in grid[position].to_numpy()[rows]], dtype=bool)]
     return np.isin(np.arange(len(grid)), rows)
+
+
+def _refuse_second_header(grid: pd.DataFrame) -> None:
+    """Surveys and spreadsheets put a row of questions or units under the names, which would count as a person.
+
+    Such a row has only words, none of which recurs in its column, and they stand above numbers or repeated values.
+    """
+    evidence = 0
+    for first, *below in grid.iloc[:COMPARED_ROWS].to_numpy().T:
+        if not (word := key(first)) or word in PLACEHOLDERS:
+            continue
+        if NUMBER_LIKE.fullmatch(word) or word in (values := [key(cell) for cell in below if cell.strip()]):
+            return
+        if 2 * sum(bool(NUMBER_LIKE.fullmatch(value)) for value in values) > len(values):
+            evidence += 2
+        elif values and 3 * len(set(values)) <= len(values):
+            evidence += 1
+    if evidence >= 2:
+        shown = first_few((repr(cell.strip()[:30]) for cell in grid.iloc[0] if cell.strip()), 3)
+        raise InputError(
+            f"line {grid.index[0]} ({shown}) looks like a second header row; delete it, or if it is data, move it down"
+        )
 
 
 def _header_row(grid: pd.DataFrame, wanted: Iterable[str]) -> int:

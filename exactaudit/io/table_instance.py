@@ -8,9 +8,10 @@ import numpy as np
 from exactaudit.bits import Array
 from exactaudit.errors import InputError
 from exactaudit.hypotheses import Table, parse_class
+from exactaudit.io.file_inputs import FileInputs, Spelling
 from exactaudit.io.options import TableOptions
 from exactaudit.io.rules import Rule
-from exactaudit.io.selection import Selection, group_names, nonnegative
+from exactaudit.io.selection import Selection, nonnegative
 from exactaudit.io.table import DataTable, split_names
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.pool import Pool, check_size
@@ -24,7 +25,9 @@ def read_table_instance(
     listed = _check_flags(hypotheses, options)
     texts = (options.group, options.versus, options.label, options.answers, options.predictions, options.weight)
     wanted = [name for each in (options.features, options.exclude, options.by) if each for name in split_names(each)]
-    table = DataTable(path, [*filter(None, texts), *wanted], options)
+    filters = [options.where] if isinstance(options.where, str) else list(options.where or ())
+    table = DataTable(path, [*filter(None, texts), *wanted, *filters], options)
+    where = [table.rule(text) for text in filters]
     group, versus, label, answers, predictions = (table.rule(text) if text else None for text in texts[:5])
     by = [table.rule(text) for text in table.listed(options.by or ())]
     weight = table.column(options.weight) if options.weight else None
@@ -39,19 +42,26 @@ def read_table_instance(
         feature_names = [name for name in table.names if name not in spoken_for]
     check_size(len(table), len(feature_names))
     columns = [table.column(name) for name in feature_names]
+    spellings = _spellings(table, options, feature_names)
 
-    selection = Selection(len(table), options.drop_missing, (group, versus, *by, answers, *outputs))
-    in_group = selection.groups(group, versus) if group else None
-    for cells in [*(rule.cells for rule in by), *columns, *filter(None, [weight]), *(rule.cells for rule in outputs)]:
-        selection.need(cells)
-    keep, positive = selection.keep, options.pos_label
-    if group and in_group is not None:
-        codes, names = in_group[keep], group_names(group, versus, keep & ~in_group)
+    selection = Selection(len(table), options.drop_missing, (group, versus, *by, answers, *outputs, *where))
+    selection.where(where)
+    if group:
+        selection.groups(group, versus)
     else:
-        codes, names = selection.groups_by(by)
+        selection.groups_by(by)
+    for cells in [*filter(None, [weight]), *(rule.cells for rule in outputs)]:
+        selection.need(cells)
+    chosen = None if listed else parse_class(hypotheses)
+    for cells in columns:
+        selection.feature(cells, has_class=listed or chosen is not None)
+    codes, names = selection.finish()
+    keep, positive = selection.keep, options.pos_label
+    features = tuple(cells.take(keep).feature_with_gaps(selection.absent(cells)[keep]) for cells in columns)
+    is_whole = keep.all() and all(feature.missing is None for feature in features)
 
     pool = Pool(
-        features=tuple(cells.take(keep).feature() for cells in columns),
+        features=features,
         group=codes,
         weight=nonnegative(weight.take(keep)) if weight else None,
         label=label.flags(keep, positive) if label else None,
@@ -59,8 +69,8 @@ def read_table_instance(
         left_out=selection.left_out,
         lines=table.lines[keep],
         kept=keep,
-        original=table.typed(feature_names, keep),
-        source=() if keep.all() else tuple(columns),
+        original=FileInputs(tuple(table.file_column(name, keep, spellings.get(name)) for name in feature_names)),
+        source=() if is_whole else tuple(columns),
         marks=tuple(rule.cells for rule in (group, versus, *by, *models) if rule),
     )
     known = {}
@@ -68,11 +78,23 @@ def read_table_instance(
         asked = keep & ~selection.absent(answers.cells)
         known = dict(zip(np.flatnonzero(asked[keep]).tolist(), answers.flags(asked, positive).tolist(), strict=True))
     if listed:
-        hypotheses = Table(
+        chosen = Table(
             np.array([rule.flags(keep, positive) for rule in models]), names=[rule.cells.name for rule in models]
         )
-    instance = Instance(parse_class(hypotheses), pool, answers=known, name=path.name, **given)
+    instance = Instance(chosen, pool, answers=known, name=path.name, **given)
     return instance, predictions.flags(keep, positive) if predictions else None
+
+
+def _spellings(table: DataTable, options: TableOptions, features: list[str]) -> dict[str, Spelling]:
+    """The form in which the black box gets a column, where the user has chosen one."""
+    written, parsed = (table.select(names or ()) for names in (options.as_written, options.as_parsed))
+    for name in written:
+        if name in parsed:
+            raise InputError(f"column {name!r} is named by both --as-written and --as-parsed")
+    for flag, names in (("--as-written", written), ("--as-parsed", parsed)):
+        if names and set(names).isdisjoint(features):
+            raise InputError(f"{flag} names {names[0]!r}, which is not a feature, so the black box does not get it")
+    return {name: "written" if name in written else "parsed" for name in (*written, *parsed)}
 
 
 def _check_flags(hypotheses: str | HypothesisClass | None, options: TableOptions) -> bool:

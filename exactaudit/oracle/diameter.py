@@ -47,7 +47,8 @@ class DiameterResult(RangeResult):
         return report(
             self.verdict and ("Verdict", question.verdict_text(self.verdict)),
             ("Diameter", text),
-            self._range_lines(),
+            *self.proved_lines(),
+            *self.witness_lines(),
             *rivals,
             not question.single_gap and columns(*self.rate_table()),
             ("Method", self.method),

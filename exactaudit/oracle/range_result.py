@@ -7,12 +7,13 @@ from typing import Any
 
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.bounds import Interval
+from exactaudit.problem.instance import Line
 from exactaudit.problem.protocol import Classifier
 from exactaudit.problem.ranges import GapRange, Ranges, RateRange, ranges_of
 from exactaudit.problem.rates import FEW_ROWS
 from exactaudit.problem.statistics import Statistic
 from exactaudit.result import Result
-from exactaudit.wording import report, show_ends, show_number, show_range
+from exactaudit.wording import show_ends, show_number, show_range
 
 Table = tuple[list[str], list[list[str]]]  # a header and rows
 
@@ -54,15 +55,15 @@ class RangeResult(Result):
         metric = f" ({rate.metric})" * (first.metric != last.metric)
         return [rate.group + metric, f"{rate.rows:,}" + " (few)" * (rate.rows < FEW_ROWS)]
 
-    def _range_lines(self) -> str:
-        ends = (("Lowest", self.witness_low, self.model_low), ("Highest", self.witness_high, self.model_high))
+    def proved_lines(self) -> list[Line]:
         proved = [] if self.instance.asked.single_gap else summary(self.ranges)
         if self.mu_low is not None and self.mu_high is not None:
             proved.insert(0, f"{show_number(self.mu_low)} ≤ μ ≤ {show_number(self.mu_high)}")
-        return report(
-            *(("" if place else "Proved", line) for place, line in enumerate(proved)),
-            *((name, f"μ = {show_number(mu)} for: {model}") for name, mu, model in ends if mu is not None),
-        )
+        return [("" if place else "Proved", line) for place, line in enumerate(proved)]
+
+    def witness_lines(self) -> list[Line]:
+        ends = (("Lowest", self.witness_low, self.model_low), ("Highest", self.witness_high, self.model_high))
+        return [(name, f"μ = {show_number(mu)} for: {model}") for name, mu, model in ends if mu is not None]
 
 
 def summary(ranges: Ranges) -> list[str]:

@@ -1,7 +1,7 @@
 """Columns of exact numbers or of text, and the distinct points that they describe."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
@@ -39,7 +39,7 @@ class Numbers:
     input: Input
     numerators: Array
     denominator: int = 1
-    padded: Mapping[int, str] = field(default_factory=dict)  # by numerator, values that were written like 02139
+    missing: Array | None = None  # the rows that have no value, if any. See `with_missing`
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "numerators", frozen(self.numerators))
@@ -72,7 +72,7 @@ class Numbers:
         return Fraction(int(self.numerators[row]), self.denominator)
 
     def text(self, row: int) -> str:
-        return self.padded.get(int(self.numerators[row])) or exact.decimal_text(self[row])
+        return "" if self.missing is not None and self.missing[row] else exact.decimal_text(self[row])
 
     def take(self, rows: Array) -> "Numbers":
         taken = Numbers(self.input, self.numerators[rows], self.denominator)
@@ -129,7 +129,7 @@ class Categories:
     name: str
     values: tuple[str, ...]
     codes: Array
-    declared: bool = False  # as text by the user, so that even True and False are words
+    missing: Array | None = None  # the rows that have no value, if any
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "codes", frozen(self.codes))
@@ -156,6 +156,20 @@ class Categories:
 
 
 Feature = Numbers | Categories
+
+
+def with_missing(present: Feature, missing: Array) -> Feature:
+    """A feature of all rows, from that of the rows which are not missing. No class can take it.
+
+    The missing rows share a stand-in value of their own, which serves to guess their labels and reaches no black box.
+    """
+    if isinstance(present, Categories):
+        codes = np.full(len(missing), len(present.values))
+        codes[~missing] = present.codes
+        return Categories(present.name, (*present.values, ""), codes, missing)
+    numerators = np.full(len(missing), int(present.numerators.min(initial=0)) - present.denominator, object)
+    numerators[~missing] = present.numerators
+    return Numbers(present.input, exact.integers(numerators), present.denominator, missing)
 
 
 @dataclass(frozen=True, eq=False)

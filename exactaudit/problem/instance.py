@@ -56,6 +56,8 @@ class Instance:
             raise InputError(f"unknown question {self.question!r}; {near_matches(self.question, QUESTIONS)}")
         self._set("asked", QUESTIONS[self.question](self._rates(), self.epsilon, self.threshold, self.ratio))
         self._check_exceptions()
+        if self.hypotheses is not None and self.pool is not None:
+            self.pool.refuse_missing_features("a class")
         for row, label in self.answers.items():
             if not isinstance(row, int | np.integer) or not 0 <= row < self.rows:
                 raise InputError(f"answers: there is no row {row!r}; the rows count from 0 to {self.rows - 1}")
@@ -111,6 +113,10 @@ class Instance:
         """A copy with other fields, such as `epsilon=0.05` or `answers={3: 1}`."""
         if changes.get("pool", self.pool) is None and changes.get("metric", self.metric) != self.metric:
             raise InputError(NO_METRIC)
+        if self.pool is not None:
+            refuse_percentages(changes)
+        if changes.get("ratio") is not None:
+            changes.setdefault("question", "verdict")
         return dataclasses.replace(self, **changes)
 
     def __str__(self) -> str:
@@ -152,7 +158,7 @@ class Instance:
             ("No rate", f"{group} has no rows that count under {metric}, which leaves it out")
             for metric, group in rates.absent
         ]
-        return lines + [("Left out", f"{counted(count, 'row')} {reason}") for reason, count in pool.left_out if count]
+        return lines + [("Left out", str(each)) for each in pool.left_out]
 
     def __repr__(self) -> str:
         return f"<Instance {self.name or 'unnamed'}: {self.class_text}, {self.rows:,} rows, ε = {self.epsilon}>"
@@ -167,8 +173,33 @@ def checked(instance: Any, **changes: Any) -> Instance:
 
 
 def overriding(**changes: Any) -> dict[str, Any]:
-    """The fields that were given. A new threshold, ratio or estimate takes the place of the old threshold or ratio."""
+    """The fields that were given. A new threshold, ratio or estimate takes the place of the old threshold or ratio.
+
+    A ratio can only ask for a verdict.
+    """
     changes = {name: value for name, value in changes.items() if value is not None}
+    if "ratio" in changes:
+        changes.setdefault("question", "verdict")
     if changes.keys() & {"threshold", "ratio"} or str(changes.get("question")).strip().lower() == "estimate":
         return {"threshold": None, "ratio": None} | changes
     return changes
+
+
+def refuse_percentages(given: Mapping[str, Any]) -> None:
+    """Check the numbers that a user gives for a pool. A gap is at most 1 there, so these would pass nearly any model.
+
+    An instance that was stored with such a number still opens, and only an audit refuses it.
+    """
+    four_fifths = "For the four-fifths rule, give --ratio 0.8 (ratio=0.8)"
+    for name in ("epsilon", "threshold"):
+        if given.get(name) is not None and (number := exact.intended(given[name], name)) > 1:
+            raise InputError(
+                f"{name} is {exact.decimal_text(number)}, but a gap between two rates is at most 1: 5 percentage "
+                f"points are 0.05" + (f". {four_fifths}" if name == "threshold" else "")
+            )
+    threshold = given.get("threshold")
+    is_decimal = threshold is not None and not isinstance(threshold, Fraction) and "/" not in str(threshold)
+    if is_decimal and exact.intended(threshold, "threshold") == Fraction(4, 5):
+        raise InputError(
+            f"a threshold of 0.8 passes a gap of 80 percentage points. {four_fifths}. To mean that gap, write 4/5"
+        )

@@ -1,7 +1,7 @@
 """The rows that an audit is about."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,27 @@ from exactaudit import limits
 from exactaudit.bits import Array
 from exactaudit.errors import InputError, TooLarge, first_few
 from exactaudit.problem.features import Feature, Numbers, frozen
+from exactaudit.wording import counted
+
+
+class GroupLoss(NamedTuple):
+    group: str
+    rows: int  # that were left out
+    of: int  # the group's rows before that
+
+
+class LeftOut(NamedTuple):
+    """Rows of the source that are not in the pool, for one reason."""
+
+    reason: str
+    rows: int
+    by_group: tuple[GroupLoss, ...] = ()  # the rows whose group is unknown are in none
+
+    def __str__(self) -> str:
+        parts = [f"{each.rows:,} of the {each.of:,} in {each.group}" for each in self.by_group]
+        if parts and (unknown := self.rows - sum(each.rows for each in self.by_group)):
+            parts.append(f"{unknown:,} with no known group")
+        return f"{counted(self.rows, 'row')} {self.reason}" + (f": {'; '.join(parts)}" if parts else "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,14 +41,15 @@ class Pool:
     weight: Numbers | None = None
     label: Array | None = None
     group_names: tuple[str, ...] = ("group 0", "group 1")
-    left_out: tuple[tuple[str, int], ...] = ()  # why rows of the source are not here, and how many
+    left_out: tuple[LeftOut, ...] = ()
     lines: Array | None = None  # each row's line in the file that it came from
     kept: Array | None = None  # which of the user's own rows these are
-    # For a log to know its rows by, as cells of all the user's own rows: the features if any row is left out, and
-    # other columns that mark the rows.
+    # For a log to know its rows by, as cells of all the user's own rows: the features if any row is left out or
+    # incomplete, and other columns that mark the rows.
     source: tuple[Any, ...] = field(default=(), repr=False)
     marks: tuple[Any, ...] = field(default=(), repr=False)
-    original: Any = field(default=None, repr=False)  # the user's own X, which is what a black box gets
+    original: Any = field(default=None, repr=False)  # the user's own X or columns, which a black box gets
+    inputs: Any = field(default=None, repr=False)  # an object for each row, which it gets in their place
     index: Any = field(default=None, repr=False)  # of the user's own rows, if any of their data had one from pandas
 
     def __post_init__(self) -> None:
@@ -52,6 +74,12 @@ class Pool:
 
     def __len__(self) -> int:
         return len(self.group)
+
+    def refuse_missing_features(self, purpose: str) -> None:
+        for feature in self.features:
+            if feature.missing is not None:
+                rows = first_few(np.flatnonzero(feature.missing))
+                raise InputError(f"{purpose} needs every feature, and {feature.name!r} has no value in row {rows}")
 
 
 def check_groups(count: int) -> None:

@@ -93,6 +93,10 @@ class Question(ABC):
     def range_of(self, statistic: Statistic, bounds: Bounds) -> Interval:
         return statistic.interval(bounds)
 
+    def impacts(self, bounds: Bounds) -> list[Interval]:
+        """For each rate, the range of its share of the highest one."""
+        return self.ratio.impacts(bounds)
+
     @property
     def headline_name(self) -> str:
         return "μ" if len(self.rates.gaps) == 1 else self.disparity.name
@@ -265,6 +269,25 @@ class Verdict(Question):
             if (verdict == "beyond") == (statistic.worse > 0)
             else interval._replace(high=end)
         )
+
+    def impacts(self, bounds: Bounds) -> list[Interval]:
+        """The bounds that decide a ratio are on R·rival − own, and say more than those on the rates and gaps do.
+
+        If that form is at least f > 0, then own / rival is at most R − f / rival. If it is at most 0 for every rival,
+        the share is at least R.
+        """
+        impacts = super().impacts(bounds)
+        if self.statistic is not self.ratio or not self.passing.limits:
+            return impacts
+        passes = [True] * len(impacts)
+        for (rival, own), limit in zip(self.ratio.pairs, self.passing.limits, strict=True):
+            shortfall, highest = bounds.interval(limit.form), bounds.interval(self.rates.each[rival].form).high
+            passes[own] &= shortfall.high <= 0
+            if shortfall.low > 0 and highest > 0:
+                high = impacts[own].nearest(self.limit - shortfall.low / highest)
+                impacts[own] = impacts[own]._replace(high=high)
+        pairs = zip(impacts, passes, strict=True)
+        return [each._replace(low=each.nearest(self.limit)) if passing else each for each, passing in pairs]
 
     @property
     def tracked_name(self) -> str:

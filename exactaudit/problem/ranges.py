@@ -54,7 +54,7 @@ def ranges_of(question: Question, bounds: Bounds, closer: Mapping[Statistic, Int
     disparity, ratio = range_of(question.disparity), range_of(question.ratio)
     rates = tuple(
         RateRange(rate.metric, rate.group, len(rate.rows), *bounds.interval(rate.form), max(low, ratio.low), high)
-        for rate, (low, high) in zip(each, question.ratio.impacts(bounds), strict=True)
+        for rate, (low, high) in zip(each, question.impacts(bounds), strict=True)
     )
     gaps = tuple(
         GapRange(each[one].metric, each[one].group, each[other].group, *bounds.interval(form))

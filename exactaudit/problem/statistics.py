@@ -67,12 +67,17 @@ class Ratio(Statistic):
     name, worse = "ratio", -1
 
     def region(self, limit: Fraction) -> Region:
-        """Each rate is at least this share of each other one."""
+        """Each rate is at least this share of each other one. The limits are in the order of `pairs`."""
         forms = [rate.form for rate in self.rates.each]
-        pairs = [pair for _, one, other in self.rates.gaps for pair in ((one, other), (other, one))] * (limit > 0)
+        pairs = self.pairs if limit > 0 else []
         return Region(
-            [Limit(Form.sum_of([(limit, forms[high]), (-1, forms[low])]), Fraction(0)) for high, low in pairs]
+            [Limit(Form.sum_of([(limit, forms[rival]), (-1, forms[own])]), Fraction(0)) for rival, own in pairs]
         )
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The positions of every two rates of one metric, in both orders."""
+        return [pair for _, one, other in self.rates.gaps for pair in ((one, other), (other, one))]
 
     def of(self, tallies: Sequence[int]) -> Fraction:
         return min(min(each) / max(each) if any(each) else ONE for each in self._by_metric(tallies))

@@ -24,6 +24,8 @@ class Adversary(BlackBox):
     It stays within the class and keeps to its answers, so one adversary serves one audit.
     """
 
+    name = "the optimal adversary"
+
     def __init__(self, instance: Instance) -> None:
         self.problem = Problem(instance)
         self.oracle, self.answers = Oracle(self.problem, Solver()), self.problem.answers

@@ -82,7 +82,7 @@ def _inequalities(q: Quantities) -> Iterator[tuple[str, int | Fraction, int | Fr
 def _forced(instance: Instance, auditor: str, deadline: Deadline) -> int:
     """A stopped audit has asked too few queries, and would refute the claim."""
     limits: dict[str, Any] = {"time_limit": deadline.remaining, "query_timeout": math.inf}
-    result = audit(instance, Adversary(instance), auditor=auditor, spot_checks=0, **limits)
+    result = audit(instance, Adversary(instance), auditor=auditor, spot_checks=0, random_state=0, **limits)
     if result.status != Status.CERTIFIED:
         raise KeyboardInterrupt if result.status == Status.INTERRUPTED else OutOfTime
     return result.queries

@@ -56,9 +56,10 @@ def test_coverage_after_resuming_a_log_of_rows_that_were_chosen_with_a_bias(tmp_
     results = []
     for seed in range(RUNS):
         options, vendor = {"delta": DELTA, "random_state": seed, "log": tmp_path / str(seed)}, Vendor(labels)
+        options |= {"batch": 5, "trust_log": True}
 
         def stopping(X, vendor=vendor):
-            if len(vendor.asked) == 70:
+            if len(vendor.asked) >= 70:
                 raise KeyboardInterrupt
             return vendor(X)
 
@@ -133,10 +134,10 @@ def test_a_model_that_is_easy_to_guess_takes_little_more_than_the_least_number_o
         )
 
 
-def test_a_black_box_that_sees_only_features_is_paid_once_for_a_point():
+def test_a_black_box_that_is_vouched_deterministic_is_paid_once_for_a_point():
     (X, group), bill = people(3000), []
     instance = ea.from_data(X.score.to_numpy(), sensitive_features=group, epsilon=0)
-    result = ea.audit(instance, lambda X: bill.extend(X) or X % 3 == 0)
+    result = ea.audit(instance, lambda X: bill.extend(X) or X % 3 == 0, deterministic=True)
     assert sorted(bill) == sorted(set(X.score))
     assert (result.estimate, result.confidence) == (referee.mu(X.score % 3 == 0, group), 1)
 

@@ -124,7 +124,7 @@ def test_labels_that_were_misread_as_plain_are_not_reused(instance, tmp_path):
 
     with pytest.raises(ea.BlackBoxError, match="pos_label"):
         ea.audit(instance, lambda X, replies=iter((1, 2)): next(replies), log=tmp_path / "log")  # noqa: B008
-    with pytest.raises(ValueError, match="read with 1 as the positive one"):
+    with pytest.raises(ValueError, match="are 1 where the model answers 1"):
         ea.audit(instance, box, pos_label=2, log=tmp_path / "log")
 
 

@@ -107,6 +107,6 @@ def test_one_log_serves_a_verdict_by_exchanging_files_and_then_an_estimate(tmp_p
         batch.write_text("query_id,answer\n" + "".join(f"{r['query_id']},{int(r['score']) >= 5}\n" for r in rows))
         ea.answer(instance, log, batch)
     assert (result.status, result.verdict) == ("certified", "beyond")
-    assert ea.audit(instance, lambda X: 1 / 0, log=log, **asked).any_model == result.any_model
-    later = ea.audit(instance, vendor := Vendor(labels), log=log, epsilon=0.1)
+    assert ea.audit(instance, lambda X: 1 / 0, log=log, trust_log=True, **asked).any_model == result.any_model
+    later = ea.audit(instance, vendor := Vendor(labels), log=log, epsilon=0.1, trust_log=True)
     assert later.status == "certified" and not set(vendor.asked) & set(result.labels)

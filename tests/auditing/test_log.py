@@ -28,6 +28,7 @@ def test_a_killed_audit_resumes_without_asking_again(cli, table, tmp_path, insta
     (tmp_path / "vendor.py").write_text(VENDOR)
     (tmp_path / "kill").touch()
     arguments = ["audit", *table, "--command", f"{sys.executable} vendor.py", "--log", "log", "--spot-checks", "4"]
+    arguments += ["--seed", "0", "--trust-log"]
     assert subprocess.run([sys.executable, "-m", "exactaudit", *arguments]).returncode == -9
     (tmp_path / "kill").unlink()
     with (tmp_path / "log").open("a") as log:
@@ -60,8 +61,9 @@ def test_a_finished_audit_is_repeated_from_its_log_for_free(hypotheses, tmp_path
     X, group = people(2000)
     instance = ea.from_data(X, sensitive_features=group, hypotheses=hypotheses, epsilon=0.05)
     first = ea.audit(instance, Vendor(X.score >= 5), log=tmp_path / "log")
-    again = ea.audit(instance, lambda X: 1 / 0, log=tmp_path / "log", random_state=1)
-    assert first.estimate is not None and str(first).splitlines()[:-1] == str(again).splitlines()[:-1]
+    again = ea.audit(instance, lambda X: 1 / 0, log=tmp_path / "log", random_state=1, trust_log=True)
+    assert first.estimate is not None and again.from_log == len(first.labels)
+    assert (again.estimate, again.any_model, again.ranges) == (first.estimate, first.any_model, first.ranges)
 
 
 @pytest.mark.parametrize("coarse", [{"epsilon": 0.3}, {"budget": 40}])
@@ -72,7 +74,7 @@ def test_a_coarse_audit_first_does_not_make_a_fine_one_dearer(coarse, tmp_path, 
     instance, bills = ea.from_data(X, sensitive_features=group, epsilon=0.08), [Vendor(labels), Vendor(labels)]
     for seed in range(3):
         ea.audit(instance, Vendor(labels), log=tmp_path / str(seed), random_state=seed, **coarse)
-        ea.audit(instance, bills[0], log=tmp_path / str(seed), random_state=seed)
+        ea.audit(instance, bills[0], log=tmp_path / str(seed), random_state=seed, trust_log=True)
         ea.audit(instance, bills[1], random_state=seed)
     assert len(bills[0].asked) < 1.1 * len(bills[1].asked)
 
@@ -93,7 +95,7 @@ def test_one_log_serves_any_class_metric_groups_and_features(tmp_path):
         flags = {"features": "score,age", "epsilon": 0.1} | flags
         rows = np.flatnonzero(X.race.isin(["a", *rest]))
         instance = ea.load(tmp_path / f"{name}.csv", group="race=a", versus=versus, **flags)
-        result = ea.audit(instance, vendor := Vendor(labels[rows]), log=tmp_path / "log")
+        result = ea.audit(instance, vendor := Vendor(labels[rows]), log=tmp_path / "log", trust_log=True)
         truth = referee.mu(labels[rows], group[rows], None, X.y.to_numpy()[rows], instance.metric)
         assert abs(result.estimate - truth) <= instance.epsilon
         assert all(labels[rows[row]] == label for row, label in result.labels.items())
@@ -106,7 +108,8 @@ def test_a_point_is_not_bought_again_under_other_groups(tmp_path):
     for versus in (1, 2):
         given = {"group": 0, "versus": versus, "sample_weight": 1 + np.arange(60) ** 2, "epsilon": 0}
         instance = ea.from_data(x, sensitive_features=race, **given)
-        assert ea.audit(instance, lambda X: bill.extend(X) or X % 2, log=tmp_path / "log").confidence == 1
+        options = {"log": tmp_path / "log", "trust_log": True, "deterministic": True}
+        assert ea.audit(instance, lambda X: bill.extend(X) or X % 2, **options).confidence == 1
     assert sorted(bill) == list(range(20))
 
 
@@ -129,16 +132,18 @@ def test_a_log_of_format_1_keeps_its_lines_and_then_serves_other_classes(tmp_pat
     instance, log = ea.load(STORED / "instance-1.json"), Path(shutil.copy(STORED / "log-1.jsonl", tmp_path))
     with pytest.raises(ValueError, match="flags that made it"):
         ea.audit(instance.replace(hypotheses=None), lambda X: 1 / 0, log=log)
-    resumed = ea.audit(instance, lambda X: 1 / 0, log=log, spot_checks=1)
+    resumed = ea.audit(instance, lambda X: 1 / 0, log=log, spot_checks=1, trust_log=True)
     assert (resumed.status, resumed.answers, resumed.checks) == ("certified", {1: 1, 0: 0, 4: 1}, {3: 0})
     assert log.read_bytes().startswith((STORED / "log-1.jsonl").read_bytes())
     vendor = Vendor([0, 1, 1, 0, 1, 1])
-    assert ea.audit(instance.replace(hypotheses=None), vendor, log=log).confidence == 1 and vendor.asked == [5]
+    assert ea.audit(instance.replace(hypotheses=None), vendor, log=log).confidence == 1
+    assert sorted(vendor.asked[:-1]) == [0, 1, 3, 4] and vendor.asked[-1] == 5  # rechecks, and then the rest
 
 
 def test_a_stored_log_of_format_2_keeps_its_draws(tmp_path):
     instance = ea.load(STORED / "pool.csv", group="race=a", versus="race=b", features="x,town", epsilon=0.05)
-    result = ea.audit(instance, lambda X: 1 / 0, log=shutil.copy(STORED / "log-2.jsonl", tmp_path), budget=6)
+    log = shutil.copy(STORED / "log-2.jsonl", tmp_path)
+    result = ea.audit(instance, lambda X: 1 / 0, log=log, budget=6, trust_log=True)
     survey = result.session.survey
     assert result.queries == 6 and len(survey.unanswered(survey.by_unit(result.labels))) == 3
 
@@ -159,10 +164,11 @@ def test_the_command_that_finishes_an_audit_buys_nothing_again(cli, tmp_path, so
     if source == "instance file":
         ea.save(ea.load("my pool.csv", group="odd", features="score", hypotheses="stumps"), "pool.json")
         flags = ["pool.json"]
-    flags += ["--epsilon", "0.03", "--model", "biased_vendor:model", "--budget", "20", "--auditor", "cal", "--json"]
+    flags += ["--epsilon", "0.03", "--model", "biased_vendor:model", "--budget", "1900", "--auditor", "cal", "--json"]
     refused, truth = cli("audit", *flags), referee.mu(X.score >= 5 - odd, odd)
     assert refused.code == 4 and refused.json["unequal_twins"]
-    finished = cli(*shlex.split(refused.json["finish_with"])[1:])
+    finished = cli(*shlex.split(refused.json["finish_with"])[1:], "--trust-log")
+    assert "--budget 1900" in refused.json["finish_with"]
     assert finished.code == 0 and abs(ea.exact.fraction(finished.json["estimate"], "") - truth) <= 0.03
     bill = (tmp_path / "bill").read_text().split()
     assert len(bill) == len(set(bill))
@@ -173,7 +179,9 @@ def test_the_labels_outlive_a_black_box_that_fails(cli, table, tmp_path):
     run = cli("audit", *table, "--model", "tired_vendor:model")
     (saved,) = tmp_path.glob("exactaudit-*.log")
     assert run.code == 2 and str(saved) in run.err
-    assert cli("audit", *table, "--command", "false", "--log", saved, "--budget", "2").json["queries"] == 2
+    assert (
+        cli("audit", *table, "--command", "false", "--log", saved, "--budget", "2", "--trust-log").json["queries"] == 2
+    )
 
 
 def test_a_table_that_was_sorted_again_is_noticed_though_its_features_are_the_same(tmp_path):

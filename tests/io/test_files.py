@@ -90,7 +90,9 @@ def test_files_of_a_verdict_on_several_groups_still_open(tmp_path):
     instance = ea.load(STORED / "instance-2.json")
     assert (instance.question, instance.ratio, len(instance.pool.group_names)) == ("verdict", Fraction(4, 5), 3)
     assert "the verdict beyond" in ea.verify(STORED / "audit-certificate-1-verdict.json").claim
-    result = ea.audit(instance, lambda X: 1 / 0, log=shutil.copy(STORED / "log-2-rates.jsonl", tmp_path))
+    result = ea.audit(
+        instance, lambda X: 1 / 0, log=shutil.copy(STORED / "log-2-rates.jsonl", tmp_path), trust_log=True
+    )
     assert (result.verdict, result.confidence) == ("beyond", 0.95)
 
 

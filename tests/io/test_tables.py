@@ -134,21 +134,6 @@ def test_a_file_past_the_size_limit_is_not_read(tmp_path):
         ea.load(path, **FLAGS)
 
 
-def test_a_black_box_gets_booleans_and_codes_as_they_were(load, tmp_path):
-    from exactaudit.io.rows import model_inputs, text_rows
-
-    instance = load("sex;smoker;zip;pay\nF;True;02139;75\u00a0771\nM;False;10001;8,5\n", features="smoker,zip,pay")
-    assert text_rows(instance, [0])[1] == ["True", "02139", "75771"]
-    with pytest.raises(ValueError, match=r"02139.*--categories zip"):
-        ea.audit(instance, lambda X: 1 / 0, epsilon=0)
-    instance = load((tmp_path / "pool.csv").read_bytes(), features="smoker,zip,pay", categories="zip")
-    assert model_inputs(instance)([0, 1]).to_dict("list") == {
-        "smoker": [True, False],
-        "zip": ["02139", "10001"],
-        "pay": [75771, 8.5],
-    }
-
-
 def gap(instance):
     """Of the true labels, as if they were the predictions."""
     return ea.audit(instance.replace(hypotheses=None), instance.pool.label, epsilon=0).estimate

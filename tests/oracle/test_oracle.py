@@ -1,11 +1,11 @@
 import random
+import subprocess
 from fractions import Fraction
 
 import pulp
 import pytest
 import referee
 from cases import pool_case, random_table, table_instance
-from ortools.linear_solver.python import model_builder
 from ortools.sat import cp_model_pb2
 from ortools.sat.python import cp_model
 
@@ -47,14 +47,7 @@ def test_work_is_kept_between_calls():
 
 
 def minimum_in(path):
-    if path.suffix == ".mps":
-        model, solver = model_builder.Model(), model_builder.Solver("sat")
-        assert model.import_from_mps_file(str(path))
-        solver.solve(model)
-        return round(solver.objective_value)
-    if path.suffix == ".lp":
-        import subprocess
-
+    if path.suffix in (".mps", ".lp"):
         log = subprocess.check_output([pulp.apis.coin_api.pulp_cbc_path, path, "-solve"], text=True)
         return round(float(log.split("Objective value:")[1].split()[0]))
     text = path.read_text() if path.suffix == ".pbtxt" else str(cp_model_pb2.CpModelProto.FromString(path.read_bytes()))
