@@ -1,9 +1,9 @@
 """Check that the tests notice an unsound change to each pruning rule and each engine.
 
-    python tests/mutants.py [TEXT]
+    python tests/mutants.py [TEXT...]
 
-Each mutant whose name holds TEXT is made in a copy of the checkout, and the tests run there until one fails. A change
-to compiled code is compiled anew, so all of them take about half an hour. When you add a rule, add its mutant.
+Each mutant whose name holds some TEXT is made in a copy of the checkout, and the tests run there until one fails. A
+change to compiled code is compiled anew, so all of them take about half an hour. When you add a rule, add its mutant.
 """
 
 import re
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
-SECONDS = 300  # a mutant that only makes the tests hang has not been noticed
+SECONDS = 200  # a mutant that only makes the tests hang has not been noticed
 
 
 class Mutant(NamedTuple):
@@ -39,7 +39,6 @@ MUTANTS = [
     *mutants_of(
         "minimax/kernel/rules.py",
         SEARCH,
-        ("packing: one hypothesis too few", "for count in range(1 << depth):", "for count in range((1 << depth) - 1):"),
         (
             "packing: neighbours need not conflict",
             "first_from(members, table.beyond[at(items[count])])",
@@ -87,6 +86,11 @@ MUTANTS = [
     *mutants_of(
         "minimax/kernel/engine.py",
         SEARCH,
+        (
+            "packing: half as many hypotheses do",
+            "members, stack, level, depth):",
+            "members, stack, level, max(depth - 1, 0)):",
+        ),
         ("kernel: depth 2 is refuted like depth 1", "if depth == 1:", "if depth <= 2:"),
         ("kernel: only the first axis counts", "if axis == len(table.starts) - 1:", "if axis >= 1:"),
     ),
@@ -250,8 +254,8 @@ MUTANTS = [
 ]
 
 
-def failing_test(mutant):
-    """The first test that fails on the mutant, or None."""
+def outcome_of(mutant):
+    """Whether a test failed on the mutant, and which, or else what happened."""
     with tempfile.TemporaryDirectory() as folder:
         for part in ("exactaudit", "tests"):
             shutil.copytree(ROOT / part, Path(folder, part))
@@ -262,19 +266,22 @@ def failing_test(mutant):
         try:
             run = subprocess.run([*command, *mutant.tests], cwd=folder, capture_output=True, text=True, timeout=SECONDS)
         except subprocess.TimeoutExpired:
-            return None
+            return False, "SURVIVED, and made the tests hang"
     failed = re.search(r"^FAILED (.*)", run.stdout, re.MULTILINE)
-    return failed and failed[1]
+    if failed:
+        return True, failed[1]
+    return False, "SURVIVED" + (f", and crashed the tests with the code {run.returncode}" if run.returncode else "")
 
 
-def main(text=""):
+def main(texts):
     survivors = 0
-    for mutant in (each for each in MUTANTS if text in each.name):
-        test = failing_test(mutant)
-        survivors += test is None
-        print(f"{mutant.name}: {test or 'SURVIVED'}", flush=True)
+    for mutant in MUTANTS:
+        if not texts or any(text in mutant.name for text in texts):
+            caught, how = outcome_of(mutant)
+            survivors += not caught
+            print(f"{mutant.name}: {how}", flush=True)
     return survivors > 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main(sys.argv[1:]))

@@ -63,7 +63,7 @@ class Selection:
 
     def feature(self, cells: Cells, has_class: bool) -> None:
         """A class needs every feature. An audit with none hands a missing one to the black box as it is."""
-        if has_class or self.drop_missing:
+        if has_class or self.drop_missing or self.absent(cells).all():  # an empty column is surely a slip
             self.need(cells, for_class=True)
         else:
             self._accepted |= self.absent(cells)

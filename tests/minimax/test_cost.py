@@ -124,11 +124,14 @@ def test_a_long_list_gets_a_greedy_strategy_when_time_runs_out(monkeypatch, coun
     assert_strategy_settles(result, mus, 0)
 
 
-def test_a_node_with_more_premises_than_are_kept(monkeypatch):
+@pytest.mark.parametrize("seed", range(6))
+def test_a_node_with_more_premises_than_are_kept(seed, monkeypatch, tmp_path):
+    """A lemma that claims too much seldom changes Cost, but the verifier works each one out again."""
+    instance = ea.generate("random-table:hypotheses=100,points=16,values=3", random_state=seed)
+    usual = ea.cost(instance).cost
     monkeypatch.setattr("exactaudit.minimax.kernel.state.KEPT_PREMISES", 2)
-    for seed in range(25):
-        mus = random_table(seed, 30, 8, 3)
-        assert ea.cost(table_instance(mus, 0)).cost == ea.plain_cost(mus, 0)
+    ea.write_certificate(ea.cost(instance, certify=True), tmp_path / "proof.json")
+    assert ea.verify(tmp_path / "proof.json").claim == f"Cost = {usual}"
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,8 @@ from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.problem import Problem
 
+AMPLE_WORK = 3  # so that an engine which goes round in circles fails, and does not hang
+
 
 @st.composite
 def symmetric_tables(draw):
@@ -92,7 +94,9 @@ def test_each_engine_alone_says_only_what_is_true(way):
         for place in range(4 if cost else 0):
             problem, engine = fresh_engine(instance, place)
             lower, upper = 0, problem.size + 1
-            while engine and lower < upper and (outcome := engine.step(lower, upper, Deadline())):
+            turn = Deadline().within(AMPLE_WORK)
+            while engine and lower < upper and (outcome := engine.step(lower, upper, turn)):
+                turn.check()
                 assert_sound(outcome, problem, mus, cost)
                 if isinstance(outcome, Node):
                     upper = min(upper, outcome.depth)
@@ -106,7 +110,7 @@ def test_each_engine_alone_says_only_what_is_true(way):
     assert all(steps[name] >= 20 for name in engines)
 
 
-def test_the_engines_together_find_cost_whichever_goes_first(way, monkeypatch):
+def test_the_engines_together_find_cost_whichever_goes_first(way, monkeypatch, counted_clock):
     """Each turn ends after one step, so that the bounds come from several engines."""
     (cases, engines), steps, entries_for = way, Counter(), portfolio.portfolio
 
@@ -132,7 +136,7 @@ def test_the_engines_together_find_cost_whichever_goes_first(way, monkeypatch):
         monkeypatch.setattr(portfolio, "portfolio", reordered)
         monkeypatch.setattr(solve, "FIRST_WORK", 1)
         instance, mus = case
-        result = ea.cost(instance)
+        result = ea.cost(instance, time_limit=AMPLE_WORK)
         assert result.cost == referee.cost(mus, instance.epsilon)
         assert_strategy_settles(result, mus, instance.epsilon)
 
