@@ -12,6 +12,7 @@ import exactaudit as ea
 from exactaudit.deadline import Deadline, OutOfTime
 from exactaudit.milp import Solver
 from exactaudit.minimax import portfolio, solve, symmetry
+from exactaudit.minimax.guided import GuidedSearch
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.oracle.oracle import Oracle
@@ -143,3 +144,16 @@ def test_the_engines_together_find_cost_whichever_goes_first(way, monkeypatch, c
     check()
     print("steps by engine:", dict(steps))
     assert all(steps[name] >= 10 for name in engines)
+
+
+@given(pools())
+@settings(max_examples=20)
+def test_the_guided_search_may_be_asked_about_depths_in_any_order(case):
+    """The strategies that it keeps from a larger depth must not be taken for an answer at a smaller one."""
+    instance, mus = case
+    problem, cost = Problem(instance), referee.cost(mus, instance.epsilon)
+    search = GuidedSearch(Oracle(problem, Solver()), problem.answers, Settings(), lambda: LEAF)
+    for depth in reversed(range(cost + 2)):
+        outcome = search.decide(depth, Deadline().within(AMPLE_WORK))
+        assert isinstance(outcome, Node) == (depth >= cost)
+        assert outcome.depth <= depth
