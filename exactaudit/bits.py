@@ -1,6 +1,6 @@
 """Sets of points as Python integers (bit i is point i), and bit matrices as rows of 64-bit words."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,27 @@ def pack(flags: Array) -> Array:
 
 def unpack(rows: Array, size: int) -> Array:
     return np.unpackbits(np.ascontiguousarray(rows).view(np.uint8), axis=1, count=size, bitorder="little").view(bool)
+
+
+class PackedMasks(Collection[int]):
+    """A collection of distinct sets that is stored as a bit matrix, with no Python integer for each set."""
+
+    def __init__(self, rows: Array) -> None:
+        self.rows = rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(row_masks(self.rows))
+
+    def __contains__(self, mask: object) -> bool:
+        return any(mask == each for each in self)
+
+
+def packed(masks: Collection[int], size: int) -> Array:
+    """The bit matrix of a collection of sets. Its row order does not depend on how Python orders a `set`."""
+    return masks.rows if isinstance(masks, PackedMasks) else rows_of(sorted(masks), size)
 
 
 def rows_of(masks: Sequence[int], size: int) -> Array:

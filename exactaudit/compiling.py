@@ -48,6 +48,9 @@ class _SourceCache(caching.FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file = caching.IndexDataCacheFile(self.cache_path, self._impl.filename_base, _compiled_in(function))
+        # Numba compares its version first, and unpickles the rest of the index only if that is equal. An old index may
+        # name a type that has since been renamed, and so must be rejected at this first step.
+        self._cache_file._version = self._cache_file._version, _compiled_in(function)
 
     def save_overload(self, signature: Any, data: Any) -> None:
         with suppress(OSError):  # with a full disk, the code is compiled again next time

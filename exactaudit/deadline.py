@@ -15,11 +15,11 @@ from exactaudit.errors import InputError
 
 TICKS = 10**9  # in a unit of work. Sums of whole ticks do not depend on what was counted before
 LONGEST_WAIT = 2_000_000  # seconds that a system call or a solver can be told to wait: milliseconds in 32 bits
-GLANCE_TICKS = 1_000  # for looking at a deadline, so that every loop that waits for one gets there
+CHECK_TICKS = 1_000
 
 
-class OutOfTime(Exception):
-    """Raised inside a computation, and turned into the status `limit` before it reaches the user."""
+class DeadlinePassed(Exception):
+    """The deadline that a computation was given has passed. The user sees this as the status `limit`."""
 
 
 class _Meters(threading.local):
@@ -80,12 +80,14 @@ class Deadline:
 
     @property
     def passed(self) -> bool:
-        _meters.ticks += GLANCE_TICKS
+        """Reading this has no effect on the run."""
         return _meters.ticks >= self._last_tick or now() >= self._end
 
     def check(self) -> None:
+        """Raise DeadlinePassed if it has. Each check counts as a little work, so that every loop uses up its turn."""
+        spend(CHECK_TICKS)
         if self.passed:
-            raise OutOfTime
+            raise DeadlinePassed
 
     def __reduce__(self) -> tuple[type, tuple[float]]:
         return Deadline, (self.remaining,)  # another process has another clock

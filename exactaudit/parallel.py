@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from typing import TypeVar
 
-from exactaudit.deadline import LONGEST_WAIT, Deadline, OutOfTime
+from exactaudit.deadline import LONGEST_WAIT, Deadline, DeadlinePassed
 from exactaudit.errors import Fault, InputError, require
 
 Task = TypeVar("Task")
@@ -37,7 +37,7 @@ def parallel_map(
     try:
         yield from _on_cluster(work, tasks, scheduler, seconds) if scheduler else _on_cores(work, tasks, jobs, seconds)
     except TimeoutError:
-        raise OutOfTime from None
+        raise DeadlinePassed from None
 
 
 def _on_cluster(

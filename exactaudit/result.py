@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any
 
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.errors import OutOfMemory, first_few
 from exactaudit.milp import Solver
 from exactaudit.problem.instance import Instance
@@ -26,7 +26,7 @@ def attempt(work: Callable[[], object]) -> Status:
     """Run work that keeps its own proved results, and say how it ended."""
     try:
         work()
-    except (OutOfTime, OutOfMemory):
+    except (DeadlinePassed, OutOfMemory):
         return Status.LIMIT
     except KeyboardInterrupt:
         return Status.INTERRUPTED

@@ -10,6 +10,8 @@ import referee
 from hypothesis import strategies as st
 
 import exactaudit as ea
+from exactaudit import bits
+from exactaudit.deadline import Deadline
 
 CLASSES = [
     "stumps",
@@ -200,3 +202,8 @@ class Vendor:
     def __call__(self, X):
         self.asked += X.index.tolist()
         return self.labels[X.index]
+
+
+def all_labelings(space):
+    """The whole class as a bit matrix, as the program enumerates it."""
+    return bits.packed(space.labelings_that_fit(ea.Answers(), 10**6, Deadline()), space.size)

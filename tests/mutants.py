@@ -97,7 +97,7 @@ MUTANTS = [
     *mutants_of(
         "minimax/kernel/search.py",
         SEARCH,
-        ("kernel: the exact search tries few queries", "Style(len(layout.points), 0.0", "Style(0, 0.0"),
+        ("kernel: the exact search tries few queries", "Heuristic(len(layout.points), 0.0", "Heuristic(0, 0.0"),
     ),
     *mutants_of(
         "minimax/small.py",
@@ -124,7 +124,7 @@ MUTANTS = [
         ),
     ),
     *mutants_of(
-        "minimax/guided.py",
+        "minimax/engines/guided.py",
         SEARCH,
         (
             "guided search: a leaf below the root is trusted",
@@ -139,7 +139,7 @@ MUTANTS = [
         ),
     ),
     *mutants_of(
-        "minimax/covers/bound.py",
+        "minimax/engines/covers.py",
         SEARCH,
         (
             "covers: a refutation reaches too deep",
@@ -158,7 +158,7 @@ MUTANTS = [
         ),
     ),
     *mutants_of(
-        "minimax/covers/windows.py",
+        "specifying/windows.py",
         SEARCH,
         (
             "windows: a range is tried as its first window",
@@ -168,12 +168,12 @@ MUTANTS = [
         ("windows: half of a range is skipped", "ranges += (first, cut - 1), (cut, last)", "ranges += [(cut, last)]"),
         (
             "windows: a refutation is reused for more points",
-            "most < self._refuted[starts].least",
-            "most <= self._refuted[starts].least",
+            "most < self._refuted[starts].least:\n            return self._refuted[starts]",
+            "self._refuted[starts].least:\n            return Cover(None, most + 1)",
         ),
     ),
     *mutants_of(
-        "minimax/covers/hitting.py",
+        "specifying/hitting.py",
         SEARCH,
         ("hitting set: the LP refutes a tie", "weights.sum() > most * heaviest", "weights.sum() >= most * heaviest"),
         (
@@ -183,14 +183,14 @@ MUTANTS = [
         ),
     ),
     *mutants_of(
-        "minimax/covers/branching.py",
+        "specifying/branching.py",
         SEARCH,
         ("hitting set: disjoint sets refute a tie", "disjoint > room", "disjoint >= room"),
         ("hitting set: weight refutes a tie", "return most_weight < 0", "return most_weight <= 0"),
         ("hitting set: every candidate is dominated", "if word == len(missed):", "if word >= len(missed) - 1:"),
     ),
     *mutants_of(
-        "minimax/descent.py",
+        "minimax/engines/descent.py",
         SEARCH,
         (
             "Descent: a sample settles a leaf",
@@ -200,7 +200,7 @@ MUTANTS = [
         ("Descent: a plan is taken for a strategy", "if frame.proved and (best is None", "if (best is None"),
     ),
     *mutants_of(
-        "minimax/symmetry.py",
+        "minimax/engines/symmetry.py",
         SEARCH,
         ("SymmetricSearch: scores may always trade places", "(0 if all_conflict else level)", "0"),
         ("SymmetricSearch: a verdict serves every depth", "key = depth, np.sort", "key = 0, np.sort"),

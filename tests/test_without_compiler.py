@@ -16,7 +16,7 @@ from exactaudit.deadline import Deadline
 def findings():
     """They go through every compiled module. The wide table has literals past 255, which no byte holds."""
     from exactaudit.minimax import solve
-    from exactaudit.minimax.covers import hitting
+    from exactaudit.specifying import hitting
 
     solve.SMALL_BITS, solve.FIRST_WORK = 0, 1e-4
     tables = ["random-table:hypotheses=70,points=10,values=4", "random-table:hypotheses=14,points=200,values=6"]
@@ -29,7 +29,7 @@ def findings():
         yield ea.diameter(instance.replace(answers={0: 1, 1: 1})).diameter
     hitting.GLANCE_WORK = 0
     sets = bits.pack(np.random.default_rng(0).random((30, 70)) < 0.3)
-    yield len(hitting.hitting_set(sets, 5, Deadline(), hitting.Aid()).points)
+    yield len(hitting.hitting_set(sets, 5, Deadline(), hitting.CoverSolvers()).points)
 
 
 def test_plain_python_finds_what_compiled_code_finds():

@@ -21,9 +21,9 @@ from exactaudit.errors import InputError
 from exactaudit.io.rows import input_codes
 from exactaudit.milp import Solver
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.bounds import Bounds
 from exactaudit.problem.features import merge_rows
-from exactaudit.problem.problem import Problem
 from exactaudit.wording import counted
 
 Obtain = Callable[[Sequence[int], Role], None]  # it must put the rows' labels into the log, or raise

@@ -7,7 +7,7 @@ from collections import deque
 from fractions import Fraction
 
 from exactaudit.auditors.protocol import Auditor
-from exactaudit.deadline import OutOfTime
+from exactaudit.deadline import DeadlinePassed
 from exactaudit.minimax.average.result import search_for
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
@@ -62,7 +62,7 @@ class MeanAuditor(Following):
         search = search_for(self.objective)(self.oracle, self.context.problem.answers, Settings())
         try:
             search.run(self.context.deadline.within(math.inf, PLANNING_SHARE))
-        except OutOfTime:
+        except DeadlinePassed:
             if isinstance(search.mixture[0][1], Checklist):
                 raise
             logging.getLogger("exactaudit").warning(

@@ -12,8 +12,8 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
 from exactaudit.oracle.hypotheses import Hypotheses, hypotheses_that_fit
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.objective import Answers
-from exactaudit.problem.problem import Problem
 
 
 @dataclass(frozen=True)

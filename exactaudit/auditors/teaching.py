@@ -10,8 +10,8 @@ import numpy as np
 from exactaudit import bits
 from exactaudit.auditors.learners import make_learner
 from exactaudit.auditors.protocol import Auditor, Context
-from exactaudit.oracle.specifying import disputed_points, greedy_points
 from exactaudit.problem.objective import Answers
+from exactaudit.specifying.greedy import disputed_points, greedy_points
 
 
 class Guessing(Auditor):

@@ -36,7 +36,7 @@ def main(folder: Path, parent: int) -> None:
     if suite.warm_up and task.method != "contree":  # which loads before its clock starts, and takes only trees
         peer = task.method in ("plain", "streed")  # these need no kernel, and so no table that reaches it
         if not peer:
-            import_module("exactaudit.minimax.guided")
+            import_module("exactaudit.minimax.engines.guided")
         if str(instance.hypotheses) == "linear":
             import_module("exactaudit.hypotheses.linear.space")
         small = from_dict(to_dict(generate("random-table" if peer else suite.warm_up)))

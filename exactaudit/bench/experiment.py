@@ -17,10 +17,10 @@ from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError
 from exactaudit.milp import Solver
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Answers
-from exactaudit.problem.problem import Problem
 
 BUDGETS = (20, 50, 80, 100, 120)
 AUDITORS = ("iid", "cal", "teaching", "lean-teaching", "greedy")

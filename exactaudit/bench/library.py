@@ -18,9 +18,9 @@ from exactaudit.milp import Solver
 from exactaudit.minimax.average.result import EXPECTED
 from exactaudit.minimax.settings import Settings
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.parallel import parallel_map
 from exactaudit.problem.instance import Instance
-from exactaudit.problem.problem import Problem
 from exactaudit.wording import show_ends
 
 UNIT = Fraction(1, 100)

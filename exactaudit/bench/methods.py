@@ -17,8 +17,8 @@ from exactaudit.bench.rows import Task
 from exactaudit.deadline import Deadline
 from exactaudit.milp import Solver
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.instance import Instance
-from exactaudit.problem.problem import Problem
 from exactaudit.theory.trial import sampled_targets
 
 
@@ -35,6 +35,11 @@ def split_method(method: str) -> tuple[str, int | None]:
     return (name, int(number)) if name and number.isdecimal() else (method, None)
 
 
+def _proved(*ranges: tuple[Any, Any]) -> list[tuple[int | Fraction, int | Fraction]]:
+    """Outside the class a result has no bounds, and so proves nothing."""
+    return [(low, high) for low, high in ranges if low is not None]
+
+
 def run_cost(instance: Instance, task: Task) -> Outcome:
     name, threads = split_method(task.method)
     if name in ("plain", "streed"):
@@ -42,9 +47,20 @@ def run_cost(instance: Instance, task: Task) -> Outcome:
         cost, seconds = solve(instance, task.time_limit)
         return Outcome(cost is not None, seconds, [] if cost is None else [(cost, cost)], {})
     certify = name == "certified"
-    options = {"time_limit": task.time_limit, "memory": task.memory, "random_state": task.seed, "certify": certify}
-    result = api.cost(instance, solver="auto" if certify else name, threads=threads or 1, **options)
-    figures = {"method": result.method, "rests_on": result.rests_on, "solver_calls": result.solver_calls}
+    result = api.cost(
+        instance,
+        solver="auto" if certify else name,
+        threads=threads or 1,
+        time_limit=task.time_limit,
+        memory=task.memory,
+        random_state=task.seed,
+        certify=certify,
+    )
+    figures: dict[str, Any] = {
+        "method": result.method,
+        "rests_on": result.rests_on,
+        "solver_calls": result.solver_calls,
+    }
     if certify:
         with tempfile.TemporaryDirectory() as folder:
             clock = Deadline()
@@ -54,16 +70,17 @@ def run_cost(instance: Instance, task: Task) -> Outcome:
         if not verdict.valid:
             raise api.Fault(f"the certificate was rejected: {verdict.reason}")
         figures |= {"verify_seconds": verdict.seconds, "lower": verdict.lower, "upper": verdict.upper}
-    bounds = [] if result.lower_bound is None else [(result.lower_bound, result.upper_bound)]
-    return Outcome(result.status == "optimal", result.seconds, bounds, figures)
+    return Outcome(
+        result.status == "optimal", result.seconds, _proved((result.lower_bound, result.upper_bound)), figures
+    )
 
 
 def run_expected(instance: Instance, task: Task) -> Outcome:
     """The suite is named after the objective."""
-    options = {"time_limit": task.time_limit, "memory": task.memory, "solver": task.method}
-    result = api.cost(instance, objective=task.suite, **options)
-    bounds = [] if result.lower_bound is None else [(result.lower_bound, result.upper_bound)]
-    return Outcome(result.status == "optimal", result.seconds, bounds, {})
+    result = api.cost(
+        instance, objective=task.suite, time_limit=task.time_limit, memory=task.memory, solver=task.method
+    )
+    return Outcome(result.status == "optimal", result.seconds, _proved((result.lower_bound, result.upper_bound)), {})
 
 
 def run_diameter(instance: Instance, task: Task) -> Outcome:
@@ -79,11 +96,9 @@ def run_diameter(instance: Instance, task: Task) -> Outcome:
     )
     if result.witness_low is None:
         return Outcome(False, result.seconds, [], {})
-    ends = [(result.mu_low, result.witness_low), (result.witness_high, result.mu_high)]
-    figures = {
-        "attained": float(result.witness_high - result.witness_low),
-        "proved": float(result.mu_high - result.mu_low),
-    }
+    ends = _proved((result.mu_low, result.witness_low), (result.witness_high, result.mu_high))
+    (lowest, low_witness), (high_witness, highest) = ends
+    figures = {"attained": float(high_witness - low_witness), "proved": float(highest - lowest)}
     return Outcome(result.status == "optimal", result.seconds, ends, figures)
 
 
@@ -95,7 +110,7 @@ def run_auditors(instance: Instance, task: Task) -> Outcome:
         for key in ("worst", "mean", "worst_error", "cost", "targets", "exhaustive", "seeds")
         if found.targets and (value := getattr(found, key)) is not None
     }
-    optima = list(takewhile(bool, (found.cost_bounds, found.least_mean, found.randomized)))
+    optima = list(filter(None, takewhile(bool, (found.cost_bounds, found.least_mean, found.randomized))))
     seconds = min(found.seconds, task.time_limit)  # the optima take what the auditor leaves
     return Outcome(found.status == "complete", seconds, optima, figures | {"unsettled": found.targets - found.settled})
 
@@ -106,8 +121,9 @@ def run_audit(instance: Instance, task: Task) -> Outcome:
         oracle = Oracle(Problem(instance), Solver())
         (target,) = sampled_targets(oracle, 1, task.seed, Deadline())
         labels = oracle.problem.row_labels(target)
-    options = {"auditor": task.method, "time_limit": task.time_limit, "random_state": task.seed, "spot_checks": 0}
-    result = api.audit(instance, labels, **options)
+    result = api.audit(
+        instance, labels, auditor=task.method, time_limit=task.time_limit, random_state=task.seed, spot_checks=0
+    )
     return Outcome(result.status in ("certified", "estimated"), result.seconds, [], {"queries": result.queries})
 
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from exactaudit.bench.stored import matching, read_stored, write_csv
 from exactaudit.deadline import Deadline
 from exactaudit.errors import Fault
+from exactaudit.exporting.export import posed
 from exactaudit.io.files import about, replacing
 from exactaudit.io.instance_file import digest
 from exactaudit.io.sources import bundled, load
 from exactaudit.milp.export import write_model
 from exactaudit.milp.model import Model, evaluate
-from exactaudit.oracle.export import posed
 from exactaudit.problem.instance import Instance
 from exactaudit.theory.families import generate
 

@@ -9,10 +9,10 @@ from exactaudit.deadline import Deadline, loading
 from exactaudit.errors import InputError, require
 from exactaudit.hypotheses import Tree
 from exactaudit.minimax.plain import plain_cost
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.features import Points
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Answers
-from exactaudit.problem.problem import Problem
 from exactaudit.theory.listed import listed
 
 STREED_DEPTH = 20  # the most that it takes

@@ -5,7 +5,7 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.forms import Limit
@@ -27,7 +27,7 @@ class BoundProver:
 
     def bounds(self, answers: Answers, limits: Iterable[Limit]) -> list[Any]:
         found = []
-        with suppress(OutOfTime):
+        with suppress(DeadlinePassed):
             for limit in limits if self.problem.space.needs_proofs() else ():
                 form, objective = limit.form, self.problem.tally.objective(limit.form)
                 if (tree := self.problem.space.proof(objective, answers, limit.most_value, self.deadline)) is not None:

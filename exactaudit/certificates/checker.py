@@ -6,7 +6,7 @@ from typing import Any
 
 from exactaudit.certificates.naming import written_class
 from exactaudit.certificates.solving import SolvingAgain
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.errors import InputError
 from exactaudit.hypotheses import CLASSES
 from exactaudit.io.files import PathLike, about, check_outputs
@@ -87,7 +87,7 @@ def verify(
         reading.demand(clear, "the names of its features can be read in two ways")
     except (reading.Rejected, InputError) as error:
         return Verification(False, str(error), seconds=deadline.elapsed)
-    except (OutOfTime, reading.OutOfTime):
+    except (DeadlinePassed, reading.OutOfTime):
         return Verification(None, "the time limit came before the check was finished", seconds=deadline.elapsed)
     if output is not None:
         from exactaudit.certificates.writer import save_certificate

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from exactaudit import bits, exact, limits
-from exactaudit.deadline import Deadline, OutOfTime, loading
+from exactaudit.deadline import Deadline, DeadlinePassed, loading
 from exactaudit.milp import Solver
 from exactaudit.minimax.settings import Settings
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.oracle.specifying import least_specifying
+from exactaudit.oracle.problem import Problem
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.forms import Form, Limit
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.metric import metrics_named
 from exactaudit.problem.objective import Answers
-from exactaudit.problem.problem import Problem
+from exactaudit.specifying.model import least_specifying
 from exactaudit.verifier.reading import Helper, demand
 
 OWN_CODE = "our own code"
@@ -100,7 +100,7 @@ class SolvingAgain(Helper):
             most=depth,
         )
         if least <= depth and (found is None or len(found) > depth):
-            raise OutOfTime
+            raise DeadlinePassed
         return least > depth
 
     def _listed(self) -> tuple[bits.Array, bits.Array]:

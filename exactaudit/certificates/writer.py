@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from exactaudit import limits
 from exactaudit.certificates.bounds import BoundProver
-from exactaudit.certificates.covers import cover_proof
 from exactaudit.certificates.naming import written_class
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.errors import InputError, TooLarge
 from exactaudit.io import instance_file
 from exactaudit.io.files import PathLike, write_text
@@ -24,6 +23,7 @@ from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.forms import Limit
 from exactaudit.problem.instance import Instance
 from exactaudit.result import Status
+from exactaudit.specifying.proof import cover_proof
 from exactaudit.verifier.certificate import OPTIMA
 from exactaudit.verifier.classes import CLASSES
 
@@ -64,7 +64,7 @@ class Writer:
         lemmas: list[Any] = list(proof.lemmas)
         for place, (rule, depth, items) in enumerate(lemmas):
             if rule == "cover":
-                with suppress(OutOfTime):
+                with suppress(DeadlinePassed):
                     lemmas[place] = [rule, depth, items, cover_proof(proof.labelings, items, depth, self.problem, turn)]
         prover, waiting = BoundProver(self.oracle, self.deadline.within(PROVING_WORK)), [self.problem.answers]
         for place, row in enumerate(upper.get("strategy", ())):

@@ -77,11 +77,12 @@ def evaluate(
     as_json: flag.Json = False,
 ) -> None:
     """An auditor's queries and errors over all targets, beside the optima."""
-    options = {"targets": targets, "seeds": seeds, "learner": learner, "time_limit": time_limit, "random_state": seed}
     instance = source.load()
     with progress() as tell:
         tell("auditing the targets")
-        result = api.evaluate(instance, auditor, **options)
+        result = api.evaluate(
+            instance, auditor, targets=targets, seeds=seeds, learner=learner, time_limit=time_limit, random_state=seed
+        )
     finish(result, as_json)
 
 
@@ -155,10 +156,16 @@ def theory(
         instances = [
             api.generate(family or "random-table", **made, random_state=each).replace(**changes) for each in seeds
         ]
-    where = {"solver": solver, "threads": threads, "jobs": jobs, "scheduler": scheduler, "time_limit": time_limit}
+    where: dict[str, Any] = {
+        "solver": solver,
+        "threads": threads,
+        "jobs": jobs,
+        "scheduler": scheduler,
+        "time_limit": time_limit,
+    }
     with progress() as tell:
         tell(f"checking {len(instances):,} instances")
-        result = (
+        result: Any = (
             api.find_counterexample(conjecture, instances, **where)
             if conjecture
             else api.check_claims(instances, **where)

@@ -1,7 +1,7 @@
 """Any labeling with few enough positive points."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, ClassVar
@@ -68,10 +68,10 @@ class DictionarySpace(Space):
         for count in range(self.most + 1):
             yield from map(bits.mask_of, combinations(range(self.size), count))
 
-    def listing(self, limit: int, deadline: Deadline) -> Array | None:
+    def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
         if sum(math.comb(self.size, count) for count in range(min(self.most, 64) + 1)) > limit:
             return None
-        return super().listing(limit, deadline)
+        return super().labelings_that_fit(answers, limit, deadline)
 
     def log_size(self) -> float:
         return min(self.size, self.most * math.log2(self.size + 1))

@@ -10,10 +10,14 @@ import numpy as np
 
 from exactaudit import cache_sizes, exact
 from exactaudit.bits import Array
-from exactaudit.deadline import OutOfTime
+from exactaudit.deadline import DeadlinePassed
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimum
 
 SCAN_TICKS = 10_000_000  # of compiled work between two looks at the deadline
+
+
+class GoalMet(Exception):
+    """A labeling is good enough for the caller, so the search that offered it can stop."""
 
 
 def rounded_up(gains: Array) -> tuple[Array, int]:
@@ -51,11 +55,11 @@ class Search:
         return self.total if floor is None else max(self.total, min(floor + self.offset, self.bound))
 
     def offer(self, labeling: int) -> None:
-        """Take a labeling of the class if it is the best so far. Raises OutOfTime if that meets the goal."""
+        """Take a labeling of the class if it is the best so far. Raises GoalMet if that meets the goal."""
         if self.answers.admit(labeling) and (value := self.objective.value(labeling)) + self.offset > self.total:
             self.witness, self.total = labeling, value + self.offset
             if self.goal.met(value, self.bound - self.offset):
-                raise OutOfTime
+                raise GoalMet
 
     def tighten(self, bound: int | None) -> None:
         """Take another optimiser's bound on the value, or its None."""
@@ -81,7 +85,7 @@ class DirectOptimizer(ABC):
 
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
         search = Search(objective, answers, goal)
-        with suppress(OutOfTime):
+        with suppress(GoalMet, DeadlinePassed):
             self.run(search)
         return Optimum(search.witness, None if search.bound <= search.unfit else search.bound - search.offset)
 

@@ -1,7 +1,7 @@
 """Halfspaces with small integer weights and any threshold."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -13,7 +13,7 @@ import numpy as np
 
 from exactaudit import bits, exact, limits
 from exactaudit.bits import Array
-from exactaudit.deadline import TICKS, Deadline, OutOfTime, spend
+from exactaudit.deadline import TICKS, Deadline, DeadlinePassed, spend
 from exactaudit.hypotheses.direct import DirectOptimizer, Search
 from exactaudit.hypotheses.halfspace import Halfspace, whole_features
 from exactaudit.hypotheses.linear import Linear
@@ -97,8 +97,10 @@ class ScorecardSpace(Space):
             threshold = self.denominator + (int(self._scores(weights).max()) if any(weights) else 0)
         return Halfspace(self.points.inputs, tuple(weights), Fraction(threshold, self.denominator))
 
-    def listing(self, limit: int, deadline: Deadline) -> Array | None:
-        return super().listing(limit, deadline) if self.vectors <= limit and self.enumerable else None
+    def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
+        return (
+            super().labelings_that_fit(answers, limit, deadline) if self.vectors <= limit and self.enumerable else None
+        )
 
     def labelings(self) -> Iterator[int]:
         for order, counts in map(self._ranking, self.weights()):
@@ -189,7 +191,7 @@ class Cards(DirectOptimizer):
         enumeration = min(self.space.vectors, ENUMERATED_SCORES) * self.space.ranking_ticks / TICKS
         turn = search.deadline.within(min(RELAXING_WORK, enumeration / 8), 0.5)
         goal = Goal(turn, search.least - search.offset, start=search.witness)
-        with suppress(OutOfTime):
+        with suppress(DeadlinePassed):
             turn.check()
             search.tighten(self._halfspaces.maximize(search.objective, search.answers, goal).bound)
 

@@ -1,7 +1,7 @@
 """A class given as a list of labelings."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -158,9 +158,9 @@ class TableSpace(Space):
             weights[labeling] += weight
         return weights
 
-    def listing(self, limit: int, deadline: Deadline) -> Array:
-        """The list is in hand, so no limit applies."""
-        return self._list.distinct()
+    def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
+        """The whole table is already in memory, so no limit applies."""
+        return None if answers.asked else bits.PackedMasks(self._list.distinct())
 
     def contenders(
         self, objective: Objective, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline

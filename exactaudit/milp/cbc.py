@@ -17,7 +17,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-from exactaudit.deadline import LONGEST_WAIT, TICKS, Deadline, OutOfTime, spend
+from exactaudit.deadline import LONGEST_WAIT, TICKS, Deadline, DeadlinePassed, spend
 from exactaudit.errors import Fault
 from exactaudit.milp.any_pulp import COEFFICIENT_BITS, OBJECTIVE_BITS, pulp, translate
 from exactaudit.milp.model import Model, Request, Solution, evaluate
@@ -63,7 +63,7 @@ def _failure(folder: str, message: str) -> Exception:
 
 
 def _run(command: list[str], folder: str, deadline: Deadline) -> subprocess.CompletedProcess[str]:
-    """Raises OutOfTime if CBC had to be killed."""
+    """Raises DeadlinePassed if CBC had to be killed."""
     timeout = deadline.remaining + GRACE_SECONDS
     try:
         return subprocess.run(
@@ -76,7 +76,7 @@ def _run(command: list[str], folder: str, deadline: Deadline) -> subprocess.Comp
             timeout=timeout if timeout < LONGEST_WAIT else None,
         )
     except subprocess.TimeoutExpired:
-        raise OutOfTime from None
+        raise DeadlinePassed from None
 
 
 def solve(model: Model, request: Request, name: str) -> Solution:

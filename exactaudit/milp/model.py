@@ -23,7 +23,7 @@ def evaluate(terms: Terms, values: Sequence[int]) -> int:
 
 @dataclass
 class Model:
-    """Variables are numbered from 0. Building stops with OutOfTime once the deadline has passed."""
+    """Variables are numbered from 0. Building stops with DeadlinePassed once the deadline has passed."""
 
     deadline: Deadline = field(default_factory=Deadline)
     upper: list[int] = field(default_factory=list)

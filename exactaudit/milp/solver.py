@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from exactaudit.deadline import Deadline, OutOfTime, loading
+from exactaudit.deadline import Deadline, DeadlinePassed, loading
 from exactaudit.errors import Fault, InputError, near_matches
 from exactaudit.milp.digits import Digits
 from exactaudit.milp.model import Model, Request, Solution, evaluate
@@ -81,7 +81,7 @@ class Solver:
             request.deadline.check()
             self.calls, self.used[name] = self.calls + 1, None
             values, bound = _load(name).solve(model, request, name)
-        except OutOfTime:
+        except DeadlinePassed:
             return Solution(None, model.ceiling())
         if values is not None and not model.admits(values):
             raise Fault(f"{name} returned a solution that breaks the model's constraints")

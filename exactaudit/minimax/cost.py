@@ -16,8 +16,8 @@ from exactaudit.minimax.strategy import Strategy
 from exactaudit.minimax.tree import Node
 from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.instance import Instance, checked
-from exactaudit.problem.problem import Problem
 from exactaudit.result import Result, Status, attempt, common_fields, optimal_if, stopped_because
 from exactaudit.wording import counted, report
 

@@ -6,12 +6,12 @@ from typing import NamedTuple, Protocol
 
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, loading
-from exactaudit.minimax.guided import GuidedSearch
+from exactaudit.minimax.engines.guided import GuidedSearch
+from exactaudit.minimax.engines.symmetry import SymmetricSearch
 from exactaudit.minimax.kernel.search import Search
 from exactaudit.minimax.kernel.tables import Layout, lay_out
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
-from exactaudit.minimax.symmetry import SymmetricSearch
 from exactaudit.minimax.tree import Node
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.objective import Answers
@@ -25,7 +25,7 @@ class Engine(Protocol):
     def step(self, lower: int, upper: int, turn: Deadline) -> Node | Refutation | None:
         """A strategy below `upper`, a refutation of `lower` or more, or None if it has nothing to add.
 
-        It raises OutOfTime when the turn ends, and keeps what it can for the next.
+        It raises DeadlinePassed when the turn ends, and keeps what it can for the next.
         """
 
 
@@ -63,12 +63,12 @@ def portfolio(
 
     def descent(layout: Layout | None) -> Engine:
         with loading():
-            from exactaudit.minimax.descent import Descent
+            from exactaudit.minimax.engines.descent import Descent
         return Descent(oracle, answers, settings, layout)
 
     def covers(listed: tuple[Array, Array] | None) -> Engine:
         with loading():
-            from exactaudit.minimax.covers.bound import ListedCovers, WitnessCovers
+            from exactaudit.minimax.engines.covers import ListedCovers, WitnessCovers
         if listed is None:
             return WitnessCovers(oracle, answers, settings)
         return ListedCovers(*listed, problem, oracle.solver, settings)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from exactaudit import limits
 from exactaudit.errors import InputError
-from exactaudit.problem.problem import Problem
+from exactaudit.oracle.problem import Problem
 
 LIBRARY_BYTES, LEAST_ROOM = 215 << 20, 8 << 20
 SOLVER_BYTES, TERM_BYTES = 60 << 20, 300  # to load one, and for each coefficient of its model

@@ -2,18 +2,19 @@
 
 from exactaudit import bits
 from exactaudit.bits import Array
+from exactaudit.deadline import Deadline, spend
 from exactaudit.minimax.tree import LEAF, Branch, Node
 
-
-class OutOfWork(Exception):
-    pass
+SPLIT_TICKS = 200  # to try one query at one node
 
 
 class SmallSearch:
     """The plain recursion with a depth bound and a memo, on sets of hypotheses as integers. Values must rise."""
 
-    def __init__(self, rows: Array, values: Array, size: int, tolerance: int, work: int) -> None:
-        self.values, self.tolerance, self.work = values.tolist(), tolerance, work
+    def __init__(self, rows: Array, values: Array, size: int, tolerance: int, deadline: Deadline) -> None:
+        self.values = values.tolist()
+        self.tolerance = tolerance
+        self.deadline = deadline
         self.everyone = (1 << len(rows)) - 1
         columns = bits.row_masks(bits.pack(bits.unpack(rows, size).T))
         self.point_of = {column: point for point, column in reversed(list(enumerate(columns)))}
@@ -21,7 +22,7 @@ class SmallSearch:
         self.refuted: dict[int, int] = {}
 
     def optimal(self) -> Node:
-        """Raises OutOfWork once it has looked at too many splits."""
+        """A strategy of the least depth. Raises DeadlinePassed."""
         depth = 0
         while (strategy := self._within(self.everyone, depth)) is None:
             depth += 1
@@ -34,9 +35,8 @@ class SmallSearch:
             return None
         if (known := self.solved.get(alive)) is not None and known.depth <= depth:
             return known
-        self.work -= len(self.point_of)
-        if self.work < 0:
-            raise OutOfWork
+        spend(SPLIT_TICKS * len(self.point_of))
+        self.deadline.check()
         for column, point in self.point_of.items():
             ones = alive & column
             if (

@@ -7,20 +7,20 @@ from functools import cache
 import numpy as np
 
 from exactaudit import bits
-from exactaudit.deadline import Deadline, OutOfTime, loading
+from exactaudit.deadline import Deadline, DeadlinePassed, loading
 from exactaudit.errors import Fault
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
-from exactaudit.minimax.small import OutOfWork, SmallSearch
+from exactaudit.minimax.small import SmallSearch
 from exactaudit.minimax.tree import LEAF, Node, checklist
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers
-from exactaudit.problem.problem import Problem
 
 Progress = Callable[[int, int], None]
 
-SMALL_BITS, SMALL_WORK = 1_600, 50_000  # up to here, and for so many splits, plain Python is tried first
+SMALL_BITS, SMALL_WORK = 1_600, 0.012  # up to here, and for so much work, plain Python is tried first
 # The first round's work. What the kernel closes within it needs no other engine.
 FIRST_WORK = 0.25
 LONGEST_WORK = 4.0  # from here, rounds grow slowly, so that a stopped run has given each engine its share
@@ -51,7 +51,7 @@ class Minimax:
         return self.strategy.depth
 
     def run(self, deadline: Deadline) -> None:
-        """Return once Cost is known or no hypothesis fits, or raise OutOfTime."""
+        """Return once Cost is known or no hypothesis fits, or raise DeadlinePassed."""
         automatic = self.oracle.solver.automatic
         self._report()
         if automatic and self._by_closed_form():
@@ -88,9 +88,11 @@ class Minimax:
             return False
         deadline.check()
         rows, scores = listing.select(self.answers)
-        with suppress(OutOfWork):
+        with suppress(DeadlinePassed):
             if len(rows):
-                strategy = SmallSearch(rows, scores[:, 0], problem.size, tolerance, SMALL_WORK).optimal()
+                strategy = SmallSearch(
+                    rows, scores[:, 0], problem.size, tolerance, deadline.within(SMALL_WORK)
+                ).optimal()
                 self.method = f"search on all {len(rows):,} hypotheses"
                 self._accept(strategy)
                 self._accept(Refutation(strategy.depth - 1))
@@ -112,7 +114,7 @@ class Minimax:
                 credits[place] += work * entry.share(self.lower, self.upper)
                 if credits[place] > 0:
                     turn = deadline.within(credits[place])
-                    with suppress(OutOfTime):
+                    with suppress(DeadlinePassed):
                         while self.lower < self.upper and (found := engine().step(self.lower, self.upper, turn)):
                             self._accept(found)
                     credits[place] = -turn.overrun

@@ -11,9 +11,9 @@ from exactaudit.errors import InputError
 from exactaudit.milp import Solver
 from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Goal, Objective, Optimum
-from exactaudit.problem.problem import Problem
 from exactaudit.problem.protocol import Classifier
 from exactaudit.result import Result, Status, attempt, common_fields, optimal_if
 from exactaudit.wording import report

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.oracle.oracle import Oracle
 
 SHRINK_WORK = 10
@@ -13,7 +13,7 @@ def contradicting_rows(oracle: Oracle, answers: Mapping[int, int], deadline: Dea
     """A subset of contradictory answers that is still so. If time allows, no row of it can be left out."""
     rows, step = list(answers), len(answers)
     deadline = deadline.within(SHRINK_WORK)
-    with suppress(OutOfTime, KeyboardInterrupt):
+    with suppress(DeadlinePassed, KeyboardInterrupt):
         while step > 1:
             step, start = (step + 1) // 2, 0
             while start < len(rows):

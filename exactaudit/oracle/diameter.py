@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.milp import Solver
 from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.oracle.range_result import RangeResult, range_fields
 from exactaudit.oracle.ranges import close_ranges
 from exactaudit.oracle.stall import Stall
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.bounds import Interval
 from exactaudit.problem.instance import Instance, checked
-from exactaudit.problem.problem import Problem
 from exactaudit.problem.protocol import Classifier
 from exactaudit.problem.statistics import Statistic
 from exactaudit.result import Status, attempt, common_fields, optimal_if, stopped_because
@@ -97,12 +97,12 @@ def diameter(
         if not asked.single_gap:
             oracle.short_list(deadline)
         if not version_space.close(gaps, tell):
-            raise OutOfTime
+            raise DeadlinePassed
         if asked.claims and asked.verdict(version_space) is None:
             version_space.conflict()
         if (oracle.listing or not asked.single_gap) and not version_space.empty:
             if not version_space.close([rate.form for rate in asked.rates.each]):
-                raise OutOfTime
+                raise DeadlinePassed
             close_ranges(version_space, closer)
 
     ending = attempt(close)

@@ -8,13 +8,13 @@ import numpy as np
 
 from exactaudit import bits, exact, limits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.errors import TooLarge
 from exactaudit.milp import Solver
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Answers
-from exactaudit.problem.problem import Problem
 
 BRANCHING_WORK = 3.0  # to list a version space of a class that has no list
 
@@ -77,7 +77,7 @@ def _by_branching(oracle: Oracle, answers: Answers, deadline: Deadline) -> Array
                 for point in bits.members(oracle.problem.everything & ~part.asked):
                     waiting.append(part.plus(point, ~witness >> point & 1))
                     part = part.plus(point, witness >> point & 1)
-    except OutOfTime:
+    except DeadlinePassed:
         deadline.check()
         return None
     return bits.rows_of(found, oracle.problem.size)

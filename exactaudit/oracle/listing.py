@@ -6,9 +6,9 @@ from exactaudit import bits, limits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
 from exactaudit.errors import TooLarge
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.forms import Form
 from exactaudit.problem.objective import Answers, Objective, sums_of
-from exactaudit.problem.problem import Problem
 
 
 class Listing:

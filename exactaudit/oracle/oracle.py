@@ -8,15 +8,15 @@ import numpy as np
 
 from exactaudit import bits, limits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime, spend
+from exactaudit.deadline import Deadline, DeadlinePassed, spend
 from exactaudit.errors import Fault, TooLarge
 from exactaudit.milp import Solver
 from exactaudit.oracle.listing import Listing
+from exactaudit.oracle.problem import Problem
 from exactaudit.oracle.store import Store
 from exactaudit.problem.encoded import EncodedOptimizer
 from exactaudit.problem.forms import Form
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimizer, Optimum, any_fitting
-from exactaudit.problem.problem import Problem
 
 QUICKLY_LISTED = 100_000
 MET, MEETING_WORK = 24, 1.0
@@ -39,20 +39,27 @@ class Oracle:
     def rests_on(self) -> str | None:
         return self.solver.name if self.solver.name in self.solver.used else None
 
+    def enumerate(self, answers: Answers, most: int, deadline: Deadline) -> Array | None:
+        """The labelings of a version space as a bit matrix. None if there are over `most`, or the class declines."""
+        if self.listing:
+            return self.listing.select(answers)[0] if self.listing.fitting(answers).bit_count() <= most else None
+        labelings = self.problem.space.labelings_that_fit(answers, most, deadline)
+        return None if labelings is None else bits.packed(labelings, self.problem.size)
+
     def list_class(self, most: int, deadline: Deadline) -> Listing | None:
-        """List the class if it has at most so many labelings, and from then on answer from the list."""
+        """Enumerate the class if it has at most `most` labelings. From then on, the oracle answers from the list."""
         rates = self.problem.question.rates
-        limit = self.problem.space.listing_limit(
-            min(most, limits.LISTED, limits.SCORES // (len(rates.gaps) + len(rates.each)))
-        )
+        most_scored = limits.SCORES // (len(rates.gaps) + len(rates.each))
+        limit = self.problem.space.listing_limit(min(most, limits.LISTED, most_scored))
         if self.listing is None and limit > self._unlistable:
-            if (rows := self.problem.space.listing(limit, deadline)) is None:
+            if (rows := self.enumerate(Answers(), limit, deadline)) is None:
                 self._unlistable = limit
             else:
                 self.listing = Listing(rows, self.problem, deadline)
         return self.listing
 
     def whole_list(self, most: int, deadline: Deadline) -> Listing:
+        """`list_class`, for a computation that cannot do without the list."""
         if (listing := self.list_class(most, deadline)) is None:
             raise TooLarge(
                 "this needs every hypothesis listed, and the class has too many (see docs/limits.md); "
@@ -61,7 +68,7 @@ class Oracle:
         return listing
 
     def short_list(self, deadline: Deadline) -> Listing | None:
-        """The listed class, if the solver is `auto` and listing is quick."""
+        """`list_class`, where the list only saves time: if the solver is `auto` and the class is small."""
         return self.list_class(QUICKLY_LISTED, deadline) if self.solver.automatic else None
 
     def maximize(self, aim: Objective | Form, answers: Answers, goal: Goal) -> Optimum:
@@ -79,7 +86,7 @@ class Oracle:
                 bound = None if witness is None else objective.value(witness)
             else:
                 witness, bound = (self._own or self._encoded).maximize(objective, answers, goal)
-        except OutOfTime:
+        except DeadlinePassed:
             witness, bound = goal.start, objective.ceiling(answers)
         found = [each for each in (witness, goal.start) if each is not None]
         if any(bound is None or not answers.admit(each) or objective.value(each) > bound for each in found):
@@ -92,7 +99,7 @@ class Oracle:
         return Optimum(max(found, key=objective.value, default=None), bound)
 
     def any_hypothesis(self, answers: Answers, deadline: Deadline) -> int | None:
-        """A labeling that fits, or None if there is none. Raises OutOfTime if it cannot tell."""
+        """A labeling that fits, or None if there is none. Raises DeadlinePassed if it cannot tell."""
         if fitting := self.store.positions(answers):
             return self.store.labelings[fitting[-1]]
         return any_fitting(self.maximize, answers, self.problem.size, deadline)
@@ -135,7 +142,7 @@ class Oracle:
 
     def meet_contenders(self, answers: Answers, rng: np.random.Generator, deadline: Deadline) -> None:
         """Keep a few as witnesses, if that is quick."""
-        with suppress(OutOfTime):
+        with suppress(DeadlinePassed):
             for labeling in bits.row_masks(self.contenders(answers, MET, rng, deadline.within(MEETING_WORK))):
                 self.store.keep(labeling)
 
@@ -146,14 +153,3 @@ class Oracle:
         objective = Objective(np.bincount(self.problem.point_of_row) * (~some * 1 - ones))
         target = objective.value(witnesses[-1]) + 1 if any_will_do else None
         return self.maximize(objective, answers, Goal(deadline, None, target, witnesses[-1])).witness not in witnesses
-
-    def all_that_fit(self, answers: Answers, most: int, deadline: Deadline) -> tuple[Array, Array] | None:
-        """The rows and scores of a version space, if it has at most so many hypotheses and can be listed."""
-        if self.listing:
-            return self.listing.select(answers) if self.listing.fitting(answers).bit_count() <= most else None
-        if not self.solver.automatic or not (
-            labelings := self.problem.space.labelings_that_fit(answers, most, deadline)
-        ):
-            return None
-        rows = bits.rows_of(sorted(labelings), self.problem.size)
-        return rows, self.problem.scores(rows, deadline.clock_only())

@@ -7,23 +7,42 @@ node is split on a point where they differ.
 """
 
 from fractions import Fraction
-from typing import TYPE_CHECKING
+from typing import Protocol, Self
 
 import numpy as np
 
 from exactaudit import bits
 from exactaudit.bits import Array
 from exactaudit.deadline import loading, spend
+from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.forms import Form, Limit, Region
-
-if TYPE_CHECKING:
-    from exactaudit.oracle.version_space import VersionSpace
+from exactaudit.problem.objective import Answers
 
 MIXED_WITNESSES, MIXED_LIMITS = 200, 200  # the nearest and the most often broken, for the linear program
 MIX_BITS = 20  # a finer mix cuts a little more, and takes longer integers
 
 
-def avoids(root: "VersionSpace", region: Region) -> bool:
+class Node(Protocol):
+    """What this search needs of a node. `VersionSpace` is one, and documents each member."""
+
+    oracle: Oracle
+    answers: Answers
+
+    @property
+    def empty(self) -> bool: ...
+    @property
+    def is_open(self) -> bool: ...
+    @property
+    def tallies(self) -> Array: ...
+    def labeling(self, witness: int) -> int: ...
+    def inhabit(self) -> bool: ...
+    def given(self, point: int, label: int) -> Self: ...
+    def keeps(self, limit: Limit) -> bool: ...
+    def is_known_to_avoid(self, region: Region) -> bool: ...
+    def note_avoided(self, region: Region) -> None: ...
+
+
+def avoids(root: Node, region: Region) -> bool:
     """True is a proof that none does. Otherwise a witness does, or time ran out."""
     stack = [root]
     while stack and root.is_open:
@@ -54,7 +73,7 @@ def avoids(root: "VersionSpace", region: Region) -> bool:
     return not stack or root.empty
 
 
-def _avoids_on_list(version_space: "VersionSpace", region: Region) -> bool:
+def _avoids_on_list(version_space: Node, region: Region) -> bool:
     """The deepest hypothesis in the region is kept as the witness."""
     listing = version_space.oracle.listing
     assert listing is not None
@@ -65,7 +84,7 @@ def _avoids_on_list(version_space: "VersionSpace", region: Region) -> bool:
         return True
     inside = inside[:: 1 + len(inside) * len(region.limits) // 1_000_000]
     deepest = inside[region.excess(listing.tallies[inside]).max(axis=0).argmin()]
-    version_space.store.keep(bits.row_mask(listing.rows[deepest]))
+    version_space.oracle.store.keep(bits.row_mask(listing.rows[deepest]))
     return False
 
 
@@ -108,7 +127,7 @@ def _mixed(region: Region, mix: Array) -> Limit | None:
     return Limit(Form(weights, 0, scale, exact.totals), most)
 
 
-def _halves(node: "VersionSpace", shares: Array) -> "list[VersionSpace]":
+def _halves(node: Node, shares: Array) -> list[Node]:
     """Split where the witnesses that surround the region differ most. The likelier half comes last, to be tried first.
 
     Some two witnesses differ, or they would break a limit in common.

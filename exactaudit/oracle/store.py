@@ -13,8 +13,8 @@ import numpy as np
 from exactaudit import cache_sizes
 from exactaudit.bits import Array
 from exactaudit.deadline import spend
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.objective import Answers
-from exactaudit.problem.problem import Problem
 
 
 class Store:

@@ -11,14 +11,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime, spend
+from exactaudit.deadline import Deadline, DeadlinePassed, spend
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.region import avoids
 from exactaudit.problem.bounds import Bounds, Interval, OneModel
 from exactaudit.problem.forms import Form, Limit, Region
 from exactaudit.problem.objective import Answers, Goal
+from exactaudit.scheduler import growing_budgets
 
 SHARP_WORK = 1.0
+# Most optimisers start again in each turn. So the turns for an exact range grow fast, which wastes little on repeats.
+FIRST_CLOSING_WORK = 1.0
+CLOSING_GROWTH = 5
+# One witness at either end may decide whether a range is narrow, so those turns alternate more often.
+FIRST_DECIDING_WORK = 0.5
+DECIDING_GROWTH = 1.5
 REPORTS = 3  # in a round over many forms, since each report reads them all
 
 
@@ -118,7 +125,7 @@ class VersionSpace(Bounds):
     def inhabit(self) -> bool:
         """Find a witness if there is none yet, and say whether there is one now."""
         if not self.positions and self.is_open:
-            with suppress(OutOfTime):
+            with suppress(DeadlinePassed):
                 self._proofs.empty = self.oracle.any_hypothesis(self.answers, self.deadline) is None
         return bool(self.positions)
 
@@ -138,9 +145,9 @@ class VersionSpace(Bounds):
         return False if self.rivals() else None
 
     def conflict(self) -> tuple[int, int] | None:
-        """Two witnesses that conflict, or None if it is settled or empty. Or it raises OutOfTime."""
+        """Two witnesses that conflict, or None if it is settled or empty. Or it raises DeadlinePassed."""
         if self.decide() is None:
-            raise OutOfTime
+            raise DeadlinePassed
         return self.rivals()
 
     def bracket(self, form: Form) -> Bracket:
@@ -226,8 +233,9 @@ class VersionSpace(Bounds):
 
     def close(self, forms: Sequence[Form], report: Callable[[], None] = lambda: None) -> bool:
         """Find both ends of each form, or get as far as time allows. They take ever longer turns, so none starves."""
-        work, deadline = 1.0, self.deadline
+        budgets, deadline = growing_budgets(FIRST_CLOSING_WORK, CLOSING_GROWTH), self.deadline
         while (ends := self._open_ends(forms)) and self.is_open:
+            work = next(budgets)
             for done, (form, upward) in enumerate(ends):
                 share = 1 / (len(ends) - done)
                 last = 2 * work >= share * min(deadline.work_left, deadline.remaining)
@@ -237,7 +245,6 @@ class VersionSpace(Bounds):
                     report()
                 if not self.is_open:
                     break
-            work *= 5
         return self.empty or not ends
 
     def _open_ends(self, forms: Sequence[Form]) -> list[tuple[Form, bool]]:
@@ -273,7 +280,8 @@ class VersionSpace(Bounds):
 
     def narrow(self, form: Form, width: Fraction) -> bool:
         """Two witnesses say no, and two bounds say yes."""
-        tolerance, upward, work = form.tolerance(width), True, 0.5
+        tolerance, upward = form.tolerance(width), True
+        budgets = growing_budgets(FIRST_DECIDING_WORK, DECIDING_GROWTH)
         while (bracket := self.bracket(form)).attained_width <= tolerance:
             if (bracket.attained and bracket.high - bracket.low <= tolerance) or not self.is_open:
                 break
@@ -291,6 +299,6 @@ class VersionSpace(Bounds):
             if not self._patience.passed:
                 goal = Goal(self._patience, goal.floor)
             else:  # one end may be hard to prove while the other has an easy witness
-                goal, work = goal._replace(deadline=self.deadline.within(work)), 1.5 * work
+                goal = goal._replace(deadline=self.deadline.within(next(budgets)))
             self.push(end, bracket, goal)
         return self.empty or bracket.high - bracket.low <= tolerance

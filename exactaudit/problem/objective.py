@@ -12,7 +12,7 @@ import numpy as np
 
 from exactaudit import bits, exact
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime, spend
+from exactaudit.deadline import Deadline, DeadlinePassed, spend
 
 SHORT_BITS = 58  # of the sum of all sizes, times the number of points
 
@@ -150,14 +150,14 @@ class Optimizer(Protocol):
     method: str  # what its bounds rest on, in words
 
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
-        """May raise OutOfTime only while it has nothing to report."""
+        """May raise DeadlinePassed only while it has nothing to report."""
 
 
 def any_fitting(
     maximize: Callable[[Objective, Answers, Goal], Optimum], answers: Answers, size: int, deadline: Deadline
 ) -> int | None:
-    """A labeling that fits, or None if there is none. Raises OutOfTime if the optimiser cannot tell."""
+    """A labeling that fits, or None if there is none. Raises DeadlinePassed if the optimiser cannot tell."""
     witness, bound = maximize(Objective(np.zeros(size, np.int64)), answers, Goal(deadline, target=0))
     if witness is None and bound is not None:
-        raise OutOfTime
+        raise DeadlinePassed
     return witness

@@ -34,7 +34,7 @@ class Classifier(ABC):
 
     def predict(self, X: Any) -> Array:
         """Label new rows: a data frame with the pool's column names, or a matrix with one column for each input."""
-        from exactaudit.frames import points_of
+        from exactaudit.problem.new_rows import points_of
 
         return self.labels(points_of(X, self.inputs)).astype(np.int64)
 
@@ -83,9 +83,15 @@ class Space(ABC):
         """Every labeling of the class, in any order and with any repeats."""
         return None
 
-    def listing(self, limit: int, deadline: Deadline) -> Array | None:
-        """The distinct labelings as rows of words, or None if there are too many or the class cannot list them."""
-        if (labelings := self.labelings()) is None:
+    def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
+        """Enumerate the version space of these answers: every labeling that fits them, each once.
+
+        Return None if there are more than `limit`, or if this class has no quick way to enumerate that version space.
+        The program enumerates through this method alone, and both bounds on Cost depend on its being complete.
+        By default it enumerates the whole class from `labelings`, and declines once there are answers.
+        """
+        labelings = None if answers.asked else self.labelings()
+        if labelings is None:
             return None
         found: dict[int, None] = {}
         for labeling in labelings:
@@ -93,18 +99,15 @@ class Space(ABC):
             found[labeling] = None
             if len(found) > limit:
                 return None
-        return bits.rows_of(list(found), self.size)
-
-    def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
-        """All the labelings of one version space, each once, or None if that is too many. Both bounds rest on it."""
-        return None
+        return bits.PackedMasks(bits.rows_of(list(found), self.size))
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
         """The class as a MILP; the caller fixes the answers. By default, one selector for each listed labeling."""
-        rows = self.listing(self.listing_limit(), deadline)
-        if rows is None:
+        labelings = self.labelings_that_fit(Answers(), self.listing_limit(), deadline)
+        if labelings is None:
             raise TooLarge("this class has no MILP encoding and cannot be listed; give its Space an `encode`")
-        rows = rows[[answers.admit(bits.row_mask(row)) for row in rows]]
+        rows = bits.packed(labelings, self.size)
+        rows = rows[answers.admit_rows(rows)]
         model = Model(deadline)
         labels, selectors = model.variables(self.size), model.variables(len(rows))
         model.add(dict.fromkeys(selectors, 1), low=1, high=1)

@@ -8,14 +8,14 @@ import numpy as np
 
 from exactaudit.auditing.blackbox import BlackBox, Hung
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.milp import Solver
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Answers
-from exactaudit.problem.problem import Problem
 
 
 class Adversary(BlackBox):
@@ -34,7 +34,7 @@ class Adversary(BlackBox):
         search = Minimax(self.oracle, answers, Settings())
         try:
             search.run(deadline)
-        except OutOfTime:
+        except DeadlinePassed:
             raise Hung from None
         return -1 if search.outside_class else search.upper
 

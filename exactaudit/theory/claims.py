@@ -16,13 +16,13 @@ from exactaudit.auditing.audit import audit
 from exactaudit.auditors.minimax import MinimaxAuditor
 from exactaudit.auditors.protocol import Context
 from exactaudit.auditors.teaching import Teaching
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.hypotheses import Dictionary, Table
 from exactaudit.milp import Solver
-from exactaudit.oracle.specifying import least_cover
 from exactaudit.parallel import parallel_map
 from exactaudit.problem.instance import Instance
 from exactaudit.result import Status, attempt, jsonable
+from exactaudit.specifying.model import least_cover
 from exactaudit.theory.adversary import Adversary
 from exactaudit.theory.measures import Quantities, proved
 from exactaudit.theory.trial import Trial
@@ -84,7 +84,7 @@ def _forced(instance: Instance, auditor: str, deadline: Deadline) -> int:
     limits: dict[str, Any] = {"time_limit": deadline.remaining, "query_timeout": math.inf}
     result = audit(instance, Adversary(instance), auditor=auditor, spot_checks=0, random_state=0, **limits)
     if result.status != Status.CERTIFIED:
-        raise KeyboardInterrupt if result.status == Status.INTERRUPTED else OutOfTime
+        raise KeyboardInterrupt if result.status == Status.INTERRUPTED else DeadlinePassed
     return result.queries
 
 

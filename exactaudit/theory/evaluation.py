@@ -9,16 +9,16 @@ from typing import Any
 from exactaudit import limits
 from exactaudit.auditors import DEFAULT_AUDITOR, find_auditor
 from exactaudit.auditors.protocol import AuditorFactory, Context
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.errors import InputError, TooLarge
 from exactaudit.milp import Solver
 from exactaudit.minimax.average.result import EXPECTED, bounds_on
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.bounds import Interval
 from exactaudit.problem.instance import Instance, checked
-from exactaudit.problem.problem import Problem
 from exactaudit.result import Status, attempt, jsonable, stopped_because
 from exactaudit.theory.trial import Target, Trial
 from exactaudit.wording import counted, report, show_ends, show_rounded
@@ -121,7 +121,7 @@ def evaluate(
     if seeds < 1 or (targets is not None and targets < 1):
         raise InputError("targets and seeds must be at least 1")
     oracle = Oracle(problem := Problem(instance), Solver(seed=random_state))
-    with suppress(OutOfTime):
+    with suppress(DeadlinePassed):
         oracle.list_class(settings.most_listed(problem), deadline.within(math.inf, LISTING_SHARE))
     context = Context(oracle, deadline.within(math.inf, TRIAL_SHARE), random_state, learner=learner)
     trial, search = Trial(context, factory, targets, seeds), Minimax(oracle, problem.answers, settings)
@@ -132,7 +132,7 @@ def evaluate(
     def baselines() -> None:
         """Each gets as much work again as the auditor took, so the optimum that an auditor found is found again."""
         work = BASELINE_WORK + deadline.work_done
-        with suppress(OutOfTime):
+        with suppress(DeadlinePassed):
             search.run(deadline.within(work, 1 / 2))
         objectives = EXPECTED[: 1 + flips_coins] if oracle.listing else ()
         for done, objective in enumerate(objectives):

@@ -6,8 +6,8 @@ from exactaudit.errors import NothingFits
 from exactaudit.milp import Solver
 from exactaudit.oracle.listing import Listing
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.instance import Instance
-from exactaudit.problem.problem import Problem
 
 
 def listed(instance: Instance, deadline: Deadline, solver: Solver | None = None) -> tuple[Oracle, Listing]:

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from exactaudit import bits, exact
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.milp import Solver
 from exactaudit.minimax.average.result import EXPECTED, bounds_on
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
-from exactaudit.oracle.specifying import least_cover, least_specifying
 from exactaudit.problem.bounds import Interval
 from exactaudit.problem.instance import Instance, checked
 from exactaudit.result import Result, attempt, common_fields, optimal_if, stopped_because
+from exactaudit.specifying.model import least_cover, least_specifying
 from exactaudit.theory.listed import listed
 from exactaudit.theory.packing import packing_depth
 from exactaudit.wording import report, show_ends
@@ -79,7 +79,7 @@ class Quantities:
     def _expected(self, objective: str) -> Fraction:
         low, high = self.bounds(objective, math.inf)
         if low < high:
-            raise OutOfTime
+            raise DeadlinePassed
         return low
 
     def bounds(self, objective: str, work: float = EXPECTED_WORK) -> Interval:
@@ -171,7 +171,7 @@ class Quantities:
 
 def proved(points: list[int] | None, lower: int) -> list[int]:
     if points is None or len(points) > lower:
-        raise OutOfTime
+        raise DeadlinePassed
     return points
 
 

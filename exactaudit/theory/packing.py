@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.question import Question
 
@@ -35,7 +35,7 @@ def packing_depth(scores: Array, question: Question, solver: Solver, deadline: D
         if bound is not None and bound <= 1 << depth:
             return depth
         if values is None:
-            raise OutOfTime
+            raise DeadlinePassed
         chosen = np.flatnonzero(values)
         depth = max(depth, _depth(len(_packed(chosen, scores, question, deadline))))
         cells = [list(pair) for pair in combinations(chosen.tolist(), 2) if not question.conflict(scores[list(pair)])]

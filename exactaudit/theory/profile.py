@@ -10,8 +10,8 @@ from exactaudit.milp import Solver
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.oracle.listing import Listing
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.instance import Instance, checked
-from exactaudit.problem.problem import Problem
 from exactaudit.result import Result, Status, attempt, common_fields, optimal_if, stopped_because
 from exactaudit.theory.listed import listed
 from exactaudit.wording import columns, report, show_number

@@ -12,13 +12,13 @@ import numpy as np
 from exactaudit import bits
 from exactaudit.auditors.loop import next_points
 from exactaudit.auditors.protocol import Auditor, AuditorFactory, Context
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.errors import InputError, NothingFits
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.bounds import OneModel
 from exactaudit.problem.objective import Answers, Goal, Objective
-from exactaudit.problem.problem import Problem
 
 SAMPLED_TARGETS = 20  # of a class with no list
 PROBED_TARGETS = 20
@@ -110,7 +110,7 @@ class Trial:
         return max((each.worst for each in self.results), default=0)
 
     def run(self) -> "Trial":
-        """It may raise OutOfTime."""
+        """It may raise DeadlinePassed."""
         oracle, seed = self.context.oracle, self.context.seed
         if oracle.listing:
             self.weights, whole = _listed_targets(oracle, self.most_targets, seed)
@@ -188,7 +188,7 @@ def sampled_targets(oracle: Oracle, count: int, seed: int, deadline: Deadline) -
         return []
     found |= dict.fromkeys(bits.row_masks(bits.pack(apart.sample(problem.answers, count, rng))))
     turn = deadline.within(3 * count * FITTING_WORK, 1 / 4)
-    with suppress(OutOfTime):
+    with suppress(DeadlinePassed):
         for _ in range(3 * (count - len(found))):
             turn.check()
             goal = Goal(turn.within(FITTING_WORK), start=start)

@@ -11,7 +11,7 @@ import exactaudit as ea
 from exactaudit.bench import models
 from exactaudit.bench.milp_solvers import SOLVERS, find_solver
 from exactaudit.bench.rows import read_rows
-from exactaudit.problem.problem import Problem
+from exactaudit.oracle.problem import Problem
 
 
 def test_the_set_is_large_graded_and_of_every_kind():

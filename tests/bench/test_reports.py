@@ -11,7 +11,7 @@ from exactaudit.bench.peers import hinge_diameter
 from exactaudit.bench.real_data import decision_table, with_fitted_model
 from exactaudit.bench.report import Report
 from exactaudit.bench.rows import Row, append_row, read_rows, tasks_for
-from exactaudit.problem.problem import Problem
+from exactaudit.oracle.problem import Problem
 
 
 def row(suite, name, method, status="solved", seconds=1, seed=0, **more):

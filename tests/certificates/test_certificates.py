@@ -16,11 +16,11 @@ from hypothesis import given
 
 import exactaudit as ea
 from exactaudit import verifier
-from exactaudit.certificates.covers import cover_proof
 from exactaudit.certificates.solving import SolvingAgain
 from exactaudit.deadline import Deadline
 from exactaudit.io.instance_file import to_dict
-from exactaudit.problem.problem import Problem
+from exactaudit.oracle.problem import Problem
+from exactaudit.specifying.proof import cover_proof
 from exactaudit.verifier.instance import Instance
 from exactaudit.verifier.reading import Budget, Helper
 

@@ -23,8 +23,8 @@ from exactaudit.verifier import reading
 
 
 def test_a_listing_that_drops_rows(written, checked, monkeypatch):
-    listing = TreeSpace.listing
-    monkeypatch.setattr(TreeSpace, "listing", lambda *given: listing(*given)[::6])
+    enumerate_trees = TreeSpace.labelings_that_fit
+    monkeypatch.setattr(TreeSpace, "labelings_that_fit", lambda *given: sorted(enumerate_trees(*given))[::6])
     assert (result := ea.cost(ea.load("stumps-30"), certify=True)).cost < 6
     assert "not settled" in checked(written(result)).reason
     assert "not settled" in checked(written(ea.cost(ea.load("stumps-30"), objective="mean"))).reason

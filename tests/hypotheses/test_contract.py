@@ -6,12 +6,12 @@ from itertools import product
 import numpy as np
 import pytest
 import referee
-from cases import CLASSES, SHAPES, assert_strategy_settles, pool_case
+from cases import CLASSES, SHAPES, all_labelings, assert_strategy_settles, pool_case
 
 import exactaudit as ea
 from exactaudit import bits
 from exactaudit.deadline import Deadline
-from exactaudit.problem.problem import Problem
+from exactaudit.oracle.problem import Problem
 
 pytestmark = pytest.mark.parametrize("spec", CLASSES)
 SEEDS = range(len(SHAPES))
@@ -25,7 +25,7 @@ def test_listing_and_membership(spec):
     for seed in SEEDS:
         instance, mus = pool_case(spec, seed)
         problem = Problem(instance)
-        listed = bits.row_masks(problem.space.listing(10**6, Deadline()))
+        listed = bits.row_masks(all_labelings(problem.space))
         assert sorted(tuple(problem.row_labels(each)) for each in listed) == sorted(mus)
         assert len(listed) <= 2 ** (problem.space.log_size() + 1e-9)
         for labeling in range(1 << problem.size):

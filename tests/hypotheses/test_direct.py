@@ -10,16 +10,17 @@ from itertools import combinations_with_replacement, product
 
 import numpy as np
 import pytest
+from cases import all_labelings
 from scipy.optimize import linprog
 
 import exactaudit as ea
 from exactaudit import bits, exact
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.hypotheses.boxes.optimizer import Frontier
 from exactaudit.hypotheses.tree.search import TreeSearch
 from exactaudit.milp import Solver
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimum
-from exactaudit.problem.problem import Problem
 
 
 @pytest.mark.parametrize(
@@ -45,7 +46,7 @@ def test_the_optimum_is_the_best_of_the_list(spec, rows, features, monkeypatch):
     rng, outcomes = np.random.default_rng(rows + features), set()
     X = rng.integers(0, [9, 4, 6, 3][:features], (rows, features))
     space = Problem(ea.from_data(X, sensitive_features=np.arange(rows) % 2, hypotheses=spec, epsilon=0)).space
-    everyone, optimizer = bits.unpack(space.listing(10**6, Deadline()), space.size), space.optimizer(Solver())
+    everyone, optimizer = bits.unpack(all_labelings(space), space.size), space.optimizer(Solver())
     for trial in range(40):
         scale = 10**20 if trial % 8 == 7 else 2**55 if trial % 8 == 3 else 1
         coefficients = exact.integers(
@@ -112,7 +113,7 @@ def test_kept_work_and_stopped_runs_never_cut_off_the_optimum(spec, frontier, mo
         truth = brute_force(X, sign * coefficients + 10**4 * answers.signs(len(X))) - 10**4 * answers.ones.bit_count()
         for work, floor in ((3e-4, None), (2e-3, None), (1e-2, None), (math.inf, truth + 5), (math.inf, None)):
             goal = Goal(Deadline().within(work), floor)
-            with suppress(OutOfTime):
+            with suppress(DeadlinePassed):
                 witness, bound = optimizer.maximize(objective, answers, goal)
                 assert truth <= bound and (witness is None or objective.value(witness) <= truth)
                 assert goal.floor is None or bound <= goal.floor

@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import referee
-from cases import SHAPES, degenerate_features, pool_case
+from cases import SHAPES, all_labelings, degenerate_features, pool_case
 from scipy.optimize import nnls
 
 import exactaudit as ea
@@ -13,15 +13,15 @@ from exactaudit.deadline import Deadline
 from exactaudit.hypotheses.linear import separation
 from exactaudit.hypotheses.linear.least_squares import nearest_to_last_axis
 from exactaudit.hypotheses.linear.primal import Primal
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.objective import Answers
-from exactaudit.problem.problem import Problem
 
 
 @pytest.mark.parametrize(
     ("side", "features", "count"), [(2, 2, 14), (2, 3, 104), (2, 4, 1882), (3, 2, 58), (4, 2, 174), (5, 2, 402)]
 )
 def test_the_known_counts_of_threshold_functions(side, features, count):
-    rows = Problem(ea.generate(f"grid:side={side},features={features}")).space.listing(10**6, Deadline())
+    rows = all_labelings(Problem(ea.generate(f"grid:side={side},features={features}")).space)
     assert len(rows) == len(set(bits.row_masks(rows))) == count
 
 
@@ -82,7 +82,7 @@ def test_cone_bounds_never_cut_off_the_optimum(seed):
     instance = ea.from_data(X, sensitive_features=rng.permutation(len(X)) % 2, hypotheses="linear")
     instance = instance.replace(answers={row: int(X[row, 0] > np.median(X[:, 0])) for row in range(seed // 2)})
     problem = Problem(instance)
-    listed = bits.row_masks(problem.space.listing(10**6, Deadline()))
+    listed = bits.row_masks(all_labelings(problem.space))
     values = [problem.gap.at(problem.objective.value(each)) for each in listed if problem.answers.admit(each)]
     result = ea.diameter(instance)
     assert (result.mu_low, result.mu_high, result.solver_calls) == (min(values), max(values), 0)
@@ -121,9 +121,9 @@ def test_listing_by_planes_equals_listing_by_cones(features, values, monkeypatch
     """Few values put many points on one plane, and long ones take the normals past 64 bits."""
     X = np.random.default_rng(features).integers(0, values, (14, features))
     problem = Problem(ea.from_data(X, sensitive_features=np.arange(14) % 2, hypotheses="linear"))
-    by_planes = bits.row_masks(problem.space.listing(10**6, Deadline()))
+    by_planes = bits.row_masks(all_labelings(problem.space))
     monkeypatch.setattr("exactaudit.hypotheses.linear.listing.SPANNED_RANKS", ())
-    assert sorted(by_planes) == sorted(bits.row_masks(problem.space.listing(10**6, Deadline())))
+    assert sorted(by_planes) == sorted(bits.row_masks(all_labelings(problem.space)))
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -4,7 +4,7 @@ import random
 import time
 import tracemalloc
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, product
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,26 +15,26 @@ from hypothesis import given, settings
 
 import exactaudit as ea
 from exactaudit import bits
+from exactaudit.bit_matrices import transposed
 from exactaudit.deadline import Deadline
 from exactaudit.milp import Solver
 from exactaudit.minimax import portfolio
-from exactaudit.minimax.covers import hitting
-from exactaudit.minimax.covers.bound import WitnessCovers
-from exactaudit.minimax.covers.hitting import Aid, hitting_set
-from exactaudit.minimax.covers.windows import Centre, Core
-from exactaudit.minimax.descent import Descent
+from exactaudit.minimax.engines.covers import WitnessCovers
+from exactaudit.minimax.engines.descent import Descent
+from exactaudit.minimax.engines.symmetry import SymmetricSearch
 from exactaudit.minimax.kernel import storage
-from exactaudit.minimax.kernel.matrices import transposed
 from exactaudit.minimax.kernel.search import Search, seek
-from exactaudit.minimax.kernel.state import NONE, Style
+from exactaudit.minimax.kernel.state import NONE, Heuristic
 from exactaudit.minimax.kernel.tables import lay_out
-from exactaudit.minimax.listed import Listed
 from exactaudit.minimax.settings import Settings
-from exactaudit.minimax.symmetry import SymmetricSearch
 from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.objective import Answers
-from exactaudit.problem.problem import Problem
+from exactaudit.specifying import hitting
+from exactaudit.specifying.hitting import CoverSolvers, hitting_set
+from exactaudit.specifying.listed import Listed
+from exactaudit.specifying.windows import Centre, Core
 
 
 def listed(mus, epsilon):
@@ -65,15 +65,15 @@ def test_hitting_sets_equal_brute_force(seed, way, monkeypatch):
     points = rng.sample(range(190), 12)
     sets = [set(rng.sample(points, rng.randint(2, 5))) for _ in range(rng.choice([5, 40, 150]))]
     least = next(k for k in range(13) if any(all(each & set(S) for each in sets) for S in combinations(points, k)))
-    rows, aid = bits.rows_of([bits.mask_of(each) for each in sets], 190), Aid(terms=10**6)
+    rows, solvers = bits.rows_of([bits.mask_of(each) for each in sets], 190), CoverSolvers(terms=10**6)
     if way != "glance":
         monkeypatch.setattr(hitting, "GLANCE_WORK", 0)
     if way == "weights":  # branch and bound must then find the points, under the bound by weight
         monkeypatch.setattr(hitting, "_by_swaps", lambda *_: None)
-    found = hitting_set(rows, least, Deadline(), aid, patient=way != "swaps").points
+    found = hitting_set(rows, least, Deadline(), solvers, patient=way != "swaps").points
     assert len(found) == least and all(each & set(found) for each in sets)
-    assert hitting_set(rows, least - 1, Deadline(), aid) == (None, least, None)
-    assert 0 < hitting_set(rows, 0, Deadline(), aid).least <= least
+    assert hitting_set(rows, least - 1, Deadline(), solvers) == (None, least, None)
+    assert 0 < hitting_set(rows, 0, Deadline(), solvers).least <= least
 
 
 def leaves_of(node, hypotheses):
@@ -102,9 +102,9 @@ def test_the_kernel_on_part_of_a_long_list_equals_the_plain_recursion_on_that_pa
     assert not isinstance(search.decide(cost - 1, Deadline()), Node)
     strategies = [search.decide(cost, Deadline())]
     for gap in (0.0, layout.tolerance + 1e-6):
-        style = Style(1, gap, seed % 3, rng.choice([NONE, 5]), layout.queries_of([3, 4, 12]))
-        assert seek(layout, members, cost - 1, style, Settings(), Deadline()) is None
-        strategies.append(seek(layout, members, 14, style, Settings(), Deadline()))
+        heuristic = Heuristic(1, gap, seed % 3, rng.choice([NONE, 5]), layout.queries_of([3, 4, 12]))
+        assert seek(layout, members, cost - 1, heuristic, Settings(), Deadline()) is None
+        strategies.append(seek(layout, members, 14, heuristic, Settings(), Deadline()))
     assert strategies[0].depth == cost
     assert all(referee.settled(part, leaf, epsilon) for each in strategies for leaf in leaves_of(each, part))
 
@@ -139,14 +139,14 @@ def test_the_archive_grows_with_what_is_filed_and_within_the_cap():
 def test_the_bound_over_windows_is_the_least_specifying_set_and_its_core_suffices(mus, epsilon):
     order, hypotheses = listed(mus, epsilon)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("exactaudit.minimax.covers.windows.FIRST_SETS", 2)
-        patch.setattr("exactaudit.minimax.covers.windows.MORE_SETS", 1)
+        patch.setattr("exactaudit.specifying.windows.FIRST_SETS", 2)
+        patch.setattr("exactaudit.specifying.windows.MORE_SETS", 1)
         if len(order) % 2:  # then a wide range of windows is never refuted, and must be split
             patch.setattr(hitting, "GLANCE_WORK", 0)
             patch.setattr(hitting, "SHORT_WORK", 0)
         for index in {0, len(order) // 2, len(order) - 1}:
             centre, least = Centre(hypotheses, hypotheses.everyone, hypotheses.rows[index]), 0
-            while isinstance(found := centre.specify(least, Deadline(), Aid()), Core):
+            while isinstance(found := centre.specify(least, Deadline(), CoverSolvers()), Core):
                 least, core = least + 1, {order[each]: mus[order[each]] for each in found.members}
                 assert referee.specifying(core, epsilon, order[index]) >= least
             assert len(found) == least and referee.specifies(mus, epsilon, order[index], found)
@@ -166,10 +166,10 @@ def descend_to_cost(descent, mus, epsilon):
 def test_the_descent_alone_comes_down_to_cost_on_a_list(seed, way, monkeypatch):
     """A sample has about four hypotheses, so most plans fail and are made again."""
     for name, value in {"SAMPLE": 1, "SHALLOW": 1, "SKETCHED_LABELS": 0, "AFRESH": 0}.items():
-        monkeypatch.setattr(f"exactaudit.minimax.descent.{name}", value)
-    monkeypatch.setattr("exactaudit.minimax.descent.DEEP", 4)
-    monkeypatch.setattr("exactaudit.minimax.descent.LISTED_PER_LEAF", 1)
-    monkeypatch.setattr("exactaudit.minimax.descent.LISTED_DEPTH", 2 if way == "small lists" else 99)
+        monkeypatch.setattr(f"exactaudit.minimax.engines.descent.{name}", value)
+    monkeypatch.setattr("exactaudit.minimax.engines.descent.DEEP", 4)
+    monkeypatch.setattr("exactaudit.minimax.engines.descent.LISTED_PER_LEAF", 1)
+    monkeypatch.setattr("exactaudit.minimax.engines.descent.LISTED_DEPTH", 2 if way == "small lists" else 99)
     mus, epsilon = random_table(seed, 60, 8, 9), Fraction(seed % 3, 2)
     oracle = Oracle(problem := Problem(table_instance(mus, epsilon)), Solver())
     listing = oracle.list_class(100, Deadline())
@@ -181,9 +181,9 @@ def test_the_descent_alone_comes_down_to_cost_on_a_list(seed, way, monkeypatch):
 @pytest.mark.parametrize("seed", [4, 10, 28])
 def test_the_descent_alone_comes_down_to_cost_with_no_list(spec, seed, monkeypatch):
     """These pools have no two rows alike, so a row is a point. The last has weights past 64 bits."""
-    monkeypatch.setattr("exactaudit.minimax.descent.SAMPLE", 1)
-    monkeypatch.setattr("exactaudit.minimax.descent.LISTED_DEPTH", 3)
-    monkeypatch.setattr("exactaudit.minimax.descent.LISTED_PER_LEAF", 1 / 16)
+    monkeypatch.setattr("exactaudit.minimax.engines.descent.SAMPLE", 1)
+    monkeypatch.setattr("exactaudit.minimax.engines.descent.LISTED_DEPTH", 3)
+    monkeypatch.setattr("exactaudit.minimax.engines.descent.LISTED_PER_LEAF", 1 / 16)
     instance, mus = pool_case(spec, seed, rows=8, answered=seed % 4 // 2, epsilon="0.1")
     problem = Problem(instance)
     descend_to_cost(Descent(Oracle(problem, Solver()), problem.answers, Settings(), None), mus, instance.epsilon)
@@ -283,7 +283,7 @@ def tables_with_symmetry():
 
 @pytest.mark.parametrize("kernel_depth", [0, 2])
 def test_the_search_up_to_symmetry_refutes_just_what_is_below_cost(kernel_depth, monkeypatch):
-    monkeypatch.setattr("exactaudit.minimax.symmetry.KERNEL_DEPTH", kernel_depth)
+    monkeypatch.setattr("exactaudit.minimax.engines.symmetry.KERNEL_DEPTH", kernel_depth)
     reached = 0
     for mus, epsilon in tables_with_symmetry():
         search, lower = SymmetricSearch(*unmerged(mus, epsilon), Settings()), 0
@@ -293,6 +293,21 @@ def test_the_search_up_to_symmetry_refutes_just_what_is_below_cost(kernel_depth,
             reached += 1
             assert lower == ea.plain_cost(mus, epsilon)
     assert reached >= 10
+
+
+def test_a_symmetry_keeps_which_hypotheses_conflict():
+    """Points 0 and 1 split the cube alike, but only point 0 settles μ. So no symmetry may exchange the two."""
+    mus = {h: 2 * h[0] + h[1] for h in product((0, 1), repeat=6)}
+    search = SymmetricSearch(*unmerged(mus, 0.5), Settings())
+    search.step(0, 99, Deadline())
+    listed = search.listed
+    holds = bits.unpack(search.literals, len(listed.rows)).T  # [hypothesis, literal]
+    position = {literals.tobytes(): place for place, literals in enumerate(holds)}
+    conflicts = abs(listed.values[:, None] - listed.values) > listed.tolerance
+    assert len(search.group) >= 16
+    for symmetry in search.group:
+        images = [position[literals[symmetry].tobytes()] for literals in holds]
+        assert (conflicts[np.ix_(images, images)] == conflicts).all()
 
 
 def test_the_descent_keeps_within_its_room(monkeypatch):

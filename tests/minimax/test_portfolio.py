@@ -4,19 +4,21 @@ from collections import Counter
 
 import pytest
 import referee
-from cases import assert_strategy_settles, epsilons, pools, table_instance, tables
+from cases import all_labelings, assert_strategy_settles, epsilons, pools, table_instance, tables
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import exactaudit as ea
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit import bits
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.milp import Solver
-from exactaudit.minimax import portfolio, solve, symmetry
-from exactaudit.minimax.guided import GuidedSearch
+from exactaudit.minimax import portfolio, solve
+from exactaudit.minimax.engines import symmetry
+from exactaudit.minimax.engines.guided import GuidedSearch
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.problem.problem import Problem
+from exactaudit.oracle.problem import Problem
 
 AMPLE_WORK = 3  # so that an engine which goes round in circles fails, and does not hang
 
@@ -55,7 +57,7 @@ def way(request, monkeypatch):
     if request.param == "no list":
         monkeypatch.setattr(Oracle, "list_class", lambda *_: None)
     for name in ("guided.SAMPLE", "guided.ROOT_SAMPLE", "descent.SAMPLE"):  # so that first plans are wrong
-        monkeypatch.setattr(f"exactaudit.minimax.{name}", 1)
+        monkeypatch.setattr(f"exactaudit.minimax.engines.{name}", 1)
     return WAYS[request.param]
 
 
@@ -121,7 +123,7 @@ def test_the_engines_together_find_cost_whichever_goes_first(way, monkeypatch, c
 
         def step(self, lower, upper, turn):
             if turn is self.turn:
-                raise OutOfTime
+                raise DeadlinePassed
             self.turn, outcome = turn, self.engine.step(lower, upper, turn)
             steps[type(self.engine).__name__] += outcome is not None
             return outcome
@@ -157,3 +159,16 @@ def test_the_guided_search_may_be_asked_about_depths_in_any_order(case):
         outcome = search.decide(depth, Deadline().within(AMPLE_WORK))
         assert isinstance(outcome, Node) == (depth >= cost)
         assert outcome.depth <= depth
+
+
+@given(tables(), epsilons)
+@settings(max_examples=20)
+def test_the_guided_search_ignores_witnesses_that_break_the_answers(mus, epsilon):
+    """The store holds the whole class, which can need more queries than the part that gives the first answer."""
+    oracle = Oracle(problem := Problem(table_instance(mus, epsilon)), Solver())
+    for labeling in bits.row_masks(all_labelings(problem.space)):
+        oracle.store.keep(labeling)
+    label = next(iter(mus))[0]
+    cost = referee.cost({h: mu for h, mu in mus.items() if h[0] == label}, problem.instance.epsilon)
+    search = GuidedSearch(oracle, problem.answers_of({0: label}), Settings(), lambda: LEAF)
+    assert isinstance(search.decide(cost, Deadline().within(AMPLE_WORK)), Node)

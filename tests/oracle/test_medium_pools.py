@@ -11,8 +11,8 @@ from exactaudit import cache_sizes
 from exactaudit.deadline import Deadline
 from exactaudit.milp import Solver
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.oracle.version_space import VersionSpace
-from exactaudit.problem.problem import Problem
 from exactaudit.result import Status, optimal_if
 
 CLASSES = ["monotone", "boxes", "tree:depth=2", "linear"]
@@ -93,7 +93,7 @@ def test_work_that_ends_with_a_gap_between_its_bounds_is_not_optimal(monkeypatch
     monkeypatch.setattr(VersionSpace, "close", lambda *_: True)
     monkeypatch.setattr("exactaudit.minimax.solve.Minimax.run", lambda *_: None)
     monkeypatch.setattr("exactaudit.minimax.average.optimum.Expected.run", lambda *_: None)
-    monkeypatch.setattr("exactaudit.oracle.specifying.Specifier.run", lambda *_: None)
+    monkeypatch.setattr("exactaudit.specifying.least.Specifier.run", lambda *_: None)
     *_, labels, instance = pool("boxes", epsilon=0.1)
     results = ea.diameter(instance), ea.cost(instance), ea.cost(instance, objective="mean")
     assert [each.status for each in (*results, ea.specifying_set(instance, labels))] == ["limit"] * 4

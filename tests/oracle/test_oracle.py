@@ -13,8 +13,8 @@ import exactaudit as ea
 from exactaudit.deadline import Deadline
 from exactaudit.milp import Solver
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.oracle.version_space import VersionSpace
-from exactaudit.problem.problem import Problem
 
 
 @pytest.mark.parametrize("spec", ["stumps", "linear", "boxes"])

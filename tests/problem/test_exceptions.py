@@ -7,14 +7,14 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import referee
-from cases import CLASSES, SOLVERS, assert_strategy_settles, pool_case
+from cases import CLASSES, SOLVERS, all_labelings, assert_strategy_settles, pool_case
 
 import exactaudit as ea
 from exactaudit import bits, exact
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.milp import Solver
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.objective import Answers, Goal, Objective
-from exactaudit.problem.problem import Problem
 
 
 @pytest.mark.parametrize("spec", CLASSES)
@@ -32,11 +32,11 @@ def test_the_diameter_and_its_models(spec, solver):
 def test_the_optimiser_the_samples_and_fit_agree_with_the_list(spec, most):
     """Gains are equal, uneven or too long for 64 bits, answers are random, and some calls are cut short."""
     instance, rng = ea.generate("gaussian:points=11", hypotheses=spec, exceptions=most), np.random.default_rng(most)
-    inner = Problem(instance.replace(exceptions=0)).space.listing(10**6, Deadline())
+    inner = all_labelings(Problem(instance.replace(exceptions=0)).space)
     everyone = np.array(referee.with_exceptions(bits.unpack(inner, 11).astype(int).tolist(), range(11), most))
     members = set(bits.row_masks(bits.pack(everyone)))
-    assert sorted(bits.row_masks(Problem(instance).space.listing(10**6, Deadline()))) == sorted(members)
-    assert Problem(instance).space.listing(len(members) - 1, Deadline()) is None
+    assert sorted(bits.row_masks(all_labelings(Problem(instance).space))) == sorted(members)
+    assert Problem(instance).space.labelings_that_fit(ea.Answers(), len(members) - 1, Deadline()) is None
     space = Problem(instance).space
     for trial in range(24):
         sizes = (np.ones(11, object), rng.integers(0, 9, 11), rng.integers(0, 9, 11).astype(object) * 10**20)[trial % 3]
@@ -45,7 +45,7 @@ def test_the_optimiser_the_samples_and_fit_agree_with_the_list(spec, most):
         truth = max((objective.value(each) for each in members if answers.admit(each)), default=None)
         assert (space.fit(int(labeling)) is not None) == (labeling in members)
         for work, floor in ((1e-3, None), (math.inf, (truth or 0) + 1), (math.inf, None)):
-            with suppress(OutOfTime):
+            with suppress(DeadlinePassed):
                 goal = Goal(Deadline().within(work), floor)
                 witness, bound = space.optimizer(Solver()).maximize(objective, answers, goal)
                 assert truth is None or truth <= bound <= (floor if floor is not None else math.inf)

@@ -6,7 +6,7 @@ import pytest
 
 import exactaudit as ea
 from exactaudit import exact
-from exactaudit.problem.problem import Problem
+from exactaudit.oracle.problem import Problem
 
 
 @pytest.mark.parametrize("value", [0.1, "0.1", " 1/10 ", "1e-1", ".10", np.float32(0.1), Fraction(1, 10)])

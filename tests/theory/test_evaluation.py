@@ -6,7 +6,7 @@ import referee
 from cases import CLASSES, Asked, pool_case, random_table, table_instance
 
 import exactaudit as ea
-from exactaudit.deadline import OutOfTime
+from exactaudit.deadline import DeadlinePassed
 
 
 class Idle(ea.Auditor):
@@ -91,7 +91,7 @@ def test_a_stop_leaves_a_sample_and_bounds_on_cost():
         def propose(self, answers, count):
             Tiring.calls += 1
             if Tiring.calls > 30:
-                raise OutOfTime
+                raise DeadlinePassed
             return super().propose(answers, count)
 
     found = ea.evaluate(ea.load("linear-2d-12"), Tiring)

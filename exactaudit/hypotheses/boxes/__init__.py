@@ -1,6 +1,7 @@
 """Positive inside one axis-parallel box, which may be empty."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -80,7 +81,9 @@ class BoxSpace(Space):
     def log_size(self) -> float:
         return min(self.size, sum(2 * math.log2(ranks.max() + 2) for ranks in self.points.ranks))
 
-    def listing(self, limit: int, deadline: Deadline) -> Array | None:
+    def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
+        if answers.asked:
+            return None
         found = {0, (1 << self.size) - 1}
         for ranks in self.points.ranks:
             if math.comb(int(ranks.max()) + 2, 2) > limit:
@@ -93,7 +96,7 @@ class BoxSpace(Space):
                     found.update(accumulate(layers[start:], or_))
                     if len(found) > limit:
                         return None
-        return bits.rows_of(sorted(found), self.size)
+        return found
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
         """For each feature and rank, whether the box has begun and whether it has yet to end."""

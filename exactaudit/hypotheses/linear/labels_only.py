@@ -1,13 +1,13 @@
 """The labels-only MILP: one binary for each point and no weights, so its bound holds for all real halfspaces."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
 
 from exactaudit import bits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.errors import Fault
 from exactaudit.hypotheses.linear.covering import Covering, conflicting_pairs, violated_cuts
 from exactaudit.hypotheses.linear.presolve import Presolver
@@ -16,10 +16,20 @@ from exactaudit.hypotheses.linear.separation import separate
 from exactaudit.hypotheses.linear.soft_labels import SoftLabels
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimum
+from exactaudit.scheduler import Task, growing_budgets, take_turns
 
 FEW_SOFT = 25  # the MILP alone is quickest
 FIRST_WORK = 0.15
 FIRST_VARIABLES = 5_000  # further points join the MILP as cuts name them
+MOST_PAIRED = 2_000  # soft labels of which every pair is tested for a conflict
+ROUNDS_WITHOUT_MILP = 6  # unless the cuts stall sooner
+SHORTEST_ROUND = 0.05
+
+
+def _budgets(deadline: Deadline) -> Iterator[float]:
+    """Near the deadline the rounds shrink again, so that the cuts still get a turn after the witnesses."""
+    for budget in growing_budgets(FIRST_WORK):
+        yield min(budget, max(SHORTEST_ROUND, min(deadline.work_left, deadline.remaining) / 3))
 
 
 def exclude(model: Model, variable_of: dict[int, int] | range, cuts: Iterable[Answers]) -> None:
@@ -44,12 +54,12 @@ class LabelsOnly:
         try:
             if (presolved := self.presolver.presolve(answers, goal.deadline)) is None:
                 return NOTHING_FITS
-        except OutOfTime:
+        except DeadlinePassed:
             return Optimum(witness, objective.ceiling(self.presolver.forced_so_far(answers)))
         soft = SoftLabels(self.presolver, objective, answers, presolved)
         if witness is not None:
             soft.offer(bits.to_flags(witness, len(soft.signs)))
-        with suppress(OutOfTime):
+        with suppress(DeadlinePassed):
             self._close(soft, primal, presolved.implications, goal)
         if soft.bound < soft.value:
             raise Fault(f"{self.method} proved a bound below a halfspace that fits")
@@ -76,23 +86,37 @@ class LabelsOnly:
             self._lazy_milp(soft, implications, goal, goal.deadline.within(FIRST_WORK))
         if done():
             return
-        work, paired, covering = FIRST_WORK, bool(implications), Covering(soft)
-        while not done():
-            work = min(work, max(0.05, min(goal.deadline.work_left, goal.deadline.remaining) / 3))
-            for found in primal.search(work, goal.deadline):
+        covering, paired, stalled = Covering(soft), bool(implications), False
+
+        def find_witnesses(turn: Deadline) -> None:
+            for found in primal.search(turn.work_left, goal.deadline):
                 soft.offer(bits.to_flags(found, len(soft.signs)))
                 if done():
                     return
-            if not paired and not done() and len(soft) <= 2_000:
-                paired = True
-                conflicting_pairs(soft, goal.deadline.within(work))
-            turn, stalled = goal.deadline.within(2 * work), False
+
+        def cut_off_pairs(turn: Deadline) -> None:
+            nonlocal paired
+            paired = True
+            conflicting_pairs(soft, turn)
+
+        def add_cuts(turn: Deadline) -> None:
+            nonlocal stalled
+            stalled = False
             while not done() and (refusal := covering.relax(goal.deadline)) is not None:
                 if turn.passed or done() or (stalled := violated_cuts(soft, refusal, self.rng, turn) < 3):
                     break
-            if not done() and (stalled or work > 5):
-                self._lazy_milp(soft, implications, goal, goal.deadline.within(4 * work))
-            work *= 2
+
+        def solve_milp(turn: Deadline) -> None:
+            self._lazy_milp(soft, implications, goal, turn)
+
+        cutting = Task(add_cuts, lambda: 2)
+        tasks = [
+            Task(find_witnesses),
+            Task(cut_off_pairs, lambda: 0 if paired or len(soft) > MOST_PAIRED else 1),
+            cutting,
+            Task(solve_milp, lambda: 4 if stalled or cutting.turns > ROUNDS_WITHOUT_MILP else 0),
+        ]
+        take_turns(tasks, _budgets(goal.deadline), goal.deadline, done)
 
     def _lazy_milp(self, soft: SoftLabels, implications: list[Answers], goal: Goal, turn: Deadline) -> None:
         """Solve, and cut off the solution unless a halfspace satisfies all that it satisfies."""

@@ -1,7 +1,7 @@
 """Halfspaces on the points of one pool."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
@@ -42,8 +42,9 @@ class LinearSpace(Space):
         weights = self._separate(labeling)
         return None if isinstance(weights, Answers) else self._lowered(self.geometry.halfspace(weights))
 
-    def listing(self, limit: int, deadline: Deadline) -> Array | None:
-        return list_halfspaces(self.geometry, limit, deadline)
+    def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
+        rows = None if answers.asked else list_halfspaces(self.geometry, limit, deadline)
+        return None if rows is None else bits.PackedMasks(rows)
 
     def directions(self) -> Array:
         return self.geometry.directions

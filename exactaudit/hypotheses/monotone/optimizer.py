@@ -6,7 +6,7 @@ import numpy as np
 
 from exactaudit import bits, exact
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime, loading
+from exactaudit.deadline import Deadline, DeadlinePassed, loading
 from exactaudit.hypotheses.monotone.order import Order
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimum
 
@@ -44,7 +44,7 @@ class MinimumCuts:
             high = self.order.score >= len(sums) - 1 - np.cumsum(sums[::-1]).argmax()
             witness = max(witness, bits.from_flags(high & free | ones), key=objective.value)
         flows = gains[:0]
-        with suppress(OutOfTime):
+        with suppress(DeadlinePassed):
             while not goal.met(objective.value(witness), bound):
                 goal.deadline.check()
                 lows, highs = self.steps[:, free[self.steps].all(axis=0)]

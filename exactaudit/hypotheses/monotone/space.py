@@ -1,5 +1,6 @@
 """The monotone labelings of the points of one pool."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -73,8 +74,8 @@ class MonotoneSpace(Space):
         corners[self.order.pairs(corners, corners, False, self.deadline)[0]] = False
         return Staircase(self.points.inputs, Points.of(self.points.columns, np.flatnonzero(corners)), self.signs)
 
-    def listing(self, limit: int, deadline: Deadline) -> Array | None:
-        if self.size > limits.PAIRWISE_POINTS:
+    def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
+        if answers.asked or self.size > limits.PAIRWISE_POINTS:
             return None
         found = [0]
         for point in self.order.rising[::-1].tolist():
@@ -83,7 +84,7 @@ class MonotoneSpace(Space):
             found += [labeling | 1 << point for labeling in found if labeling & needed == needed]
             if len(found) > limit:
                 return None
-        return bits.rows_of(found, self.size)
+        return bits.PackedMasks(bits.rows_of(found, self.size))
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
         """Each point implies those directly above it."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from exactaudit import bits
 from exactaudit.bits import Array
-from exactaudit.deadline import OutOfTime, spend
+from exactaudit.deadline import DeadlinePassed, spend
 from exactaudit.hypotheses.direct import DirectOptimizer, Search
 from exactaudit.hypotheses.tree.model import DecisionTree, Split, split_at
 from exactaudit.hypotheses.tree.search import Cut, Cuts, TreeSearch, among
@@ -60,7 +60,7 @@ class TreeOptimizer(DirectOptimizer):
             if self.depth > 3 and search.witness is None:
                 search.offer(self._labeling(self._grown(trees, orders, self.depth, search.signs)))
             if self.depth > 3 and cuts.highest_bound() == search.bound > search.least:
-                with suppress(OutOfTime):
+                with suppress(DeadlinePassed):
                     turn = search.deadline.within(RELAXING_WORK, 0.75)
                     TreeSearch(search.gains, self.ranks, turn).relax(cuts, self.depth)
             for found in trees.improvements(cuts, self.depth, search.least):
@@ -135,7 +135,7 @@ class TreeOptimizer(DirectOptimizer):
         found, turn = list[int](), search.deadline.within(DEEP_WORK)
         trees, fitter = TreeSearch(search.gains, self.ranks, turn), TreeSearch(search.signs, self.ranks, turn)
         answered, fits = among(self.orders, search.signs != 0), np.ones(len(cuts.features), bool)
-        with suppress(OutOfTime):
+        with suppress(DeadlinePassed):
             while len(found) < count and fits.any():
                 feature = rng.choice(np.unique(cuts.features[fits]))
                 cut = rng.choice(np.flatnonzero(fits & (cuts.features == feature)))

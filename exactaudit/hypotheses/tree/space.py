@@ -34,10 +34,6 @@ class TreeSpace(Space):
         leaves = 1 << self.depth
         return min(self.size, leaves + (leaves - 1) * math.log2(self.split_count + 1))
 
-    def listing(self, limit: int, deadline: Deadline) -> Array | None:
-        found = self.labelings_that_fit(Answers(), limit, deadline)
-        return None if found is None else bits.rows_of(sorted(found), self.size)
-
     def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> set[int] | None:
         return self._trees(self.depth, answers, limit, deadline)
 

@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 
 import numpy as np
 
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.minimax.average.kernel.state import INFINITE
 from exactaudit.minimax.average.reading import best_strategy
 from exactaudit.minimax.average.search import MeanSearch
 from exactaudit.minimax.average.targets import Subset, Targets
 from exactaudit.minimax.tree import Node
+from exactaudit.scheduler import Task, growing_budgets, take_turns
 
 FIRST_WORK, LONGEST_WORK = 0.25, 2.0  # of a round. From the latter on, they grow slowly
 # The shares of a round for better strategies and for a better bound. Neither helps the full search much, so they fall
@@ -47,21 +47,30 @@ class LeastMean:
     def run(
         self, deadline: Deadline, report: Callable[[], None] = lambda: None, enough: Fraction | float = math.inf
     ) -> None:
-        """Return once the bounds meet or the lower one is enough, or raise OutOfTime."""
+        """Return once the bounds meet or the lower one is enough, or raise DeadlinePassed."""
         if self.strategy is None:
             self.try_breadth(1, deadline)
-        work = FIRST_WORK
-        while True:
-            for step in (self._search_fully, self._widen, self._raise_bound):
-                report()
-                if self.lower >= min(self.upper, enough):
-                    return
-                deadline.check()
-                turn = deadline.within(work * (1 if step == self._search_fully else SIDE_SHARES[self._advancing]))
-                with suppress(OutOfTime):
-                    while self.lower < self.upper and step(turn):
-                        report()
-            work = min(2 * work, max(LONGEST_WORK, 1.2 * work))
+
+        def task(step: Callable[[Deadline], bool], share: Callable[[], float]) -> Task:
+            def repeat(turn: Deadline) -> None:
+                while self.lower < self.upper and step(turn):
+                    report()
+
+            return Task(repeat, share)
+
+        def done() -> bool:
+            report()
+            return self.lower >= min(self.upper, enough)
+
+        tasks = [
+            task(self._search_fully, lambda: 1),
+            task(self._widen, self._side_share),
+            task(self._raise_bound, self._side_share),
+        ]
+        take_turns(tasks, growing_budgets(FIRST_WORK, slow_from=LONGEST_WORK), deadline, done)
+
+    def _side_share(self) -> float:
+        return SIDE_SHARES[self._advancing]
 
     def _search(self, shift: int, breadth: int = INFINITE) -> MeanSearch:
         """On weights that are rounded down, so that its bounds hold. It leaves out those that are still too long."""
@@ -100,7 +109,7 @@ class LeastMean:
         search = self._search(self._shift)
         try:
             bound, first = search.solve(self.targets.everyone, budget, turn)
-        except OutOfTime:
+        except DeadlinePassed:
             bound, first, advancing = search.so_far()
             self.lower = max(self.lower, bound << self._shift)
             self._advancing |= advancing and budget == self._budget

@@ -11,7 +11,7 @@ from flint import fmpz_mat
 
 from exactaudit import exact
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime, spend
+from exactaudit.deadline import Deadline, spend
 from exactaudit.milp.glop import PackingLp
 
 TOLERANCE = 1e-10
@@ -45,11 +45,12 @@ class Mixing:
         self._targets.append(target)
         self._lp.add_row(1, enumerate(self.queries[:, target].tolist()))
 
-    def solve(self, deadline: Deadline) -> tuple[Array, Array]:
-        """The chances of the strategies and the prior on the targets, in floats."""
+    def solve(self, deadline: Deadline) -> tuple[Array, Array] | None:
+        """The chances of the strategies and the prior on the targets, in floats. None if the LP solver fails."""
         while True:
             if not self._lp.solve(deadline):
-                raise OutOfTime
+                deadline.check()
+                return None
             spend(100_000 + len(self._targets) * self._strategies * (60 + 2 * self._lp.iterations))
             amounts = self._lp.values()
             loads = amounts[amounts > 0] @ self.queries[amounts > 0]

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import ClassVar
 
 from exactaudit import exact
-from exactaudit.deadline import Deadline, OutOfTime, loading
+from exactaudit.deadline import Deadline, DeadlinePassed, loading
 from exactaudit.errors import Fault
 from exactaudit.minimax.average.targets import Targets
 from exactaudit.minimax.settings import Settings
@@ -42,7 +42,7 @@ class Expected(ABC):
         self.rests_on: str | None = None  # a solver that `lower` needs
 
     def run(self, deadline: Deadline) -> None:
-        """Return once the optimum is known or no hypothesis fits, or raise OutOfTime."""
+        """Return once the bounds can get no closer or no hypothesis fits, or raise DeadlinePassed."""
         listing = self.oracle.whole_list(self.settings.most_listed(self.oracle.problem), deadline)
         if not listing.fitting(self.answers):
             self.outside_class = True
@@ -60,7 +60,7 @@ class Expected(ABC):
         """Where the other searches are hopeless, none of their strategies is as good."""
         deadline.check()
         search = Minimax(self.oracle, self.answers, self.settings._replace(certify=False))
-        with suppress(OutOfTime):
+        with suppress(DeadlinePassed):
             search.run(deadline.within(COST_WORK, 0.25))
         self._accept(Fraction(search.upper), [(Fraction(1), search.strategy)])
         return search.strategy
@@ -92,7 +92,7 @@ class Mean(Expected):
                 self._accept(Fraction(search.upper, search.mass), [(Fraction(1), search.strategy)])
 
         try:
-            with suppress(OutOfTime):
+            with suppress(DeadlinePassed):
                 search.run(deadline.within(QUICK_WORK), report)
             if search.lower < search.upper:
                 if not isinstance(strategy := self._strategy_for_cost(deadline), Checklist):

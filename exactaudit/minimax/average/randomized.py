@@ -11,7 +11,7 @@ import numpy as np
 
 from exactaudit import bits, exact
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime, loading
+from exactaudit.deadline import Deadline, DeadlinePassed, loading
 from exactaudit.minimax.average.mean import LeastMean
 from exactaudit.minimax.average.mixing import TOLERANCE, Mixing
 from exactaudit.minimax.average.optimum import COST_WORK, QUICK_WORK, Expected
@@ -41,12 +41,12 @@ class Randomized(Expected):
     def _meet_as_for_cost(self, deadline: Deadline) -> None:
         """Cost's strategy needs no coins. A least specifying set is the least mean under a prior on one target."""
         with loading():
-            from exactaudit.minimax.covers.bound import ListedCovers
+            from exactaudit.minimax.engines.covers import ListedCovers
         oracle, upper = self.oracle, self._strategy_for_cost(deadline).depth
         assert oracle.listing is not None
         covers = ListedCovers(*oracle.listing.select(self.answers), oracle.problem, oracle.solver, self.settings)
         turn = deadline.within(COST_WORK, 0.25)
-        with suppress(OutOfTime):
+        with suppress(DeadlinePassed):
             while self.lower < self.upper and (found := covers.step(int(self.lower), upper, turn)):
                 assert found.proof is not None
                 self.lower, self.hardest = Fraction(found.depth + 1), {found.proof().labelings[0]: 1}
@@ -64,7 +64,7 @@ class Randomized(Expected):
         self._strategies, self._mixing = [first.strategy], Mixing(self._doubled(first.strategy, deadline))
         try:
             self._answer(uniform, None, deadline.within(QUICK_WORK))
-        except OutOfTime:
+        except DeadlinePassed:
             for breadth in BREADTHS:
                 self._descend(breadth, deadline)
         self._descend(None, deadline)
@@ -74,14 +74,16 @@ class Randomized(Expected):
         self._centre, clock, due = np.full(len(self._kept), 1 / len(self._kept)), Deadline(), QUICK_WORK
         last = None
         while self.lower < self.upper:
-            chances, prior = self._mixing.solve(deadline)
+            if (solution := self._mixing.solve(deadline)) is None:
+                return
+            chances, prior = solution
             self._mix(np.rint(chances * CHANCE_UNIT).astype(np.int64))
             if self.upper - self.lower < NEAR:
                 self._mix(self._mixing.exactly()[0])
             if self.lower == self.upper:
                 break
             if breadth and clock.work_done > due:  # a narrow search proves nothing
-                with suppress(OutOfTime):
+                with suppress(DeadlinePassed):
                     self._answer(self._rounded(self._centre), None, deadline.within(due / 2, 0.5))
                 due = 2 * clock.work_done
             elif not self._improve(prior, breadth, deadline):
@@ -89,7 +91,7 @@ class Randomized(Expected):
                     return
                 chances, prior = self._mixing.exactly()
                 if prior.tolist() == last:
-                    raise OutOfTime  # floats cannot see what is left of the gap
+                    return  # floats cannot see what is left of the gap, so the bounds stay apart
                 last = prior.tolist()
                 self._mix(chances)
                 self._answer(prior, None, deadline)

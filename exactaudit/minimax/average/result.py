@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from exactaudit import limits
-from exactaudit.deadline import Deadline, OutOfTime, loading
+from exactaudit.deadline import Deadline, DeadlinePassed, loading
 from exactaudit.minimax.average.optimum import Expected, Mean
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.strategy import Strategy
@@ -108,7 +108,7 @@ def search_for(objective: str) -> type[Expected]:
 def bounds_on(objective: str, oracle: Oracle, turn: Deadline) -> Interval:
     """What one turn proves."""
     search = search_for(objective)(oracle, oracle.problem.answers, Settings())
-    with suppress(OutOfTime):
+    with suppress(DeadlinePassed):
         search.run(turn)
     return Interval(search.lower, search.upper)
 

@@ -34,7 +34,7 @@ class MeanSearch:
     def solve(self, subset: Subset, budget: int, deadline: Deadline) -> tuple[int, int | None]:
         """The least total and its first query, or else a bound of at least the budget, and None.
 
-        A subset that is settled or has no weight gives 0 and None. After OutOfTime, the same call resumes.
+        A subset that is settled or has no weight gives 0 and None. After DeadlinePassed, the same call resumes.
         """
         if self._running != (subset.path, budget):
             if self.targets.settled(subset) or not self.weights[subset.members].any():

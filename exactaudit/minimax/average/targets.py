@@ -10,7 +10,7 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, loading, spend
 from exactaudit.errors import TooLarge
 from exactaudit.minimax.tree import LEAF, Node
-from exactaudit.problem.problem import Problem
+from exactaudit.oracle.problem import Problem
 
 
 class Subset(NamedTuple):
@@ -48,7 +48,7 @@ class Targets:
     def points(self) -> list[int]:
         """[query]"""
         with loading():
-            from exactaudit.minimax.kernel.matrices import transposed
+            from exactaudit.bit_matrices import transposed
         points = bits.distinct_splits(transposed(self.rows, self.problem.size), self.count).tolist()
         if len(points) > limits.MEAN_QUERIES:
             raise TooLarge(f"a mean takes at most {limits.MEAN_QUERIES:,} points that split the class differently")

@@ -30,11 +30,11 @@ from exactaudit.minimax.kernel.state import (
     STEP,
     TICKS,
     Bands,
+    Heuristic,
     Log,
     Memo,
     Premises,
     Stack,
-    Style,
     Table,
     Threads,
 )
@@ -85,7 +85,7 @@ def enter(table: Table, stack: Stack, premises: Premises, memo: Memo, log: Log, 
 
 @inlined
 def try_query(
-    table: Table, bands: Bands, style: Style, stack: Stack, threads: Threads, level: int, apart: bool
+    table: Table, bands: Bands, heuristic: Heuristic, stack: Stack, threads: Threads, level: int, apart: bool
 ) -> None:
     """Go down to the first child of the next open query. Just above the leaves, scoring costs more than it saves."""
     if stack.tried[at(level)] == 0:
@@ -94,8 +94,8 @@ def try_query(
         literal = commoner_literal(table, first(stack.open[at(level)]))
     else:
         if stack.tried[at(level)] == 0:
-            score_queries(table, bands, style, stack, level)
-        literal = best_literal(table, style, stack, threads, level, apart)
+            score_queries(table, bands, heuristic, stack, level)
+        literal = best_literal(table, heuristic, stack, threads, level, apart)
     stack.registers[PLAN_SIZE], stack.second[at(level)] = stack.plan_start[at(level)], False
     extend_plan(stack, literal)
     stack.path[at(level + 1)] = literal
@@ -111,7 +111,7 @@ def _signature() -> Any:
     return i64(
         row(Table, (u64, 2), (u64, 2), (i64, 1), (u64, 1), (u8, 1), (i64, 1), (i64, 0)),
         row(Bands, (i64, 1), (i64, 1), (u64, 1), (f32, 1), (u64, 2)),
-        row(Style, (i64, 0), (types.float64, 0), (i64, 0), (i64, 0), (u64, 1)),
+        row(Heuristic, (i64, 0), (types.float64, 0), (i64, 0), (i64, 0), (u64, 1)),
         row(Stack, *stack, (u64, 2), (i64, 1), (i64, 1), (i64, 1), (f32, 2), (u64, 2)),
         row(Premises, (i64, 1), (u64, 3), (i64, 2), (u64, 2), (u64, 1)),
         row(Memo, (u64, 3), (u64, 3), (i32, 2), (i64, 2), (i64, 2), (i64, 2), (i64, 1), (u64, 3), (i64, 2)),
@@ -125,7 +125,7 @@ def _signature() -> Any:
 def advance(
     table: Table,
     bands: Bands,
-    style: Style,
+    heuristic: Heuristic,
     stack: Stack,
     premises: Premises,
     memo: Memo,
@@ -168,14 +168,16 @@ def advance(
                 recall(memo, stack, premises, thread, level, not fresh)
             if fresh and depth == ARCHIVED_DEPTH + 1 < len(premises.ids):
                 look_up(table, memo, stack, premises, thread, level)
-            if first(stack.open[at(level)]) == NONE or gives_up(style, stack.tried[at(level)], depth):
+            if first(stack.open[at(level)]) == NONE or gives_up(heuristic, stack.tried[at(level)], depth):
                 count = conclude(table, stack, premises, level)
                 registers[LEMMA], step = record(log, thread, SPLIT, depth, premises.ids[at(depth)], count), REFUTED
                 remember(memo, thread, depth, stack.cube[at(level)], registers[LEMMA])
                 if depth == ARCHIVED_DEPTH:
                     file_away(memo, stack, thread, level, registers[LEMMA])
             else:  # threads try a node's first query together, since it often succeeds
-                try_query(table, bands, style, stack, threads, level, depth >= shared and premises.held[at(depth)] > 0)
+                try_query(
+                    table, bands, heuristic, stack, threads, level, depth >= shared and premises.held[at(depth)] > 0
+                )
                 level, step = level + 1, ENTER
         elif level == 0:
             outcome = step

@@ -3,7 +3,7 @@
 import numpy as np
 
 from exactaudit.compiling import ONE, ZERO, at, inlined, lowest_bit, popcount
-from exactaudit.minimax.kernel.state import DEPTH, NONE, TICKS, Bands, Stack, Style, Table, Threads
+from exactaudit.minimax.kernel.state import DEPTH, NONE, TICKS, Bands, Heuristic, Stack, Table, Threads
 from exactaudit.minimax.kernel.words import has
 
 # How much worse the rarer answer must look to be tried first. Paths that keep to the same answers share more lemmas.
@@ -77,14 +77,18 @@ def conflicts(bands: Bands, stack: Stack, length: int, gap: np.float32) -> np.fl
 
 
 @inlined
-def measure_answers(bands: Bands, style: Style, stack: Stack, length: int) -> np.float32:
+def measure_answers(bands: Bands, heuristic: Heuristic, stack: Stack, length: int) -> np.float32:
     """How much each answer to each query leaves to do on one axis. Return the size of the sample."""
     counts, no, yes = stack.moments[0], stack.moments[1], stack.moments[2]
     for query in range(len(counts)):
         counts[query] = no[query] = yes[query] = 0
-    stack.registers[TICKS] += length * (6 + len(counts) // 4) * (2 if style.gap > 0 else 1)
-    count = conflicts(bands, stack, length, np.float32(style.gap)) if style.gap > 0 else spreads(bands, stack, length)
-    for _ in range(style.damping):
+    stack.registers[TICKS] += length * (6 + len(counts) // 4) * (2 if heuristic.gap > 0 else 1)
+    count = (
+        conflicts(bands, stack, length, np.float32(heuristic.gap))
+        if heuristic.gap > 0
+        else spreads(bands, stack, length)
+    )
+    for _ in range(heuristic.damping):
         for query in range(len(counts)):
             yes[query] /= np.sqrt(counts[query] + TIE)
             no[query] /= np.sqrt(count - counts[query] + TIE)
@@ -92,7 +96,7 @@ def measure_answers(bands: Bands, style: Style, stack: Stack, length: int) -> np
 
 
 @inlined
-def score_queries(table: Table, bands: Bands, style: Style, stack: Stack, level: int) -> None:
+def score_queries(table: Table, bands: Bands, heuristic: Heuristic, stack: Stack, level: int) -> None:
     """Score each query by its worse child, summed over the axes that are not settled."""
     counts, all_no, all_yes = stack.moments[0], stack.moments[4], stack.moments[5]
     score, worse = stack.score[at(level)], stack.worse[at(level)]
@@ -101,7 +105,7 @@ def score_queries(table: Table, bands: Bands, style: Style, stack: Stack, level:
     for axis in range(len(table.starts) - 1):
         length = sample_bands(bands, stack, level, axis)
         if length > 0:
-            count = measure_answers(bands, style, stack, length)
+            count = measure_answers(bands, heuristic, stack, length)
             for query in range(len(counts)):
                 no, yes = all_no[query] + stack.moments[1, query], all_yes[query] + stack.moments[2, query]
                 splits = ((counts[query] > 0) & (counts[query] < count)) | (score[query] < np.inf)
@@ -115,9 +119,9 @@ def commoner_literal(table: Table, query: int) -> int:
 
 
 @inlined
-def gives_up(style: Style, tried: int, depth: int) -> bool:
+def gives_up(heuristic: Heuristic, tried: int, depth: int) -> bool:
     """Near the leaves a query is cheap to try, so more are."""
-    return depth > 2 and tried >= style.breadth + (SHALLOW_BREADTH * style.breadth >> min(depth - 3, 60))
+    return depth > 2 and tried >= heuristic.breadth + (SHALLOW_BREADTH * heuristic.breadth >> min(depth - 3, 60))
 
 
 @inlined
@@ -133,20 +137,20 @@ def is_taken(threads: Threads, stack: Stack, level: int, literal: int) -> bool:
 
 
 @inlined
-def best_literal(table: Table, style: Style, stack: Stack, threads: Threads, level: int, apart: bool) -> int:
+def best_literal(table: Table, heuristic: Heuristic, stack: Stack, threads: Threads, level: int, apart: bool) -> int:
     """The worse child of the open query with the least score. Favoured queries go first, and taken ones last."""
     candidates, score = stack.open[at(level)], stack.score[at(level)]
     best, best_rank, best_score = NONE, 0, np.float32(0)
-    favours = style.centre != NONE
+    favours = heuristic.centre != NONE
     for ancestor in range(1, level + 1):
-        favours = favours and has(table.cubes[at(style.centre)], stack.path[ancestor])
+        favours = favours and has(table.cubes[at(heuristic.centre)], stack.path[ancestor])
     for word in range(len(candidates)):
         left = candidates[word]
         while left != ZERO:
             query = 64 * word + lowest_bit(left)
             left &= left - ONE
             literal = 64 * len(candidates) * int(stack.worse[at(level), at(query)] != 0) + query
-            rank = 0 if favours and has(style.favoured, query) else 1
+            rank = 0 if favours and has(heuristic.favoured, query) else 1
             if score[at(query)] == np.inf:
                 rank = 3
             elif apart and is_taken(threads, stack, level, literal):

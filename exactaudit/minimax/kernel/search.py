@@ -10,13 +10,13 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
 from exactaudit.minimax.kernel import state, storage
 from exactaudit.minimax.kernel.engine import advance
-from exactaudit.minimax.kernel.state import Log, Premises, Stack, Style, Threads
+from exactaudit.minimax.kernel.state import Heuristic, Log, Premises, Stack, Threads
 from exactaudit.minimax.kernel.tables import Layout
-from exactaudit.minimax.listed import Listed
 from exactaudit.minimax.proof import Lemma, Proof, Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Branch, Node
 from exactaudit.problem.objective import Answers
+from exactaudit.specifying.listed import Listed
 
 FIRST_TICKS, SLICE_TICKS = 100_000, 12_800_000  # between looks at the deadline, at Ctrl-C and at the other threads
 LINE = 128  # bytes
@@ -71,15 +71,15 @@ def _is_ahead(one: Stack, other: Stack) -> bool:
 class Search:
     """Decides Cost ≤ depth for hypotheses that are not settled. Lemmas carry over between depths.
 
-    `members` is a bit set of the layout's hypotheses, all by default. Only `seek` may give a `style`.
+    `members` is a bit set of the layout's hypotheses, all by default. Only `seek` may give a `heuristic`.
     """
 
     def __init__(
-        self, layout: Layout, settings: Settings, members: Array | None = None, style: Style | None = None
+        self, layout: Layout, settings: Settings, members: Array | None = None, heuristic: Heuristic | None = None
     ) -> None:
         self.layout, self.table, self.settings = layout, layout.table, settings
         self.members = layout.members(Answers()) if members is None else members
-        self.style = style or Style(len(layout.points), 0.0, 2, state.NONE, self.table.queries)
+        self.heuristic = heuristic or Heuristic(len(layout.points), 0.0, 2, state.NONE, self.table.queries)
         spend(100_000 + 10 * len(self.members))
         # Any queries that split will do at this depth.
         self.depth_cap = min(int(np.bitwise_count(self.members).sum()) - 1, len(layout.points))
@@ -94,7 +94,7 @@ class Search:
         self._attempts.clear()
 
     def decide(self, depth: int, deadline: Deadline) -> Node | Refutation:
-        """A strategy of at most this depth, or a refutation. After OutOfTime, the same call resumes."""
+        """A strategy of at most this depth, or a refutation. After DeadlinePassed, the same call resumes."""
         depth = min(depth, self.depth_cap)
         if depth not in self._attempts:
             fallible = depth if depth < self.depth_cap else min(depth, 2)
@@ -119,7 +119,7 @@ class Search:
         stack, premises = attempt.workers[thread]
         threads = Threads(thread, attempt.paths[: len(attempt.workers)], pause)
         outcome = advance(
-            self.table, self.layout.bands, self.style, stack, premises, self.memo, self.log, threads, attempt.ticks
+            self.table, self.layout.bands, self.heuristic, stack, premises, self.memo, self.log, threads, attempt.ticks
         )
         spend(20_000 + stack.registers[state.TICKS])
         return int(outcome)
@@ -152,10 +152,10 @@ class Search:
 
 
 def seek(
-    layout: Layout, members: Array, depth: int, style: Style, settings: Settings, deadline: Deadline
+    layout: Layout, members: Array, depth: int, heuristic: Heuristic, settings: Settings, deadline: Deadline
 ) -> Node | None:
-    """A strategy of at most this depth, if a search in this style finds one. Its lemmas may be false, and die here."""
-    found = Search(layout, Settings(memory=settings.memory), members, style).decide(depth, deadline)
+    """A strategy of at most this depth, if this heuristic finds one. Its lemmas may be false, and are dropped."""
+    found = Search(layout, Settings(memory=settings.memory), members, heuristic).decide(depth, deadline)
     return found if isinstance(found, Node) else None
 
 

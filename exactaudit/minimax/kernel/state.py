@@ -40,7 +40,7 @@ class Table(NamedTuple):
     packing: int  # the most hypotheses on one axis of which every two conflict
 
 
-class Style(NamedTuple):
+class Heuristic(NamedTuple):
     """How queries are chosen."""
 
     breadth: int  # the most that a deep node tries. If that leaves any out, a refutation proves nothing

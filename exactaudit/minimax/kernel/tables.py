@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from exactaudit import bits, exact
+from exactaudit.bit_matrices import moments, transposed
 from exactaudit.bits import Array
 from exactaudit.deadline import spend
-from exactaudit.minimax.kernel.matrices import moments, transposed
 from exactaudit.minimax.kernel.state import BANDS, NONE, Bands, Table
-from exactaudit.minimax.listed import Listed
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.objective import Answers
-from exactaudit.problem.problem import Problem
+from exactaudit.specifying.listed import Listed
 
 
 class Layout(NamedTuple):

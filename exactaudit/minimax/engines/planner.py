@@ -8,16 +8,16 @@ import numpy as np
 
 from exactaudit import bits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime, spend
-from exactaudit.minimax.covers.hitting import Aid
-from exactaudit.minimax.covers.windows import Centre, Core
+from exactaudit.deadline import Deadline, DeadlinePassed, spend
 from exactaudit.minimax.kernel.search import seek
-from exactaudit.minimax.kernel.state import NONE, Style
+from exactaudit.minimax.kernel.state import NONE, Heuristic
 from exactaudit.minimax.kernel.tables import Layout
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import Node
 from exactaudit.problem.objective import Answers
+from exactaudit.specifying.hitting import CoverSolvers
+from exactaudit.specifying.windows import Centre, Core
 
 FIRST_BREADTH = 2
 TERMS_PER_WORK = 500_000  # a larger linear program would take most of a budget
@@ -42,13 +42,13 @@ class Planner:
     def advise(self, members: Array, depth: int, earlier: Advice, budget: Deadline) -> Advice:
         """The centres are the members nearest to the two constants. If they say nothing, `earlier` stands."""
         advice = Advice()
-        aid = Aid(terms=int(min(self.settings.most_terms, budget.work_left * TERMS_PER_WORK)))
+        solvers = CoverSolvers(terms=int(min(self.settings.most_terms, budget.work_left * TERMS_PER_WORK)))
         for share, centre in zip((1 / 2, 1), self._centres(members), strict=True):
             turn, points, core = budget.within(math.inf, share), None, []
-            with suppress(OutOfTime):
+            with suppress(DeadlinePassed):
                 while points is None or len(points) >= depth - 1:
                     most = depth if points is None else len(points) - 1
-                    if isinstance(found := centre.specify(most, turn, aid), Core):
+                    if isinstance(found := centre.specify(most, turn, solvers), Core):
                         core = found.members
                         break
                     points = found
@@ -73,7 +73,7 @@ class Planner:
     def solve(self, members: Array, depth: int, advice: Advice, budget: Deadline) -> Node | Refutation | None:
         """Ever broader searches, until one finds a strategy or leaves no query out."""
         breadth = FIRST_BREADTH
-        with suppress(OutOfTime):
+        with suppress(DeadlinePassed):
             while not (found := self._seek(members, depth, breadth, advice, budget)):
                 if self._is_complete(depth, breadth):
                     return Refutation(depth)
@@ -91,7 +91,7 @@ class Planner:
     def sketch(self, depth: int, advice: Advice, budget: Deadline) -> Node | Refutation:
         """The shallowest strategy for the whole list that is easy to find. It tries harder to get within `depth`."""
         members, breadth, plan = self.layout.members(Answers()), FIRST_BREADTH, self.greedy(advice, budget)
-        with suppress(OutOfTime):
+        with suppress(DeadlinePassed):
             while plan.depth > 1:
                 budget.check()
                 if found := self._seek(members, plan.depth - 1, breadth, advice, budget):
@@ -109,11 +109,13 @@ class Planner:
 
     def _seek(self, members: Array, depth: int, breadth: int, advice: Advice, budget: Deadline) -> Node | None:
         layout, rng = self.layout, self.rng
-        style = Style(breadth, 0.0, int(rng.integers(1, 4)), NONE, layout.table.queries)
+        heuristic = Heuristic(breadth, 0.0, int(rng.integers(1, 4)), NONE, layout.table.queries)
         if rng.random() < BY_CONFLICTS:
-            style = style._replace(gap=layout.tolerance * rng.uniform(0.85, 1) + 1e-6, damping=style.damping - 1)
+            heuristic = heuristic._replace(
+                gap=layout.tolerance * rng.uniform(0.85, 1) + 1e-6, damping=heuristic.damping - 1
+            )
         if advice.centre is not None and rng.random() < ADVISED:
             spend(layout.leading.rows.size)
             for centre in np.flatnonzero((layout.leading.rows == advice.centre).all(axis=1)).tolist():
-                style = style._replace(centre=centre, favoured=layout.queries_of(advice.points))
-        return seek(layout, members, depth, style, self.settings, budget)
+                heuristic = heuristic._replace(centre=centre, favoured=layout.queries_of(advice.points))
+        return seek(layout, members, depth, heuristic, self.settings, budget)

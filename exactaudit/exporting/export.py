@@ -6,18 +6,19 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from exactaudit import bits, limits
-from exactaudit.deadline import Deadline, OutOfTime
+from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.errors import InputError, NothingFits, near_matches
+from exactaudit.exporting.strategy_model import strategy_model
 from exactaudit.io.files import PathLike, replacing
 from exactaudit.milp import Model, Solver
 from exactaudit.milp.export import suffix_of, write_model
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.oracle.specifying import WHOLE_LIST, Specifier, labeling_of, specifying_model
-from exactaudit.oracle.strategy_model import strategy_model
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.encoded import pose
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Goal
-from exactaudit.problem.problem import Problem
+from exactaudit.specifying.least import WHOLE_LIST, Specifier, labeling_of
+from exactaudit.specifying.model import specifying_model
 
 MODELS = ("high", "low", "specifying", "cost")
 
@@ -111,7 +112,7 @@ def _specifying(problem: Problem, centre: int, deadline: Deadline) -> Posed:
     search = Specifier(Oracle(problem, Solver()), problem.answers, centre)
     scores, whole = search.hypotheses(Deadline(), max(WHOLE_LIST, limits.MODEL_TERMS // 2 // problem.size))
     if not whole:
-        with suppress(OutOfTime):
+        with suppress(DeadlinePassed):
             search.run(deadline)
         scores, _ = search.hypotheses(Deadline())
     model, points = specifying_model(scores, search.centre, problem.question.tolerances, Deadline())

@@ -4,18 +4,18 @@ import numpy as np
 
 from exactaudit import bits, exact
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime, spend
+from exactaudit.deadline import Deadline, DeadlinePassed, spend
 from exactaudit.milp import Solver
-from exactaudit.minimax.covers import nearby
-from exactaudit.minimax.covers.hitting import Aid
-from exactaudit.minimax.covers.windows import Centre, Core
-from exactaudit.minimax.listed import Listed
 from exactaudit.minimax.proof import Lemma, Proof, Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers, Goal, Objective
-from exactaudit.problem.problem import Problem
+from exactaudit.specifying import nearby
+from exactaudit.specifying.hitting import CoverSolvers
+from exactaudit.specifying.listed import Listed
+from exactaudit.specifying.windows import Centre, Core
 
 MILP_WORK = 0.5  # a shorter turn would go to loading a solver
 NEARBY = 100_000  # hypotheses of one small version space
@@ -25,8 +25,8 @@ PRICES = (0.9, 0.5, 0.2)  # of differing from the centre at a point, over the me
 
 
 def _decide(centre: Centre, most: int, solver: Solver, settings: Settings, turn: Deadline) -> Refutation | list[int]:
-    aid = Aid(solver if turn.work_left >= MILP_WORK else None, settings.most_terms)
-    if not isinstance(found := centre.specify(most, turn, aid), Core):
+    solvers = CoverSolvers(solver if turn.work_left >= MILP_WORK else None, settings.most_terms)
+    if not isinstance(found := centre.specify(most, turn, solvers), Core):
         return found
     rows = centre.listed.rows[found.members]
     lemma = Lemma("cover", most, list(range(len(rows))))
@@ -66,7 +66,7 @@ class ListedCovers:
             try:
                 if isinstance(found := _decide(centre, lower, self.solver, self.settings, turn), Refutation):
                     return found
-            except OutOfTime:
+            except DeadlinePassed:
                 self._waiting.append(self._waiting.pop(0))
                 raise
             del self._waiting[0]
@@ -116,7 +116,7 @@ class WitnessCovers:
         problem, likeness = self.problem, np.where(bits.to_flags(self._waiting[0], self.problem.size), 1, -1)
         centre = self.oracle.maximize(Objective(likeness), self.answers, Goal(turn)).witness
         if centre is None:
-            raise OutOfTime
+            raise DeadlinePassed
         turn.check()
         self._keep([centre], turn)
         # The nearest hypotheses outside a window differ from the centre where that moves a gap one way.
@@ -126,8 +126,9 @@ class WitnessCovers:
 
     def _keep_listed(self, centre: int, answers: Answers, turn: Deadline, most: int = NEARBY) -> bool:
         """Return whether the class could list it. That cannot be resumed, so only the clock stops it."""
-        if (labelings := self.problem.space.labelings_that_fit(answers, NEARBY, turn.clock_only())) is None:
+        if (rows := self.oracle.enumerate(answers, NEARBY, turn.clock_only())) is None:
             return False
+        labelings = bits.row_masks(rows)
         self._keep(sorted(labelings, key=lambda each: ((each ^ centre).bit_count(), each))[:most], turn)
         return True
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from exactaudit import bits, exact
 from exactaudit.bits import Array
-from exactaudit.deadline import OutOfTime, spend
+from exactaudit.deadline import DeadlinePassed, spend
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer, Optimum
 
 
@@ -55,7 +55,7 @@ class NearSearch:
     def run(self) -> Optimum:
         """The first node has no exception on an answer. It is solved only for a good witness."""
         stack, dropped = [Node(self.objective.ceiling(self.answers))], self.unfit
-        with suppress(OutOfTime):
+        with suppress(DeadlinePassed):
             if self.answers.asked:
                 self._solve(stack[0]._replace(kept=self.answers, ordinary=self.answers.asked))
             while stack and not self.goal.met(self._value, max(dropped, *(node.bound for node in stack))):

@@ -16,9 +16,9 @@ import numpy as np
 
 from exactaudit import bits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime, spend
+from exactaudit.deadline import Deadline, DeadlinePassed, spend
+from exactaudit.minimax.engines.planner import Advice, Planner
 from exactaudit.minimax.kernel.tables import Layout, lay_out
-from exactaudit.minimax.planner import Advice, Planner
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Branch, Node
@@ -179,10 +179,11 @@ class Descent:
     def _list(self, frame: Frame, patient: Deadline) -> Planner | None:
         problem, leaves = self.problem, 1 << frame.guess
         most = min(LISTED_PER_LEAF * leaves, self.settings.most_searched(problem) // 8)
-        if frame.guess >= LISTED_DEPTH:
-            with suppress(OutOfTime):
-                if found := self.oracle.all_that_fit(frame.answers, most, patient.within(LEAF_WORK * leaves)):
-                    return self._planner(lay_out(*found, problem))
+        if frame.guess >= LISTED_DEPTH and self.oracle.solver.automatic:
+            with suppress(DeadlinePassed):
+                rows = self.oracle.enumerate(frame.answers, most, patient.within(LEAF_WORK * leaves))
+                if rows is not None and len(rows):
+                    return self._planner(lay_out(rows, problem.scores(rows, patient), problem))
         return None
 
     def _try_whole(self, frame: Frame, whole: Planner, patient: Deadline) -> Node | Refutation | None:

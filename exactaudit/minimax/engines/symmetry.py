@@ -5,27 +5,33 @@ that each hypothesis keeps its literals, and each pair its conflict. So it carri
 top of the search meets each such family of nodes once, and the kernel decides those near the leaves.
 """
 
+import logging
 from contextlib import suppress
+from importlib.util import find_spec
 
 import numpy as np
 
 from exactaudit import bits
+from exactaudit.bit_matrices import transposed
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime, loading, spend
-from exactaudit.minimax.kernel.matrices import transposed
+from exactaudit.deadline import Deadline, DeadlinePassed, loading, spend
 from exactaudit.minimax.kernel.search import Search
 from exactaudit.minimax.kernel.tables import lay_out
-from exactaudit.minimax.listed import Listed
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import Node
-from exactaudit.problem.problem import Problem
+from exactaudit.oracle.problem import Problem
+from exactaudit.specifying.listed import Listed
 
 MOST_QUERIES, MOST_EDGES = 256, 1_500_000  # for the graph whose automorphisms are sought, which cannot be interrupted
 LEAST_ORDER = 16  # a smaller group gains less than the kernel's lemmas lose
 MOST_IMAGES = 4_000_000  # symmetries times literals. Any part of a larger group is still sound, and merges fewer nodes
 KERNEL_DEPTH, KERNEL_WORK = 7, 0.02  # a node with at most this depth left goes to the kernel first, for so long
 BYTES_PER_EDGE, EDGE_WORK = 150, 5e-7
+NO_IGRAPH = (
+    "This class looks symmetric, and the search could use that to prove its lower bound much sooner. That needs "
+    'igraph, which is under the GPL. Add it from the exactaudit checkout with: pip install ".[symmetry]"'
+)
 
 
 def _literals(listed: Listed, most_edges: int) -> Array | None:
@@ -87,6 +93,10 @@ class SymmetricSearch:
         if self.literals is None:
             return None
         if self.group is None:
+            if find_spec("igraph") is None:
+                logging.getLogger("exactaudit").warning(NO_IGRAPH)
+                self.literals = None
+                return None
             if min(turn.work_left, turn.remaining) < EDGE_WORK * len(self.literals) * len(self.listed.rows) + 0.3:
                 return None  # finding the group waits for a turn that it fits in
             self.group = _group(_generators(self.listed, self.literals), len(self.literals))
@@ -115,7 +125,7 @@ class SymmetricSearch:
         # The node is the set of hypotheses with these literals, so equal images mean equal Cost.
         key = depth, np.sort(self.group[sums.argmin(), held]).tobytes()
         if key not in self.verdicts and depth <= KERNEL_DEPTH:
-            with suppress(OutOfTime):
+            with suppress(DeadlinePassed):
                 self.verdicts[key] = self._by_kernel(alive, depth, turn)
         if key not in self.verdicts:
             worse = [

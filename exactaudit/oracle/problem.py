@@ -9,9 +9,9 @@ from exactaudit import bits, exact
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError
+from exactaudit.hypotheses.near.space import NearSpace
 from exactaudit.problem.forms import Form
 from exactaudit.problem.instance import Instance, checked
-from exactaudit.problem.near.space import NearSpace
 from exactaudit.problem.objective import Answers, Objective
 from exactaudit.problem.protocol import Space
 from exactaudit.problem.tally import GivenTally, PoolTally, Tally

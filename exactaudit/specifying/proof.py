@@ -10,9 +10,9 @@ import numpy as np
 
 from exactaudit import bits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, OutOfTime, spend
+from exactaudit.deadline import Deadline, DeadlinePassed, spend
 from exactaudit.milp.glop import PackingLp
-from exactaudit.problem.problem import Problem
+from exactaudit.oracle.problem import Problem
 
 UNIT = 1 << 16
 NARROW, SHORT_WORK = 32, 0.2  # a range of starts wider than this part of a window is split sooner than proved at length
@@ -35,7 +35,7 @@ def cover_proof(
             low, high, tree = starts[0], levels[bisect_right(levels, starts[-1] + tolerance) - 1], None
             outside = np.flatnonzero(~peers | (values < low) | (values > high))
             packing = Packing(rows[outside] ^ rows[0], np.array(items)[outside].tolist(), depth, problem, deadline)
-            with suppress(OutOfTime):
+            with suppress(DeadlinePassed):
                 tree = packing.tree(
                     deadline.within(math.inf if NARROW * (starts[-1] - low) <= tolerance else SHORT_WORK)
                 )

@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +13,10 @@ from exactaudit import bits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
 from exactaudit.errors import first_few
+from exactaudit.hypotheses.near.optimizer import NearOptimizer
 from exactaudit.milp import Solver
 from exactaudit.problem.encoded import EncodedOptimizer
 from exactaudit.problem.features import Points
-from exactaudit.problem.near.optimizer import NearOptimizer
 from exactaudit.problem.objective import Answers, Objective, Optimizer, any_fitting
 from exactaudit.problem.protocol import Classifier, Encoding, Space
 
@@ -97,9 +97,12 @@ class NearSpace(Space):
         model = self.inner.model_of(labeling ^ exceptions)
         return model and self._model(model, exceptions)
 
-    def listing(self, limit: int, deadline: Deadline) -> Array | None:
-        if self._ball(limit.bit_length()) > limit or (rows := self.inner.listing(limit, deadline)) is None:
+    def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
+        if answers.asked or self._ball(limit.bit_length()) > limit:
             return None
+        if (members := self.inner.labelings_that_fit(answers, limit, deadline)) is None:
+            return None
+        rows = bits.packed(members, self.size)
         self._rows, old = rows, 0
         flips = bits.rows_of([1 << point for point in range(self.size)], self.size)
         for _ in range(self.most):
@@ -110,7 +113,7 @@ class NearSpace(Space):
                 spend(100 * rows.size)
                 if len(rows := rows[bits.first_of_each(rows)]) > limit:
                     return None
-        return rows
+        return bits.PackedMasks(rows)
 
     def _ball(self, radius: int) -> int:
         """The labelings near one hypothesis, with at most so many exceptions."""

@@ -12,9 +12,9 @@ import numpy as np
 from exactaudit import bits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
-from exactaudit.minimax.covers import nearby
-from exactaudit.minimax.covers.hitting import Aid, Cover, hitting_set
-from exactaudit.minimax.listed import Listed
+from exactaudit.specifying import nearby
+from exactaudit.specifying.hitting import Cover, CoverSolvers, hitting_set
+from exactaudit.specifying.listed import Listed
 
 FIRST_SETS, MORE_SETS = 3_000, 200  # a window starts with its smallest sets, and takes in others as they are missed
 SIFTING_TICKS = 20_000_000  # for dropping supersets, which is quadratic
@@ -46,7 +46,7 @@ class Centre:
         self._refuted: dict[Starts, Cover] = {}
         self._too_wide: dict[Starts, int] = {}  # the fewest points for which the range had to be split
 
-    def specify(self, most: int, deadline: Deadline, aid: Aid) -> list[int] | Core:
+    def specify(self, most: int, deadline: Deadline, solvers: CoverSolvers) -> list[int] | Core:
         """At most so many points that specify the centre, or a proof that there are none.
 
         A window starts at the lowest survivor. A range of starts is first tried as the one wider window that holds
@@ -60,7 +60,7 @@ class Centre:
             first, last = starts = ranges.pop()
             if most < self._too_wide.get(starts, most + 1):
                 narrow = NARROW * int(listed.values[last] - listed.values[first]) <= listed.tolerance
-                points, least, solver = self._serve(starts, most, deadline, aid, narrow)
+                points, least, solver = self._serve(starts, most, deadline, solvers, narrow)
                 if points is None and least > most:
                     members |= dict.fromkeys(self._families[starts].tolist())
                     rests_on = rests_on or solver
@@ -79,7 +79,7 @@ class Centre:
     def _mask(self, points: list[int]) -> Array:
         return bits.rows_of([bits.mask_of(points)], self.listed.size)[0]
 
-    def _serve(self, starts: Starts, most: int, deadline: Deadline, aid: Aid, patient: bool) -> Cover:
+    def _serve(self, starts: Starts, most: int, deadline: Deadline, solvers: CoverSolvers, patient: bool) -> Cover:
         """At most so many points that refute every member outside the windows with these starts."""
         if starts in self._refuted and most < self._refuted[starts].least:
             return self._refuted[starts]
@@ -96,7 +96,7 @@ class Centre:
         if starts not in self._families:
             self._families[starts] = missed([], FIRST_SETS)
         while True:
-            cover = hitting_set(rows[self._families[starts]] ^ self.row, most, deadline, aid, patient)
+            cover = hitting_set(rows[self._families[starts]] ^ self.row, most, deadline, solvers, patient)
             if cover.points is None:
                 self._refuted[starts] = cover
                 return cover

@@ -6,7 +6,7 @@ import numpy as np
 
 from exactaudit.bits import Array
 from exactaudit.deadline import spend
-from exactaudit.problem.problem import Problem
+from exactaudit.oracle.problem import Problem
 
 
 class Listed:

@@ -1,0 +1,57 @@
+# The public names. Type checkers read this file, and `__init__.py` imports each name from it on first use.
+
+from .auditing.audit import audit as audit
+from .auditing.exchange import answer as answer
+from .auditing.exchange import ask as ask
+from .auditing.gaussian import audit_gaussian as audit_gaussian
+from .auditing.page import write_report as write_report
+from .auditors import AUDITORS as AUDITORS
+from .auditors.protocol import Auditor as Auditor
+from .auditors.protocol import Context as Context
+from .certificates.checker import verify as verify
+from .certificates.writer import write_certificate as write_certificate
+from .errors import BlackBoxError as BlackBoxError
+from .errors import Fault as Fault
+from .errors import InputError as InputError
+from .errors import TooLarge as TooLarge
+from .exporting.export import export as export
+from .hypotheses import CLASSES as CLASSES
+from .hypotheses import Additive as Additive
+from .hypotheses import Boxes as Boxes
+from .hypotheses import Dictionary as Dictionary
+from .hypotheses import Linear as Linear
+from .hypotheses import Monotone as Monotone
+from .hypotheses import Scorecard as Scorecard
+from .hypotheses import Stumps as Stumps
+from .hypotheses import Table as Table
+from .hypotheses import Tree as Tree
+from .io.arrays import from_data as from_data
+from .io.instance_file import save as save
+from .io.sources import load as load
+from .milp import Model as Model
+from .minimax.cost import cost as cost
+from .minimax.plain import plain_cost as plain_cost
+from .minimax.plain import plain_mean as plain_mean
+from .minimax.strategy import Strategy as Strategy
+from .oracle.classify import constrained_classification as constrained_classification
+from .oracle.diameter import diameter as diameter
+from .oracle.hypotheses import list_hypotheses as list_hypotheses
+from .problem.instance import Instance as Instance
+from .problem.metric import METRICS as METRICS
+from .problem.metric import Metric as Metric
+from .problem.objective import Answers as Answers
+from .problem.protocol import Classifier as Classifier
+from .problem.protocol import Encoding as Encoding
+from .problem.protocol import HypothesisClass as HypothesisClass
+from .problem.protocol import Space as Space
+from .result import Status as Status
+from .specifying.least import specifying_set as specifying_set
+from .theory.adversary import Adversary as Adversary
+from .theory.claims import check_claims as check_claims
+from .theory.conjecture import find_counterexample as find_counterexample
+from .theory.evaluation import evaluate as evaluate
+from .theory.families import generate as generate
+from .theory.measures import measures as measures
+from .theory.profile import profile as profile
+
+__version__: str

@@ -1,0 +1,1 @@
+"""Writing our optimisation problems as MILP files, for other solvers to read."""

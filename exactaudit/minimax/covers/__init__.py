@@ -1,1 +1,0 @@
-"""The specifying bound on Cost, as hitting sets over windows of μ."""
