@@ -10,7 +10,7 @@ from exactaudit.auditing.conclusion import conclude
 from exactaudit.auditing.log import AuditLog, Role
 from exactaudit.auditing.page import check_report, write_report
 from exactaudit.auditing.plan import Plan, posed
-from exactaudit.auditing.recheck import recheck, rows_to_recheck
+from exactaudit.auditing.recheck import has_many_answers, recheck, rows_to_recheck
 from exactaudit.auditing.replies import Reading
 from exactaudit.auditing.result import AuditResult
 from exactaudit.auditing.session import Progress, Session
@@ -109,6 +109,10 @@ def _run(session: Session, caller: Caller, rechecks: bool, progress: Progress | 
 
 def _without_log(session: Session, ending: Status, budget_spent: bool) -> AuditResult:
     """The result of a run that stopped before it could recheck its log. Those labels may be another model's."""
-    bare = Session(session.plan, session.box, AuditLog(session.instance), session.solver, session.deadline)
+    instance = session.instance
+    if has_many_answers(instance):
+        instance = instance.replace(answers={})
+    plan = replace(session.plan, instance=instance)
+    bare = Session(plan, session.box, AuditLog(instance), session.solver, session.deadline)
     bare.budget_spent = budget_spent
     return replace(conclude(bare, ending), unchecked_log=True)

@@ -1,5 +1,6 @@
 """Black boxes: anything that labels rows of the pool."""
 
+import logging
 import os
 import signal
 import threading
@@ -11,15 +12,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exactaudit.auditing.estimators import expected_columns, predictor
+from exactaudit.auditing.estimators import expected_columns, is_fitted_estimator, predictor
 from exactaudit.auditing.replies import Reading, Replies
 from exactaudit.bits import Array
 from exactaudit.deadline import LONGEST_WAIT
-from exactaudit.errors import BlackBoxError, InputError
+from exactaudit.errors import BlackBoxError, InputError, first_few
 from exactaudit.frames import as_pandas, take_rows
+from exactaudit.io.file_inputs import FileInputs
 from exactaudit.io.plugins import is_saved_model, load_saved_model
-from exactaudit.io.rows import model_inputs
+from exactaudit.io.rows import model_inputs, refuse_without_inputs
 from exactaudit.problem.instance import Instance
+
+TYPES_HINT = ". If the model was fitted on a column as text, which now arrives as numbers, give --as-written COLUMN"
 
 
 class Hung(BaseException):
@@ -66,7 +70,11 @@ class Function(BlackBox):
         owner = getattr(model, "__self__", model)
         self.name = name or getattr(owner, "__name__", type(owner).__name__).replace("<lambda>", "a Python function")
         self.predict: Callable[[Any], Any] = predictor(model, reading)
+        refuse_without_inputs(instance, is_fitted_estimator(model))
         self.inputs = model_inputs(instance, expected_columns(model))
+        self.reads_file = instance.pool is not None and isinstance(instance.pool.original, FileInputs)
+        if self.reads_file and is_fitted_estimator(model) and expected_columns(model) is None:
+            _note_order(list(self.inputs.columns))
         self.index = self.inputs.index if isinstance(self.inputs, pd.DataFrame | pd.Series) else None
 
     def in_order(self, rows: Sequence[int]) -> Sequence[int]:
@@ -77,17 +85,27 @@ class Function(BlackBox):
 
     def label_rows(self, rows: Sequence[int], seconds: float) -> Any:
         X = take_rows(self.inputs, np.array(rows))
-        with blaming_the_box(), _alarm(seconds):
+        with blaming_the_box(TYPES_HINT if self.reads_file else ""), _alarm(seconds):
             reply = self.predict(X)
         return reply if self.index is None else _aligned(reply, self.index[rows])
 
 
 @contextmanager
-def blaming_the_box() -> Iterator[None]:
+def blaming_the_box(types_hint: str = "") -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        raise BlackBoxError(f"the black box raised {type(error).__name__}: {error}") from error
+        hint = types_hint if isinstance(error, TypeError) else ""
+        raise BlackBoxError(f"the black box raised {type(error).__name__}: {error}{hint}") from error
+
+
+def _note_order(columns: list[str]) -> None:
+    if len(columns) > 1:
+        logging.getLogger("exactaudit").warning(
+            "The estimator does not name its columns, so it gets them in this order: %s. "
+            "If it was fitted on another order, give that with --features.",
+            first_few(columns, 30),
+        )
 
 
 def _aligned(reply: Any, asked: pd.Index) -> Any:

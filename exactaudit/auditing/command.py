@@ -13,7 +13,7 @@ from exactaudit.auditing.blackbox import BlackBox, Hung
 from exactaudit.deadline import LONGEST_WAIT
 from exactaudit.errors import BlackBoxError, InputError
 from exactaudit.io.cells import WORDS
-from exactaudit.io.rows import csv_text, text_rows
+from exactaudit.io.rows import csv_text, refuse_without_inputs, text_rows
 from exactaudit.problem.instance import Instance
 
 OUTPUT_BYTES_PER_ROW = 1_000
@@ -35,6 +35,7 @@ class Command(BlackBox):
         self.words = split_words(command)
         if not self.words:
             raise InputError("the command is empty")
+        refuse_without_inputs(instance)
         self.instance = instance
         # Any argument may be a password. The name of a script that the program runs is not.
         scripts = [word for word in self.words[1:2] if os.path.isfile(word)]

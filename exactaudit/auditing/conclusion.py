@@ -17,6 +17,7 @@ from exactaudit.problem.bounds import Bounds
 from exactaudit.problem.features import merge_rows
 from exactaudit.problem.pool import Pool
 from exactaudit.problem.ranges import ranges_of
+from exactaudit.problem.rates import FEW_ROWS
 from exactaudit.result import Status, common_fields
 
 
@@ -86,6 +87,7 @@ def conclude(session: Session, ending: Status) -> AuditResult:
         seed=session.solver.seed,
         deterministic=plan.deterministic,
         budget_spent=session.budget_spent,
+        only_label=_only_label(every_label),
         from_log=len(session.logged_before),
         collected=_collected(session),
         rechecks=log.rechecks - session.rechecked_before,
@@ -107,6 +109,11 @@ def _finding(
         return Status.CERTIFIED if settled else Status.ESTIMATED, question.estimate(wanted, question.headline(basis))
     own = question.estimate(wanted, None) if session.plan.trusts_class else None
     return Status.LIMIT if own is None else Status.ESTIMATED, own
+
+
+def _only_label(labels: Mapping[int, int]) -> int | None:
+    distinct = set(labels.values())
+    return distinct.pop() if len(distinct) == 1 and len(labels) >= FEW_ROWS else None
 
 
 def _collected(session: Session) -> Period | None:
@@ -131,7 +138,7 @@ def _finishing_call(session: Session) -> str:
     changes = "hypotheses=None" + ", exceptions=0" * bool(session.instance.exceptions)
     same = "with the other keywords that you gave, such as pos_label, threshold and delta"
     if session.log.path is None:
-        return f"audit(result.instance.replace({changes}, answers=result.labels), black_box)  # {same}"
+        return f"audit(result.instance.replace({changes}, answers=result.labels), black_box, trust_log=True)  # {same}"
     path = str(session.log.path)
     if session.box is None:
         return f"ask(result.instance.replace({changes}), {path!r}, output)  # {same}"

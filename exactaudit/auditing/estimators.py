@@ -1,6 +1,7 @@
 """What scikit-learn's conventions tell us about a fitted model: which method to call, and with which columns."""
 
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,10 @@ SCORING_METHODS = ("predict_proba", "decision_function")
 def _estimator(model: Any) -> Any:
     """A user may give a method such as `fitted.predict` in its place."""
     return getattr(model, "__self__", model)
+
+
+def is_fitted_estimator(model: Any) -> bool:
+    return hasattr(_estimator(model), "n_features_in_")
 
 
 def expected_columns(model: Any) -> list[str] | None:
@@ -39,16 +44,18 @@ def predictor(model: Any, reading: Reading) -> Callable[[Any], Any]:
             POSITIVE_HINT if reading.pos_label is None else f"they must be two, and one of them {reading.pos_label!r}"
         )
         raise BlackBoxError(f"the estimator's classes are {found}; {hint}") from None
-    return predict if reading.cutoff is None else _scorer(model, int(is_positive.argmax()))
+    return predict if reading.cutoff is None else _scorer(model, int(is_positive.argmax()), reading.cutoff)
 
 
-def _scorer(classifier: Any, positive: int) -> Callable[[Any], Any]:
+def _scorer(classifier: Any, positive: int, cutoff: Fraction) -> Callable[[Any], Any]:
     """The score of the class at this position. `predict` gives labels, on which a cut-off would change nothing."""
     methods = [getattr(classifier, name) for name in SCORING_METHODS if hasattr(classifier, name)]
     if getattr(classifier, "__name__", None) in SCORING_METHODS:
         methods = [classifier]
     if not methods:
         raise InputError(f"a cutoff needs scores, so give a classifier that has {' or '.join(SCORING_METHODS)}")
+    if getattr(methods[0], "__name__", None) == "predict_proba" and not 0 < cutoff <= 1:
+        raise InputError("the scores are probabilities, so the cutoff must be above 0 and at most 1; 50% is 0.5")
 
     def score(X: Any) -> Any:
         scores = np.asarray(methods[0](X))

@@ -13,7 +13,7 @@ from exactaudit.auditing.page import check_report, write_report
 from exactaudit.auditing.plan import Plan, posed
 from exactaudit.auditing.replies import Reading, Replies
 from exactaudit.auditing.result import AuditResult
-from exactaudit.auditing.returned import first_changed
+from exactaudit.auditing.returned import first_changed, renamed_column
 from exactaudit.auditing.session import Session
 from exactaudit.auditors import DEFAULT_AUDITOR
 from exactaudit.auditors.protocol import AuditorFactory
@@ -176,10 +176,13 @@ def _refuse_moved_rows(table: DataTable, ids: Cells, log: AuditLog) -> None:
     rows = {name: row for name, row in rows.items() if row >= 0}
     header, cells = _columns_sent(log.source.instance, list(rows.values()))
     id_of_line = [ids.keys[code] for code in ids.codes]
-    for place, column in enumerate(header):
-        if not table.has(column):
-            continue
+    expected = {key(name) for name in (ID, ANSWER, *header)}
+    others = {name: table.unchecked_texts(name).tolist() for name in table.names if key(name) not in expected}
+    for place, feature in enumerate(header):
         sent = {name: values[place] for name, values in zip(rows, cells, strict=True)}
+        column = feature if table.has(feature) else renamed_column(sent, id_of_line, others)
+        if column is None:
+            continue
         returned = table.unchecked_texts(column).tolist()
         if (changed := first_changed(sent, id_of_line, returned)) is not None:
             raise InputError(

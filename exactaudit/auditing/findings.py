@@ -21,6 +21,9 @@ WIDEST_FINDING = Fraction(1, 2)  # a wider range of a rate or an impact ratio is
 WIDEST_SHOWN = Fraction(9, 10)  # and one that is wider still is not worth printing
 HEADLINES = {"within": "Pass", "beyond": "Fail", "within-margin": "Pass within the margin"}
 EVENTS = {"h = 1": "outcome 1", "h = 0": "outcome 0", "h = y": "correct outcomes"}
+FAVOURABLE = (
+    "The rule takes this outcome to be the favourable one. If it is not, as with a flag for risk, audit its opposite."
+)
 CONDITIONS = {"y = 1": "the true label is 1", "y = 0": "the true label is 0"}
 
 
@@ -98,17 +101,30 @@ class Findings:
     def rule(self) -> str:
         ratio, threshold = self.instance.ratio, self.result.threshold
         if ratio is not None:
-            return f"Every group's {self._rate_name} must be at least {_percent(ratio)} of the highest group's."
+            return f"No group's {self._rate_names()} may be below {_percent(ratio)} of the highest group's."
         if threshold is None:
             return "None was set, so the audit measures the gap and gives no pass or fail."
         if self.instance.pool is None:
             return f"|μ| must be at most {decimal_text(threshold)}."
-        return f"No two groups may differ in their {self._rate_name} by more than {_points(threshold)}."
+        return f"No two groups may differ in {self._rate_names('their')} by more than {_points(threshold)}."
 
     @property
     def subject(self) -> list[tuple[str, str]]:
         result = self.result
-        return [("Rule", self.rule), ("Model", result.model), ("Outcome 1", result.outcome), ("Date", result.date)]
+        lines = [("Rule", self.rule), ("Model", result.model), ("Outcome 1", result.outcome), ("Date", result.date)]
+        if self.instance.ratio is not None and any(metric.event == "h = 1" for metric in self.metrics.values()):
+            lines.insert(3, ("", FAVOURABLE))
+        return lines
+
+    @property
+    def warning(self) -> str | None:
+        """A model that gives everyone one outcome passes every rule. More often, it was connected wrongly."""
+        if self.result.only_label is None:
+            return None
+        return (
+            f"The model gave the outcome {self.result.only_label} to every row that it labelled. Check that it gets "
+            "the right columns, and that any cutoff is on the scale of its scores."
+        )
 
     @property
     def gap_range(self) -> Interval | None:
@@ -167,21 +183,34 @@ class Findings:
         size = f"{_ends(Interval(100 * abs(gap), 100 * abs(gap)), 1, limit)} percentage points"
         error = "" if self.is_exact else f", give or take {_points(accuracy)}"
         if len(ranges.gaps) > 1:
-            return f"The largest gap between two groups in the {self._rate_name} is {size}{error}."
+            return f"The largest gap between two groups in {self._rate_names('the')} is {size}{error}.{self._where}"
         pair, side = ranges.gaps[0], "lower" if gap < 0 else "higher"
-        return f"The {self._rate_name} is {size} {side} for {pair.group} than for {pair.versus}{error}."
-
-    def _lowest(self) -> str | None:
-        """The group that fails a ratio rule most clearly, if one is shown to."""
-        rate = min(self.ranges.rates, key=lambda each: each.impact_high, default=None)
-        if rate is None or self.instance.ratio is None or rate.impact_high >= self.instance.ratio:
-            return None
-        share = _ends(Interval(100 * rate.impact_low, 100 * rate.impact_high), 1, 100 * self.instance.ratio, "%")
-        return f"For {rate.group}, the {_rate_of(self.metrics[rate.metric])} is {share} of the highest group's."
+        if gap == 0:
+            return f"The {self._rate_names()} is the same for {pair.group} as for {pair.versus}{error}."
+        return f"The {self._rate_names()} is {size} {side} for {pair.group} than for {pair.versus}{error}."
 
     @property
-    def _rate_name(self) -> str:
-        return ", and ".join(map(_rate_of, self.metrics.values())) + "," * (len(self.metrics) > 1)
+    def _where(self) -> str:
+        """A further sentence that names the largest gap, if the labels decide which it is."""
+        pair = self.ranges.worst_pair
+        if not self.is_exact or pair is None or pair.low == 0:
+            return ""
+        return f" There {pair.group} has a higher {_rate_of(self.metrics[pair.metric])} than {pair.versus}."
+
+    def _lowest(self) -> str | None:
+        """The group that fails a ratio rule most clearly. A group of few rows is named only if no larger one fails."""
+        ratio = self.instance.ratio
+        failing = [rate for rate in self.ranges.rates if ratio is not None and rate.impact_high < ratio]
+        if ratio is None or not failing:
+            return None
+        rate = min(failing, key=lambda each: (each.rows < FEW_ROWS, each.impact_high))
+        share = _ends(Interval(100 * rate.impact_low, 100 * rate.impact_high), 1, 100 * ratio, "%")
+        few = f" That rate is over only {counted(rate.rows, 'row')}." if rate.rows < FEW_ROWS else ""
+        return f"For {rate.group}, the {_rate_of(self.metrics[rate.metric])} is {share} of the highest group's.{few}"
+
+    def _rate_names(self, article: str = "") -> str:
+        """With several metrics, the rates are alternatives, as in "no gap in this rate or that rate"."""
+        return " or ".join(f"{article} {_rate_of(metric)}".strip() for metric in self.metrics.values())
 
     @property
     def _rule_name(self) -> str:
@@ -198,7 +227,7 @@ class Findings:
         if result.status == Status.INTERRUPTED:
             return "the audit was interrupted"
         if result.ended_well:
-            return "the gap is too close to the limit for the accuracy that was asked"
+            return "the gap is too close to the limit for the accuracy that was asked; a smaller ε may decide it"
         return "the budget of labels ran out" if result.budget_spent else "the time limit was reached"
 
 

@@ -1,4 +1,4 @@
-"""Testing that a log's labels are those of the black box at hand, by asking some of its rows again."""
+"""Testing that the labels from a log, or given as known, are this black box's, by asking some of their rows again."""
 
 from collections.abc import Mapping
 from itertools import chain, zip_longest
@@ -8,9 +8,15 @@ import numpy as np
 from exactaudit.auditing.calls import Caller
 from exactaudit.auditing.session import Session
 from exactaudit.errors import InputError, first_few
+from exactaudit.problem.instance import Instance
 from exactaudit.wording import counted
 
 RECHECKED_ROWS = 30
+
+
+def has_many_answers(instance: Instance) -> bool:
+    """A few known answers are the user's own word. A whole column may be the true labels, or an older model's."""
+    return len(instance.answers) > RECHECKED_ROWS
 
 
 def rows_to_recheck(session: Session) -> list[int]:
@@ -29,14 +35,27 @@ def recheck(session: Session, caller: Caller, rows: list[int]) -> None:
     labels = _inherited(session)
     for again in caller.calls(rows):
         if changed := [row for row, label in again.items() if label != labels[row]]:
-            raise InputError(
-                f"{session.log.path}: the black box now gives another label for {len(changed)} of "
-                f"{counted(len(again), 'row')} from this log (row {first_few(changed)}). If the model has changed, "
-                "start a new log. If it is the same one and is randomised, give --trust-log (trust_log=True)"
-            )
+            raise InputError(_refusal(session, changed, len(again)))
     session.log.add_rechecks(rows)
 
 
+def _refusal(session: Session, changed: list[int], asked: int) -> str:
+    differs = f"another label for {len(changed)} of {counted(asked, 'row')}"
+    if changed[0] in session.instance.answers:
+        cause = (
+            f"the black box gives {differs} among the known answers (row {first_few(changed)}). --answers takes "
+            "labels that this very model gave; the true labels go in --label"
+        )
+    else:
+        cause = (
+            f"{session.log.path}: the black box now gives {differs} from this log (row {first_few(changed)}). "
+            "If the model has changed, start a new log"
+        )
+    return f"{cause}. If it is the same one and is randomised, give --trust-log (trust_log=True)"
+
+
 def _inherited(session: Session) -> Mapping[int, int]:
-    """The labels that this run takes from its log."""
+    """The labels that this run takes from its log, and those that were given as known if they are many."""
+    if has_many_answers(session.instance):
+        return session.labels
     return {row: label for row, label in session.labels.items() if row not in session.instance.answers}

@@ -50,7 +50,7 @@ class Replies:
                 raise ValueError(f"{len(cells.codes):,} labels came for {count:,} rows")
             return self.of_cells(cells)
         except ValueError as error:
-            cause = str(error).replace("'the label'", "the reply")
+            cause = str(error).replace("column 'the label'", "the reply").replace("'the label'", "the reply")
             wanted = "0/1 label" if self.reading.cutoff is None else "score"
             raise BlackBoxError(f"{self.source} must give one {wanted} for each row, but {cause}") from None
 

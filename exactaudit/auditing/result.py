@@ -77,6 +77,7 @@ class AuditResult(RangeResult):
     seed: int
     deterministic: bool
     budget_spent: bool
+    only_label: int | None  # the label of every row that was labelled, if they are many and all equal
     from_log: int  # labels that earlier runs collected
     collected: Period | None  # when they did, if the log says
     rechecks: int  # how many of those this run asked again
@@ -169,7 +170,10 @@ class AuditResult(RangeResult):
         if (pool := self.instance.pool) is None:
             return []
         source = f" of {self.instance.name}" if self.instance.name else ""
-        return [("Data", f"{counted(len(pool), 'row')}{source}"), *(("Left out", str(each)) for each in pool.left_out)]
+        lines = [("Data", f"{counted(len(pool), 'row')}{source}"), *(("Left out", str(each)) for each in pool.left_out)]
+        if pool.label_rule:
+            lines.append(("True label", pool.label_rule))
+        return lines
 
     def method_lines(self) -> list[Line]:
         """The question, the intervals, what they rest on, and the labels that were spent. They show no row's values."""
@@ -189,12 +193,16 @@ class AuditResult(RangeResult):
     def _log_lines(self) -> list[Line]:
         if self.unchecked_log:
             advice = ". Raise the budget, or give --trust-log" if self.budget_spent else ""
-            return [("Log", f"not used, since the run stopped before it had asked some of its rows again{advice}")]
+            return [
+                ("Log", f"not used, since the run stopped before it had rechecked the earlier labels{advice}")
+            ]
         lines = []
         if self.from_log:
             when = self.collected or "at a time that it does not record"
             again = f"; {self.rechecks} were asked again, and agreed" if self.rechecks else ""
             lines.append(("Log", f"{counted(self.from_log, 'label')} from the log, collected {when}{again}"))
+        elif self.rechecks:
+            lines.append(("Rechecked", f"{self.rechecks} of the known answers were asked again, and agreed"))
         if self.reused:
             lines.append(("Reused", f"{counted(self.reused, 'label')} that another audit drew"))
         return lines
@@ -224,6 +232,7 @@ class AuditResult(RangeResult):
         """In the order of the report: the finding, the groups, and then the method."""
         findings = Findings(self)
         finding = ("Finding", f"{findings.headline}. {findings.sentence}"), ("", findings.certainty)
+        warning = findings.warning and ("Warning", findings.warning)
         tables = [
             report(len(findings.metrics) > 1 and f"The {table.title}", columns(*table.as_text()))
             for table in findings.tables
@@ -231,7 +240,7 @@ class AuditResult(RangeResult):
         witnesses = self.witness_lines() if self.has_proof else []
         finish = self.finish_with and ("Finish", f"with no class, and keep these labels: {self.finish_with}")
         method = report(*self.method_lines(), *witnesses, finish, self.status_line())
-        return "\n\n".join([report(*finding, *findings.subject, *self.population()), *tables, method])
+        return "\n\n".join([report(*finding, warning, *findings.subject, *self.population()), *tables, method])
 
     def _basis(self) -> str:
         if self.confidence in (None, 1) or not self.session.log.rounds:

@@ -21,6 +21,16 @@ def first_changed(sent: Mapping[str, str], ids: Sequence[str], returned: Sequenc
     return None
 
 
+def renamed_column(sent: Mapping[str, str], ids: Sequence[str], others: Mapping[str, Sequence[str]]) -> str | None:
+    """Which of the reply's other columns holds the very cells that were sent as one feature, in any order.
+
+    Of several such columns, one that also has them in the right order is taken.
+    """
+    cells = sorted(_tidied(sent[name]) for name in ids if name in sent)
+    alike = [name for name, returned in others.items() if sorted(map(_tidied, returned)) == cells]
+    return min(alike, key=lambda name: first_changed(sent, ids, others[name]) is not None, default=None)
+
+
 def _tidied(cell: str) -> str:
     """Without the apostrophe that kept it from being run as a formula."""
     return key(cell).removeprefix("'").strip()

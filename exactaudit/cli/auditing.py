@@ -137,10 +137,9 @@ def audit(
     with keeping_labels(), progress():
         if predictions:
             is_rule = SYNTAX.fullmatch(predictions)
-            model_name = model_name or "the decisions recorded in the data"
-            outcome = outcome or (
-                predictions if is_rule else f"{predictions} is {source.pos_label or '1, true or yes'}"
-            )
+            model_name = model_name or "the recorded decisions"
+            recorded = predictions if is_rule else f"{predictions} is {source.pos_label or '1, true or yes'}"
+            outcome = f"{outcome} ({recorded})" if outcome else recorded
         elif command is not None:
             black_box = Command(command, instance)
         elif model is not None:

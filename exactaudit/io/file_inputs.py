@@ -23,7 +23,9 @@ Spelling = Literal["written", "parsed"]
 _LEADING_ZERO = re.compile(r"0\d")
 _WHOLE = re.compile(r"[-+]?\d+")
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_MISSING_TO_PANDAS = "None"  # a value to us, which `read_csv` takes as missing
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?")  # as a workbook's dates are shown here
+# `read_csv` takes these as missing, even where they are values to us.
+_MISSING_TO_PANDAS = frozenset(("None", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,7 @@ class FileColumn:
             raise InputError(
                 f"column {self.name!r} {doubt}, and a model knows only the form that it was fitted on. "
                 f"Give --as-written {self.name} if that is the text exactly as the file shows it, or "
-                f"--as-parsed {self.name} if it is trimmed, with numbers as numbers and missing values as NaN"
+                f"--as-parsed {self.name} if it is trimmed, with numbers and dates parsed and missing values as NaN"
             )
         if self.spelling == "written":
             return np.array([text or np.nan for text in self.cells.written], object)[self.cells.codes]
@@ -85,6 +87,8 @@ class FileColumn:
             if padded := [text for text in cells.texts if _LEADING_ZERO.match(text)]:
                 return f"has {padded[0]}, which may be a code or a number"
             return "is given as categories but holds numbers" if cells.is_text else None
+        if self._is_timestamps:
+            return "holds dates, which may be text or timestamps"
         if spaced := [each for each, text in zip(cells.written, cells.texts, strict=True) if each != text]:
             return f"has spaces around {spaced[0]!r}"
         if placeholders := [text for text, missing in zip(cells.texts, self._missing, strict=True) if text and missing]:
@@ -108,11 +112,15 @@ class FileColumn:
         if self._numbers is not None:
             return [number is None for number in self._numbers]
         pairs = zip(self.cells.missing(), self.cells.texts, strict=True)
-        return [missing or (text == _MISSING_TO_PANDAS and not self.cells.is_text) for missing, text in pairs]
+        return [missing or text in _MISSING_TO_PANDAS for missing, text in pairs]
 
     @property
     def _is_boolean(self) -> bool:
         return set(self.cells.keys) <= {"true", "false", ""}
+
+    @property
+    def _is_timestamps(self) -> bool:
+        return all(_TIMESTAMP.fullmatch(text) for text in self.cells.texts if text)
 
     @property
     def _parsed(self) -> Array:
@@ -122,6 +130,8 @@ class FileColumn:
             if all(map(_WHOLE.fullmatch, cells.texts)):
                 return exact.integers([int(text) for text in cells.texts])
             return np.array([np.nan if number is None else float(number) for number in self._numbers])
+        if self._is_timestamps:
+            return pd.to_datetime(cells.texts, format="ISO8601", errors="coerce").to_numpy()
         values: list[Any] = [each == "true" for each in cells.keys] if self._is_boolean else cells.texts
         if self._is_boolean and not any(self._missing):
             return np.array(values)

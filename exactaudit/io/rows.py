@@ -41,6 +41,17 @@ def model_inputs(instance: Instance, wanted: Sequence[str] | None = None) -> Any
     return select_columns(X, _sources(column_names(X), wanted)) if wanted is not None and is_frame(X) else X
 
 
+def refuse_without_inputs(instance: Instance, is_estimator: bool = False) -> None:
+    """With no features, a black box gets the row's number. A model of real features would take that for one of them."""
+    pool = instance.pool
+    if pool is None or pool.features or pool.inputs is not None:
+        return
+    if isinstance(pool.original, FileInputs) and (is_estimator or instance.hypotheses is None):
+        raise InputError("the black box needs its input columns: name them with --features, or the rest with --exclude")
+    if is_estimator:
+        raise InputError("the estimator needs its input columns: give them to from_data as X")
+
+
 def _values(feature: Feature) -> Array:
     """For an instance file, which has only the tidied values."""
     if isinstance(feature, Categories):

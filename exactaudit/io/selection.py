@@ -29,7 +29,8 @@ class Selection:
         self._missing = np.zeros(rows, bool)  # the rows that lack a value which is needed
         self._first_lack: tuple[Cells, Array, bool] | None = None  # a column, its rows, and whether a class needs it
         self._accepted = np.zeros(rows, bool)  # the rows that lack a value which is not needed
-        self._unselected = self._neither = 0
+        self._unselected = LeftOut("", 0)
+        self._neither = 0
         self._by_values = False
 
     def absent(self, cells: Cells) -> Array:
@@ -46,7 +47,9 @@ class Selection:
             else:
                 judged = self.keep if rule.sign in ("=", "==") else self.keep & ~absent
                 self.keep[judged.copy()] = rule.flags(judged)
-        self._unselected = int((~self.keep).sum())
+        self._unselected = LeftOut(
+            f"that --where {' and '.join(map(str, rules))} does not select", int((~self.keep).sum())
+        )
         if not self.keep.any():
             raise InputError(f"no row meets {' and '.join(map(str, rules))}")
         for rule in rules:
@@ -133,7 +136,7 @@ class Selection:
 
     @property
     def left_out(self) -> tuple[LeftOut, ...]:
-        causes = LeftOut("that --where does not select", self._unselected), LeftOut("in neither group", self._neither)
+        causes = self._unselected, LeftOut("in neither group", self._neither)
         return tuple(each for each in (*causes, self._dropped()) if each.rows)
 
 

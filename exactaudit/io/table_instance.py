@@ -66,6 +66,7 @@ def read_table_instance(
         weight=nonnegative(weight.take(keep)) if weight else None,
         label=label.flags(keep, positive) if label else None,
         group_names=names,
+        label_rule=options.label,
         left_out=selection.left_out,
         lines=table.lines[keep],
         kept=keep,

@@ -41,6 +41,7 @@ class Pool:
     weight: Numbers | None = None
     label: Array | None = None
     group_names: tuple[str, ...] = ("group 0", "group 1")
+    label_rule: str | None = None  # the column or the rule that `label` was read by, for a report
     left_out: tuple[LeftOut, ...] = ()
     lines: Array | None = None  # each row's line in the file that it came from
     kept: Array | None = None  # which of the user's own rows these are

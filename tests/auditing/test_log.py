@@ -211,7 +211,7 @@ def test_draws_around_answers_that_were_withdrawn_are_not_counted(tmp_path):
     X, group = people(2000)
     instance, labels = ea.from_data(X, sensitive_features=group, epsilon=0.05), X.score >= 5
     wrong = dict.fromkeys(np.flatnonzero(group & labels)[:200].tolist(), 0)
-    ea.audit(instance.replace(answers=wrong), Vendor(labels), log=tmp_path / "log")
+    ea.audit(instance.replace(answers=wrong), Vendor(labels), log=tmp_path / "log", trust_log=True)
     result = ea.audit(instance, Vendor(labels), log=tmp_path / "log")
     assert result.any_model_low <= referee.mu(labels, group) <= result.any_model_high
 
