@@ -30,6 +30,7 @@ from .io.instance_file import save as save
 from .io.sources import load as load
 from .milp import Model as Model
 from .minimax.cost import cost as cost
+from .minimax.parameters import Parameters as Parameters
 from .minimax.plain import plain_cost as plain_cost
 from .minimax.plain import plain_mean as plain_mean
 from .minimax.strategy import Strategy as Strategy

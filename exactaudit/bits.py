@@ -38,6 +38,12 @@ def to_flags(mask: int, size: int) -> Array:
     return np.unpackbits(packed, count=size, bitorder="little").view(bool)
 
 
+def row_text(labeling: int, point_of_row: Array) -> str:
+    """A labeling of the points as a 0 or 1 for each row."""
+    by_row = to_flags(labeling, int(point_of_row.max()) + 1)[point_of_row]
+    return to_text(from_flags(by_row), len(point_of_row))
+
+
 def to_text(mask: int, size: int) -> str:
     """The labeling as files write it: point 0 comes first."""
     return format(mask, f"0{size}b")[::-1]

@@ -19,6 +19,9 @@ SEARCH_STATES = 32
 SEARCH_STATE_NUMBERS = 8_000_000  # of all states together
 MONOTONE_CONE_BITS = 1 << 29
 
+# The bounds that `evaluate` sets auditors beside.
+OPTIMA_PER_INSTANCE = 1_000
+
 # Halfspaces.
 CONES = 64
 PRESOLVES = 32

@@ -59,7 +59,7 @@ def log_axis(axes: Any, *names: str) -> None:
 
 def plot_audit(result: "AuditResult", path: PathLike) -> None:
     """The intervals against the number of labels: all of the run, and beside it a close view of where it ended."""
-    steps, judge, name = result.history(), result.session.plan.judge, result.instance.asked.tracked_name
+    steps, judge, name = result.history(), result.record.plan.judge, result.instance.asked.tracked_name
     bands = (
         ("any_model", f"any model ({100 * (result.confidence or 0):.15g}%)", "C1", 0.3),
         ("proved", "proved in the class", "C0", 0.35),
@@ -116,8 +116,8 @@ def plot_strategy(strategy: "Strategy", path: PathLike) -> None:
     """A picture of the tree, or Graphviz text if the name ends in .dot. Captions hold no text of the user's."""
     if is_dot(path):
         lines = []
-        for route, node in strategy.walk():
-            lines.append(f'  n{route} [label="{node.caption()}"{", shape=plaintext" * (node.query is None)}];')
+        for route, node, caption in strategy.captions():
+            lines.append(f'  n{route} [label="{caption}"{", shape=plaintext" * (node.query is None)}];')
             lines += [f'  n{route[:-1]} -> n{route} [label="{route[-1]}"];'] if route else []
         write_text(path, "\n".join(["digraph strategy {", "  rankdir=LR;", "  node [shape=box];", *lines, "}\n"]))
         return
@@ -130,12 +130,10 @@ def plot_strategy(strategy: "Strategy", path: PathLike) -> None:
         if route not in height:
             height[route] = (height[route + "0"] + height[route + "1"]) / 2
     with picture(path, 1.7 * (strategy.depth + 1.3), 0.32 * leaves + 0.5) as axes:
-        for route, node in nodes.items():
+        for route, node, caption in strategy.captions():
             x, y = len(route), height[route]
             box = {"boxstyle": "round", "fc": "#e8f3e4" if node.query is None else "#e3edf7", "ec": "gray"}
-            axes.text(
-                x, y, node.caption(), ha="left" if node.query is None else "center", va="center", bbox=box, size=8
-            )
+            axes.text(x, y, caption, ha="left" if node.query is None else "center", va="center", bbox=box, size=8)
             if route:
                 axes.plot([x - 1, x - 1, x], [height[route[:-1]], y, y], color="gray", lw=0.8, zorder=0)
                 axes.text(x - 0.5, y + 0.05, route[-1], ha="center", va="bottom", color="dimgray", size=7)

@@ -28,14 +28,12 @@ def growing_budgets(first: float, growth: float = 2, slow_from: float = math.inf
 
 @dataclass
 class Task:
-    """One method, and the account of its turns."""
+    """One of the methods that share the work."""
 
     run: Callable[[Deadline], object]  # works until it has nothing to do, or raises DeadlinePassed as its turn ends
     share: Callable[[], float] = lambda: 1  # of a round's budget. It is read before each turn
     credit: float = 0  # work that it is owed. It waits while this is negative
     turns: int = 0
-    seconds: float = 0
-    work: float = 0
 
 
 def take_turns(tasks: Sequence[Task], budgets: Iterable[float], deadline: Deadline, done: Callable[[], bool]) -> None:
@@ -47,15 +45,8 @@ def take_turns(tasks: Sequence[Task], budgets: Iterable[float], deadline: Deadli
             deadline.check()
             task.credit += budget * task.share()
             if task.credit > 0:
-                _take_turn(task, deadline.within(task.credit))
-
-
-def _take_turn(task: Task, turn: Deadline) -> None:
-    task.turns += 1
-    try:
-        with suppress(DeadlinePassed):
-            task.run(turn)
-    finally:  # the account must also be right after Ctrl-C
-        task.credit = -turn.overrun
-        task.seconds += turn.elapsed
-        task.work += turn.work_done
+                turn = deadline.within(task.credit)
+                task.turns += 1
+                with suppress(DeadlinePassed):
+                    task.run(turn)
+                task.credit = -turn.overrun

@@ -1,5 +1,6 @@
 """Seeded instances, each with the referee's μ for every hypothesis that fits."""
 
+import dataclasses
 import random
 from fractions import Fraction
 from itertools import accumulate
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 import exactaudit as ea
 from exactaudit import bits
 from exactaudit.deadline import Deadline
+from exactaudit.minimax.settings import Settings
 
 CLASSES = [
     "stumps",
@@ -207,3 +209,8 @@ class Vendor:
 def all_labelings(space):
     """The whole class as a bit matrix, as the program enumerates it."""
     return bits.packed(space.labelings_that_fit(ea.Answers(), 10**6, Deadline()), space.size)
+
+
+def tune(monkeypatch, **changes):
+    """Change the parameters of every search, also of those that a test does not start itself."""
+    monkeypatch.setattr(Settings, "parameters", dataclasses.replace(Settings().parameters, **changes))

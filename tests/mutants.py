@@ -100,7 +100,7 @@ MUTANTS = [
         ("kernel: the exact search tries few queries", "Heuristic(len(layout.points), 0.0", "Heuristic(0, 0.0"),
     ),
     *mutants_of(
-        "minimax/small.py",
+        "minimax/engines/small.py",
         SEARCH,
         (
             "small search: a refutation reaches too deep",
@@ -115,12 +115,12 @@ MUTANTS = [
         ("closed form: not the least checklist", "min(choices, key=sum)", "min(choices)"),
     ),
     *mutants_of(
-        "minimax/portfolio.py",
+        "minimax/engines/rising.py",
         SEARCH,
         (
             "Rising: a refutation reaches too deep",
-            "        return found\n",
-            "        return found if isinstance(found, Node) else found._replace(depth=max(found.depth, lower + 1))\n",
+            "return self.search.decide(lower, turn)",
+            "return Refutation(lower + 1) if type(found := self.search.decide(lower, turn)) is Refutation else found",
         ),
     ),
     *mutants_of(
@@ -128,14 +128,14 @@ MUTANTS = [
         SEARCH,
         (
             "guided search: a leaf below the root is trusted",
-            "if VersionSpace(",
-            "if (answers != self.answers and not depth) or VersionSpace(",
+            "LEAF if conflict is None else None",
+            "LEAF if conflict is None or (answers != self.answers and not depth) else None",
         ),
         ("guided search: a known strategy is too deep", " and known.depth <= depth:", ":"),
         (
             "guided search: witnesses need not fit",
-            "            labelings = oracle.store.witnesses(answers)",
-            "            labelings = oracle.store.labelings",
+            "            labelings = store.witnesses(answers)",
+            "            labelings = store.labelings",
         ),
     ),
     *mutants_of(
@@ -153,8 +153,8 @@ MUTANTS = [
         ),
         (
             "WitnessCovers: the known answers are ignored",
-            "self.answers, self.settings = oracle, oracle.problem, answers, settings",
-            "self.answers, self.settings = oracle, oracle.problem, Answers(), settings",
+            "self.answers = answers",
+            "self.answers = Answers()",
         ),
     ),
     *mutants_of(
@@ -197,16 +197,16 @@ MUTANTS = [
             "        return pair is None\n",
             "        return pair is None or len(frame.rows) > 3\n",
         ),
-        ("Descent: a plan is taken for a strategy", "if frame.proved and (best is None", "if (best is None"),
+        ("Descent: a plan is taken for a strategy", "if frame.plan_is_proved and (best is None", "if (best is None"),
     ),
     *mutants_of(
         "minimax/engines/symmetry.py",
         SEARCH,
         ("SymmetricSearch: scores may always trade places", "(0 if all_conflict else level)", "0"),
-        ("SymmetricSearch: a verdict serves every depth", "key = depth, np.sort", "key = 0, np.sort"),
+        ("SymmetricSearch: a verdict serves every depth", "key = depth, image", "key = 0, image"),
         (
             "SymmetricSearch: nodes of one size are alike",
-            "np.sort(self.group[sums.argmin(), held]).tobytes()",
+            "np.sort(self.group[image_weights.argmin(), held]).tobytes()",
             "bytes(total)",
         ),
     ),

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import pytest
 import referee
-from cases import CLASSES, QUESTIONS, Asked, assert_strategy_settles
+from cases import CLASSES, QUESTIONS, Asked, assert_strategy_settles, tune
 
 import exactaudit as ea
 from exactaudit.problem import question
@@ -52,10 +52,10 @@ def test_cost_on_a_solver(spec, kind, solver):
 @pytest.mark.parametrize("first_work", [0.25, 1e-4])
 def test_the_engines_for_a_long_list(kind, first_work, monkeypatch):
     """With little work in a round, the covers and the descent get their turns too."""
-    monkeypatch.setattr("exactaudit.minimax.solve.SMALL_BITS", 0)
-    monkeypatch.setattr("exactaudit.minimax.solve.FIRST_WORK", first_work)
+    tune(monkeypatch, small_labels=0)
+    tune(monkeypatch, first_round_work=first_work)
     for seed in range(6):
-        monkeypatch.setattr("exactaudit.minimax.portfolio.WHOLE_HYPOTHESES", 10**6 * (seed % 2))
+        tune(monkeypatch, exact_hypotheses=10**6 * (seed % 2))
         assert_cost_is_exact(Asked("dictionary:max_positives=3", kind, seed, rows=9))
 
 

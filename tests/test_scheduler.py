@@ -1,3 +1,4 @@
+from collections import Counter
 from itertools import islice
 
 import pytest
@@ -6,9 +7,10 @@ from exactaudit.deadline import TICKS, Deadline, DeadlinePassed, spend
 from exactaudit.scheduler import Task, growing_budgets, take_turns
 
 
-def in_steps_of(work):
+def in_steps_of(work, done):
     def run(turn):
         while True:
+            done[work] += work
             spend(work * TICKS)
             turn.check()
 
@@ -21,10 +23,11 @@ def test_budgets_double_and_then_grow_slowly():
 
 def test_a_task_that_overruns_its_turns_still_gets_only_its_share():
     """Steps of 20 are far longer than any turn. Without the debt, that task would take nearly all the work."""
-    fine, coarse = Task(in_steps_of(0.1), lambda: 3), Task(in_steps_of(20))
+    done = Counter()
+    fine, coarse = Task(in_steps_of(0.1, done), lambda: 3), Task(in_steps_of(20, done))
     with pytest.raises(DeadlinePassed):
         take_turns([fine, coarse], growing_budgets(1, 1), Deadline().within(2_000), lambda: False)
-    assert fine.work / coarse.work == pytest.approx(3, rel=0.1)
+    assert done[0.1] / done[20] == pytest.approx(3, rel=0.1)
     assert coarse.turns < fine.turns / 10
 
 

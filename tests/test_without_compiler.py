@@ -15,13 +15,12 @@ from exactaudit.deadline import Deadline
 
 def findings():
     """They go through every compiled module. The wide table has literals past 255, which no byte holds."""
-    from exactaudit.minimax import solve
     from exactaudit.specifying import hitting
 
-    solve.SMALL_BITS, solve.FIRST_WORK = 0, 1e-4
+    parameters = ea.Parameters(small=False, first_round_work=1e-4)
     tables = ["random-table:hypotheses=70,points=10,values=4", "random-table:hypotheses=14,points=200,values=6"]
     for family in tables:
-        yield ea.cost(ea.generate(family, epsilon=0), certify=True).cost
+        yield ea.cost(ea.generate(family, epsilon=0), certify=True, parameters=parameters).cost
     for objective in ("mean", "randomized"):
         yield ea.cost(ea.generate("random-table:hypotheses=20,points=7,values=5"), objective=objective).cost
     for spec, features in [("boxes", 2), ("tree:depth=2", 2), ("monotone", 3), ("linear", 2), ("linear", 9)]:

@@ -8,6 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from exactaudit.auditing.betting import confidence_of
+from exactaudit.auditing.record import record_of
 from exactaudit.auditing.result import AuditResult, Period
 from exactaudit.auditing.session import Session
 from exactaudit.auditing.survey import GroupRate
@@ -91,7 +92,7 @@ def conclude(session: Session, ending: Status) -> AuditResult:
         from_log=len(session.logged_before),
         collected=_collected(session),
         rechecks=log.rechecks - session.rechecked_before,
-        session=session,
+        record=record_of(session, in_class),
     )
 
 

@@ -36,7 +36,7 @@ def write_report(result: AuditResult, path: PathLike, *, certificate: PathLike |
     """Write one self-contained HTML page about an audit. It names `certificate` as the file to verify."""
     import jinja2
 
-    log = result.session.log.path
+    log = result.record.log.path
     check_report(path, log, certificate)
     findings, ratio = Findings(result), result.instance.ratio
     quarters = [Fraction(step, 4) for step in range(5)]
@@ -70,14 +70,14 @@ def _gap_axis(gap: Interval, threshold: Fraction | None) -> Axis:
 
 def _repeating_flags(result: AuditResult) -> str:
     """The audit's own command line is left out, since it may hold the keys to the black box."""
-    plan, log = result.session.plan, result.session.log.path
+    plan, log = result.record.plan, result.record.log.path
     chosen = {"--seed": result.seed, "--delta": plan.delta, "--budget": plan.budget, "--spot-checks": plan.spot_checks}
     words = [str(word) for flag, value in chosen.items() if value is not None for word in (flag, value)]
     if plan.deterministic:
         words.append("--deterministic")
     if log:
         words += ["--log", _as_argument(log)]
-    if log and result.session.box:
+    if log and result.record.had_black_box:
         words.append("--trust-log")
     return shlex.join(words)
 

@@ -3,31 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import reduce
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from exactaudit.auditing.findings import Findings
-from exactaudit.auditing.session import Session
+from exactaudit.auditing.history import Step, history
+from exactaudit.auditing.record import Record
 from exactaudit.auditing.survey import GroupRate
-from exactaudit.deadline import Deadline
 from exactaudit.io.files import PathLike
 from exactaudit.oracle.range_result import RangeResult, summary
-from exactaudit.problem.bounds import Interval
 from exactaudit.problem.instance import Line
 from exactaudit.problem.ranges import Ranges
 from exactaudit.result import Status, stopped_because
 from exactaudit.wording import columns, counted, report, show_range, show_rounded
-
-
-class Step(NamedTuple):
-    """μ, the disparity or the ratio after some labels: for any model, proved in the class, and attained there."""
-
-    labels: int
-    any_model: Interval | None
-    proved: Interval | None
-    attained: Interval | None
 
 
 class Period(NamedTuple):
@@ -81,7 +68,7 @@ class AuditResult(RangeResult):
     from_log: int  # labels that earlier runs collected
     collected: Period | None  # when they did, if the log says
     rechecks: int  # how many of those this run asked again
-    session: Session = field(metadata={"json": False})
+    record: Record = field(metadata={"json": False})
     unchecked_log: bool = False  # the run stopped before it had rechecked its log, and so used none of it
 
     @property
@@ -96,11 +83,11 @@ class AuditResult(RangeResult):
     @property
     def labels(self) -> dict[int, int]:
         """Every label that was asked or given, by row."""
-        return self.session.labels
+        return self.record.given | self.record.log.labels
 
     def save_log(self, path: PathLike) -> None:
         """Write the audit's log to a new file, for an audit that ran without one."""
-        self.session.log.save(path)
+        self.record.log.save(path)
 
     def to_dict(self) -> dict[str, Any]:
         holds_if = self.instance.hypotheses and f"the model is in the class {self.instance.class_text}"
@@ -109,35 +96,11 @@ class AuditResult(RangeResult):
 
     def history(self, steps: int = 60, work_each: float = 0.25) -> list[Step]:
         """The ranges as the labels came in, at up to so many moments, which lie closest at the start."""
-        inquiry, survey, pairs = self.session.inquiry, self.session.survey, list(self.session.log.labels.items())
-        counts = np.unique((np.linspace(0, 1, steps) ** 2 * len(pairs)).round().astype(int)).tolist()
-        labels = {count: self.session.given | dict(pairs[:count]) for count in counts}
-        question, spaces, attained = self.instance.asked, {}, dict[int, Interval]()
-        for count in reversed(counts) if inquiry else ():  # a witness for more answers is also one for fewer
-            assert inquiry is not None
-            turn = Deadline().within(work_each)
-            spaces[count] = inquiry.version_space(labels[count]).until(turn)
-            spaces[count].close([gap.form for gap in question.rates.gaps])
-            if inner := spaces[count].attained():
-                attained[count] = reduce(Interval.hull, attained.values(), inner)
-        found, outer = [], None
-        for count in counts:
-            proved = None
-            if count in spaces and not spaces[count].empty:
-                proved = question.tracked(spaces[count])
-                if outer is not None:  # and a bound for fewer holds for more
-                    proved = proved.cut_to(outer)
-                if count == len(pairs) and inquiry:
-                    closer = {each.name: ends for each, ends in inquiry.closer.items()}
-                    proved = proved.cut_to(closer.get(question.tracked_name, proved))
-                outer = proved
-            any_model = question.tracked(survey.bounds(self.session.in_hand or labels[count])) if survey else None
-            found.append(Step(count, any_model, proved, attained.get(count)))
-        return found
+        return history(self.record, steps, work_each)
 
     def _headlines(self) -> list[Line]:
         """What holds for any model, the estimate and the verdict."""
-        question, judge = self.instance.asked, self.session.plan.judge
+        question, judge = self.instance.asked, self.record.plan.judge
         lines = [("" if place else "Any model", text) for place, text in enumerate(self._any_model_lines())]
         proviso = ", if the model is in the class" * (self.trusts_class and self.contradiction is None)
         cause = "the model is outside the class" if self.contradiction else stopped_because(self.status)
@@ -193,9 +156,7 @@ class AuditResult(RangeResult):
     def _log_lines(self) -> list[Line]:
         if self.unchecked_log:
             advice = ". Raise the budget, or give --trust-log" if self.budget_spent else ""
-            return [
-                ("Log", f"not used, since the run stopped before it had rechecked the earlier labels{advice}")
-            ]
+            return [("Log", f"not used, since the run stopped before it had rechecked the earlier labels{advice}")]
         lines = []
         if self.from_log:
             when = self.collected or "at a time that it does not record"
@@ -209,14 +170,14 @@ class AuditResult(RangeResult):
 
     def _asked(self) -> list[Line]:
         if self.instance.hypotheses is None:
-            how = "drawn at random" if self.session.in_hand is None else "asked, since the predictions are in hand"
+            how = "drawn at random" if self.record.in_hand is None else "asked, since the predictions are in hand"
             checks = f", beside {counted(self.spot_checks, 'spot check')} from the log" * bool(self.spot_checks)
             return [("Queries", f"{self.queries:,} {how}{checks}")]
         proof = "manipulation-proof" if self.manipulation_proof else "not shown to be manipulation-proof"
         details = ", ".join(f"{key.replace('_', ' ')} {_brief(value)}" for key, value in self.details.items())
         note = (
             ", from the predictions in hand"
-            if self.session.in_hand
+            if self.record.in_hand
             else ", so the class is taken on trust" * self._untested
         )
         return [
@@ -243,7 +204,7 @@ class AuditResult(RangeResult):
         return "\n\n".join([report(*finding, warning, *findings.subject, *self.population()), *tables, method])
 
     def _basis(self) -> str:
-        if self.confidence in (None, 1) or not self.session.log.rounds:
+        if self.confidence in (None, 1) or not self.record.log.rounds:
             return super()._basis()
         return "rests on random draws" + (f"; in the class, {super()._basis()}" if self.has_proof else "")
 

@@ -1,6 +1,5 @@
 """One audit: queries until the class is settled, then random draws until the result holds for any model."""
 
-import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
@@ -24,6 +23,7 @@ from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.problem import Problem
 from exactaudit.problem.bounds import Bounds
 from exactaudit.problem.features import merge_rows
+from exactaudit.progress import PROGRESS
 from exactaudit.wording import counted
 
 Obtain = Callable[[Sequence[int], Role], None]  # it must put the rows' labels into the log, or raise
@@ -177,6 +177,6 @@ class Session:
 
     def _tell(self, progress: Progress | None, basis: str, bounds: Bounds) -> None:
         paid, (text, width) = len(self.log.labels), self.instance.asked.progress(bounds)
-        logging.getLogger("exactaudit.progress").info(f"{counted(paid, 'label')}; {basis} {text}")
+        PROGRESS.info(f"{counted(paid, 'label')}; {basis} {text}")
         if progress:
             progress(paid, width)

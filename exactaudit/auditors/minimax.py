@@ -8,7 +8,7 @@ from fractions import Fraction
 
 from exactaudit.auditors.protocol import Auditor
 from exactaudit.deadline import DeadlinePassed
-from exactaudit.minimax.average.result import search_for
+from exactaudit.minimax.average.objectives import search_for
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
 from exactaudit.minimax.tree import LEAF, Checklist, Node

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import exactaudit as api
-from exactaudit.bench import experiment, models, peers
+from exactaudit.bench import commands, experiment, models, peers
 from exactaudit.bench.rows import Task
 from exactaudit.deadline import Deadline
 from exactaudit.milp import Solver
@@ -29,10 +29,20 @@ class Outcome(NamedTuple):
     figures: dict[str, Any]
 
 
-def split_method(method: str) -> tuple[str, int | None]:
-    """`auto@2` is auto on two threads, and `teaching@50` is teaching on 50 random targets."""
-    name, _, number = method.rpartition("@")
-    return (name, int(number)) if name and number.isdecimal() else (method, None)
+class Method(NamedTuple):
+    """`auto@2` is auto on two threads, `teaching@50` is teaching on 50 random targets, and `auto,descent=off` is
+    auto with other parameters.
+    """
+
+    name: str
+    number: int | None
+    parameters: str
+
+    @classmethod
+    def of(cls, text: str) -> "Method":
+        head, _, parameters = text.partition(",")
+        name, _, number = head.rpartition("@")
+        return cls(name, int(number), parameters) if name and number.isdecimal() else cls(head, None, parameters)
 
 
 def _proved(*ranges: tuple[Any, Any]) -> list[tuple[int | Fraction, int | Fraction]]:
@@ -41,7 +51,7 @@ def _proved(*ranges: tuple[Any, Any]) -> list[tuple[int | Fraction, int | Fracti
 
 
 def run_cost(instance: Instance, task: Task) -> Outcome:
-    name, threads = split_method(task.method)
+    name, threads, parameters = Method.of(task.method)
     if name in ("plain", "streed"):
         solve = peers.plain_recursion if name == "plain" else peers.streed
         cost, seconds = solve(instance, task.time_limit)
@@ -55,12 +65,14 @@ def run_cost(instance: Instance, task: Task) -> Outcome:
         memory=task.memory,
         random_state=task.seed,
         certify=certify,
+        parameters=parameters,
     )
     figures: dict[str, Any] = {
         "method": result.method,
         "rests_on": result.rests_on,
         "solver_calls": result.solver_calls,
     }
+    figures["statistics"] = [each.to_dict() for each in result.statistics]
     if certify:
         with tempfile.TemporaryDirectory() as folder:
             clock = Deadline()
@@ -84,7 +96,7 @@ def run_expected(instance: Instance, task: Task) -> Outcome:
 
 
 def run_diameter(instance: Instance, task: Task) -> Outcome:
-    name, threads = split_method(task.method)
+    name, threads, _ = Method.of(task.method)
     if name == "contree":
         return Outcome(*peers.contree(instance, task.time_limit), [], {})
     if name == "big-m":  # a smaller class than all halfspaces, so it proves nothing
@@ -103,7 +115,7 @@ def run_diameter(instance: Instance, task: Task) -> Outcome:
 
 
 def run_auditors(instance: Instance, task: Task) -> Outcome:
-    name, targets = split_method(task.method)
+    name, targets, _ = Method.of(task.method)
     found = api.evaluate(instance, name, targets=targets, seeds=1, time_limit=task.time_limit, random_state=task.seed)
     figures = {
         key: float(value) if isinstance(value, Fraction) else value
@@ -167,6 +179,11 @@ def prepare_model(instance: Instance, task: Task, folder: Path) -> Callable[[], 
     return run
 
 
+def prepare_command(_: Instance, task: Task, folder: Path) -> Callable[[], Outcome]:
+    run = commands.prepare(task, folder)
+    return lambda: Outcome(*run(), [], {})
+
+
 class Suite(NamedTuple):
     prepare: Callable[[Instance, Task, Path], Callable[[], Outcome]]  # before the clock starts, in an empty folder
     methods: tuple[str, ...]  # by default
@@ -185,6 +202,7 @@ SUITES = {
     "models": Suite(prepare_model, ("cpsat", "cbc")),
     "auditors": _at_once(run_auditors, ("minimax", "greedy", "lean-teaching", "cal", "teaching@100"), "random-models"),
     "audit": _at_once(run_audit, ("greedy", "cal"), "gaussian:points=6"),
+    "commands": Suite(prepare_command, ("cli", "python")),
     "reading": _at_once(run_reading, ("read",)),
     "experiment": _at_once(run_experiment, experiment.AUDITORS),
 }

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from exactaudit.auditors import find_auditor
-from exactaudit.bench.methods import SUITES, split_method
+from exactaudit.bench import commands
+from exactaudit.bench.methods import SUITES, Method
 from exactaudit.bench.models import entries
 from exactaudit.bench.rows import Task, tasks_for
 from exactaudit.errors import InputError, near_matches, require
 from exactaudit.io.sources import load
 from exactaudit.milp import Solver
+from exactaudit.minimax.parameters import as_parameters
 from exactaudit.minimax.settings import memory_bytes
 from exactaudit.problem.instance import Instance
 from exactaudit.theory.families import generate
@@ -40,7 +42,12 @@ def _instances(sources: Sequence[str], epsilon: str | None) -> Iterator[tuple[st
 
 
 def _check_method(suite: str, method: str) -> None:
-    name = split_method(method)[0]
+    name, _, parameters = Method.of(method)
+    if parameters and (suite != "cost" or name in ("plain", "streed")):
+        raise InputError(f"the method {method} has parameters, which only our own solvers take, in the suite cost")
+    as_parameters(parameters)
+    if suite == "commands" and name not in SUITES[suite].methods:
+        raise InputError(f"the suite commands has the methods cli and python, and not {name}")
     if suite == "models":
         from exactaudit.bench.milp_solvers import find_solver
 
@@ -67,14 +74,16 @@ def plan(
             raise InputError("the suite quick has its own instances and methods")
         seconds = min(time_limit, QUICK_SECONDS)
         return [task for name, part in QUICK.items() for task in plan(name, *part, epsilon, seconds, memory, seeds)]
-    if suite not in (names := [*DEFAULT_SOURCES, "models", "reading"]):
+    if suite not in (names := [*DEFAULT_SOURCES, "models", "commands", "reading"]):
         raise InputError(f"unknown suite {suite!r}; {near_matches(suite, [*names, 'quick'])}")
     for method in methods:
         _check_method(suite, method)
-    if (sources and suite == "reading") or (epsilon and suite in ("models", "reading")):
+    if (sources and suite == "reading") or (epsilon and suite in ("models", "commands", "reading")):
         raise InputError(f"the suite {suite} has its own instances and ε")
     if suite == "models":
         instances = [(entry.name, entry.instance()) for entry in entries(sources or ["*"])]
+    elif suite == "commands":  # each run draws its own instance
+        instances = [(name, generate("random-table")) for name in commands.chosen(sources)]
     elif suite == "reading":  # each run makes its own file
         instances = [(str(rows), generate("random-table")) for rows in READING_ROWS]
     else:

@@ -14,14 +14,15 @@ from exactaudit.errors import InputError, TooLarge
 from exactaudit.io import instance_file
 from exactaudit.io.files import PathLike, write_text
 from exactaudit.milp import Solver
-from exactaudit.minimax.average.result import ExpectedCostResult
-from exactaudit.minimax.cost import CostResult
 from exactaudit.minimax.proof import Proof
+from exactaudit.minimax.result import CostResult
 from exactaudit.minimax.strategy import Strategy
 from exactaudit.minimax.tree import Checklist
 from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.forms import Limit
 from exactaudit.problem.instance import Instance
+from exactaudit.problem.protocol import Classifier
 from exactaudit.result import Status
 from exactaudit.specifying.proof import cover_proof
 from exactaudit.verifier.certificate import OPTIMA
@@ -66,14 +67,22 @@ class Writer:
             if rule == "cover":
                 with suppress(DeadlinePassed):
                     lemmas[place] = [rule, depth, items, cover_proof(proof.labelings, items, depth, self.problem, turn)]
-        prover, waiting = BoundProver(self.oracle, self.deadline.within(PROVING_WORK)), [self.problem.answers]
-        for place, row in enumerate(upper.get("strategy", ())):
+        prover = BoundProver(self.oracle, self.deadline.within(PROVING_WORK))
+        if "strategy" in upper and self.problem.space.needs_proofs():
+            self._prove_leaves(upper["strategy"], prover)
+        return document | {"cuts": prover.written_cuts(), "lower": {"bound": lower, "lemmas": lemmas}, "upper": upper}
+
+    def _prove_leaves(self, preorder: list[Any], prover: BoundProver) -> None:
+        """Replace each leaf of a strategy by the bounds that settle it, where they can be proved."""
+        with suppress(DeadlinePassed):
+            self.oracle.short_list(prover.deadline)
+        waiting = [self.problem.answers]
+        for place, row in enumerate(preorder):
             answers = waiting.pop()
             if row is None:
-                upper["strategy"][place] = prover.bounds(answers, prover.settling(answers)) or None
+                preorder[place] = prover.bounds(answers, prover.settling(answers)) or None
             else:
                 waiting += [answers.plus(self.problem.point_of_row[row], label) for label in (1, 0)]
-        return document | {"cuts": prover.written_cuts(), "lower": {"bound": lower, "lemmas": lemmas}, "upper": upper}
 
     def audit(self, instance: Instance, witnesses: list[int], claims: dict[str, Any]) -> dict[str, Any]:
         """`claims` has the checks, the intervals of gaps and rates, the verdict, and whether they settle it."""
@@ -90,7 +99,7 @@ class Writer:
         proofs = {"cuts": prover.written_cuts(), "bounds": bounds, "attained": attained}
         return self._document("audit", instance, witnesses) | claims | proofs
 
-    def expected(self, result: ExpectedCostResult, hardest: Mapping[int, int]) -> dict[str, Any]:
+    def expected(self, result: CostResult, hardest: Mapping[int, int]) -> dict[str, Any]:
         lower: dict[str, Any] = {"bound": str(result.lower_bound)}
         hardest = hardest or {self._any_hypothesis(result.instance.answers): 1}
         if result.objective == "randomized":
@@ -105,42 +114,44 @@ def _preorder(strategy: Strategy) -> list[int | None]:
     return [node.query for _, node in strategy.walk()]
 
 
+def _writer(instance: Instance, models: Iterable[Classifier] = ()) -> Writer:
+    """It has the quickest solver, whichever the result was found with. `models` need not be found again."""
+    oracle = Oracle(Problem(instance), Solver())
+    for model in models:
+        oracle.store.keep(oracle.problem.space.adopt(model))
+    return Writer(oracle, Deadline())
+
+
 def _cost(result: CostResult) -> tuple[dict[str, Any], str]:
-    if (evidence := result.evidence) is None or result.strategy is None:
+    if result.evidence is None or result.strategy is None:
         raise InputError("this result kept no proof; call cost with certify=True")
-    root, refutation, oracle = evidence.strategy, evidence.refutation, evidence.oracle
+    lower, proof, root, models = result.evidence
+    writer = _writer(result.instance, models)
     upper: dict[str, Any] = {"bound": root.depth}
     if isinstance(root, Checklist):
-        upper["rows"] = oracle.problem.row_of_point[list(root.points)].tolist()
+        upper["rows"] = writer.problem.row_of_point[list(root.points)].tolist()
     else:
         upper["strategy"] = _preorder(result.strategy)
-    proof, lower = refutation.proof() if refutation.proof else Proof([], []), refutation.depth + 1
-    return _writer(oracle).cost(lower, proof, upper), f"{lower} ≤ Cost ≤ {root.depth}"
+    return writer.cost(lower, proof, upper), f"{lower} ≤ Cost ≤ {root.depth}"
 
 
-def _writer(oracle: Oracle) -> Writer:
-    """With the quickest solver, whichever the result was found with."""
-    return Writer(oracle if oracle.solver.automatic else Oracle(oracle.problem, Solver()), Deadline())
-
-
-def _expected(result: ExpectedCostResult) -> tuple[dict[str, Any], str]:
-    assert result.search is not None
+def _expected(result: CostResult) -> tuple[dict[str, Any], str]:
+    assert result.prior is not None
     claim = f"{result.lower_bound} ≤ {OPTIMA[result.objective]} ≤ {result.upper_bound}"
-    return _writer(result.search.oracle).expected(result, result.search.hardest), claim
+    return _writer(result.instance).expected(result, result.prior.weights), claim
 
 
 def _audit(result: "AuditResult") -> tuple[dict[str, Any], str]:
-    if (inquiry := result.session.inquiry) is None:
+    if result.record.proof is None:
         raise InputError("there is nothing to certify without a class; the log is the evidence of a sampled interval")
-    question, known = inquiry.question, inquiry.known(result.labels)
-    assert known is not None
-    bracket, verdict = known.bracket(inquiry.problem.gap), question.verdict(known)
+    question = result.instance.asked
+    verdict, _, witnesses, models = result.record.proof
     gaps = [(result.mu_low, result.mu_high)] if result.mu_low is not None else [(e.low, e.high) for e in result.gaps]
     rates = [] if question.single_gap else [(each.low, each.high) for each in result.rates]
     claims = {"checks": dict(result.checks), "settled": result.manipulation_proof, "verdict": verdict}
     claims |= {name: [list(map(str, ends)) for ends in each] for name, each in (("gaps", gaps), ("rates", rates))}
-    witnesses = [each for each in (bracket.lowest, bracket.highest) if each is not None]
-    document = _writer(inquiry.oracle).audit(result.instance.replace(answers=result.labels), witnesses, claims)
+    instance = result.instance.replace(answers=result.labels)
+    document = _writer(result.instance, models).audit(instance, witnesses, claims)
     if verdict:
         return document, f"the verdict {question.verdict_text(verdict)}"
     return (
@@ -157,13 +168,13 @@ def save_certificate(document: dict[str, Any], path: PathLike) -> None:
     write_text(path, text + "\n")
 
 
-def write_certificate(result: "CostResult | ExpectedCostResult | AuditResult", path: PathLike) -> str:
+def write_certificate(result: "CostResult | AuditResult", path: PathLike) -> str:
     """Write what `verify` checks, and return the claim in words. A worst-case cost must come from `certify=True`."""
     if result.status == Status.OUTSIDE_CLASS:
         raise InputError("there is nothing to certify, since no hypothesis in the class gives these answers")
     if isinstance(result, CostResult):
-        document, claim = _cost(result)
+        document, claim = _cost(result) if result.objective == "worst" else _expected(result)
     else:
-        document, claim = _expected(result) if isinstance(result, ExpectedCostResult) else _audit(result)
+        document, claim = _audit(result)
     save_certificate(document, path)
     return claim

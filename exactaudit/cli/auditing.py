@@ -66,8 +66,8 @@ def _start(
 def _conclude(result: Any, source: Source, outputs: Outputs, as_json: bool) -> NoReturn:
     from exactaudit import plots
 
-    log, is_paid = result.session.log, result.session.box and result.session.box.predictions is None
-    saved = rescue_path(log) if is_paid and not result.ended_well else None
+    log = result.record.log
+    saved = rescue_path(log) if result.record.paid_for_labels and not result.ended_well else None
     if result.finish_with:
         result = replace(result, finish_with=finishing_command(sys.argv[1:], source, saved))
     try:

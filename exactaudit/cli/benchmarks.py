@@ -36,11 +36,12 @@ def _sweep(tasks: Any, rows: Path, jobs: int, scheduler: str | None) -> Any:
 @app.command()
 def run(
     suite: Annotated[
-        str, typer.Argument(help="cost, mean, randomized, diameter, models, auditors, audit, reading, or quick.")
+        str,
+        typer.Argument(help="cost, mean, randomized, diameter, models, auditors, audit, commands, reading, or quick."),
     ],
     sources: Annotated[
         list[str] | None,
-        typer.Argument(help="Bundled names, instance files, or folders of them. For models: names or grades."),
+        typer.Argument(help="Bundled names, instance files, or folders of them. For models and commands: their names."),
     ] = None,
     method: Annotated[
         list[str] | None, option("Repeat to choose the methods; see docs/benchmarking.md.", "NAME")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 
 from exactaudit.cli.output import note
+from exactaudit.progress import PROGRESS, SEARCH
 
 QUIET_SECONDS, HEARTBEAT_SECONDS = 1.0, 10.0
 
@@ -43,17 +44,32 @@ class _Watcher(logging.Handler):
                 note(self)
 
 
-@contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
-    """Show the time and the latest text while a long run lasts. Anything that users' code prints goes there too."""
-    logger, watcher = logging.getLogger("exactaudit.progress"), _Watcher()
-    logger.handlers, logger.propagate = [watcher], False
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+def _listen(logger: logging.Logger, handler: logging.Handler) -> None:
+    logger.handlers = [handler]
+    logger.propagate = False
     logger.setLevel(logging.INFO)
-    thread = threading.Thread(target=watcher.on_terminal if sys.stderr.isatty() else watcher.in_file, daemon=True)
+
+
+@contextmanager
+def progress(verbose: bool = False) -> Iterator[Callable[[str], None]]:
+    """Show the time and the latest text while a long run lasts. Anything that users' code prints goes there too.
+
+    With `verbose`, each improved bound gets a line of its own instead.
+    """
+    watcher = _Watcher()
+    _listen(PROGRESS, logging.NullHandler() if verbose else watcher)
+    _listen(SEARCH, _Lines() if verbose else logging.NullHandler())
+    is_live = sys.stderr.isatty() and not verbose
+    thread = threading.Thread(target=watcher.on_terminal if is_live else watcher.in_file, daemon=True)
     thread.start()
     try:
         with redirect_stdout(sys.stderr):
-            yield logger.info
+            yield PROGRESS.info
     finally:
         watcher.done.set()
         thread.join()

@@ -32,13 +32,8 @@ def _load_lean(source: Source) -> Any:
     return instance
 
 
-def _draws(result: Any) -> Any:
-    """The strategies of a result, with their chances."""
-    return getattr(result, "mixture", [(1, result.strategy)] if result.strategy else [])
-
-
 def _walked(result: Any) -> dict[str, Any]:
-    trees = [{path: node.query for path, node in tree.walk()} for _, tree in _draws(result)]
+    trees = [{path: node.query for path, node in tree.walk()} for _, tree in result.mixture]
     return {"strategies": trees} if result.objective == "randomized" else {"strategy": trees[0]} if trees else {}
 
 
@@ -56,11 +51,18 @@ def cost(
     threads: flag.Threads = 1,
     memory: flag.Memory = "2GiB",
     seed: flag.Seed = 0,
+    parameters: Annotated[
+        str | None, option("Switch engines off or tune them, as in descent=off. See docs/search.md.", "NAME=VALUE,...")
+    ] = None,
+    verbose: Annotated[
+        bool, option("Say which engine improves each bound, and where the time went.", None, "--verbose")
+    ] = False,
     as_json: flag.Json = False,
 ) -> None:
     """The fewest queries that always suffice, and a strategy."""
     from exactaudit import plots
     from exactaudit.minimax.cost import objective_named
+    from exactaudit.minimax.statistics import statistics_table
     from exactaudit.wording import show_ends, show_expected
 
     if (objective := objective_named(objective)) == "randomized" and plot:
@@ -69,7 +71,7 @@ def cost(
     if plot and not plots.is_dot(plot):
         plots.check_picture(plot)
     instance = _load_lean(source)
-    with progress() as tell:
+    with progress(verbose) as tell:
         result = api.cost(
             instance,
             objective=objective,
@@ -79,17 +81,20 @@ def cost(
             memory=memory,
             random_state=seed,
             certify=certificate is not None,
+            parameters=parameters,
             progress=lambda lower, upper: tell(
                 f"{lower} ≤ Cost ≤ {upper}" if objective == "worst" else f"{show_ends(lower, upper)} queries"
             ),
         )
+    if verbose:
+        note(statistics_table(result.statistics))
     show(result, as_json, **(_walked(result) if strategy and as_json else {}))
     if strategy and not as_json:
-        for chance, tree in _draws(result):
+        for chance, tree in result.mixture:
             print(f"\n{tree}" if chance == 1 else f"\nWith the chance {show_expected(chance)}:\n{tree}")
-        for chance, labels in getattr(result, "hardest_prior", ()):
+        for chance, labels in result.hardest_prior:
             print(f"Target {labels} with the chance {show_expected(chance)}")
-    if certificate and _draws(result):
+    if certificate and result.mixture:
         note(f"Wrote a certificate of {api.write_certificate(result, certificate)} to {certificate}.")
     if result.strategy and plot:
         plots.plot_strategy(result.strategy, plot)
@@ -136,7 +141,10 @@ def export(
 ) -> None:
     """Write a model for another solver."""
     check_outputs(output, inputs=(source.source,))
-    finish(api.export(source.load(), output, model=model, labels=labeling, depth=depth, time_limit=time_limit), as_json)
+    instance = source.load()
+    with progress():
+        exported = api.export(instance, output, model=model, labels=labeling, depth=depth, time_limit=time_limit)
+    finish(exported, as_json)
 
 
 def verify(
@@ -151,7 +159,8 @@ def verify(
     from exactaudit.io.plugins import load_object
 
     own = hypotheses and load_object(hypotheses)
-    verdict = api.verify(file, hypotheses=own or None, output=output, time_limit=time_limit, memory=memory)
+    with progress():
+        verdict = api.verify(file, hypotheses=own or None, output=output, time_limit=time_limit, memory=memory)
     show(verdict, as_json)
     raise typer.Exit({True: 0, False: REFUTED, None: LIMIT}[verdict.valid])
 

@@ -26,7 +26,9 @@ SWEPT = 100
 def measures(
     source: Source,
     solver: flag.SolverName = "auto",
-    time_limit: flag.TimeLimit = None,
+    time_limit: Annotated[
+        float, option("Stop after this long, with ranges for what is unfinished. inf is no limit.", "SECONDS")
+    ] = 25,
     threads: flag.Threads = 1,
     seed: flag.Seed = 0,
     as_json: flag.Json = False,
@@ -34,7 +36,7 @@ def measures(
     """Cost beside its relatives."""
     instance = source.load()
     with progress() as tell:
-        tell("measuring")
+        tell("enumerating the class")
         result = api.measures(instance, solver=solver, time_limit=time_limit, threads=threads, random_state=seed)
     finish(result, as_json)
 
@@ -55,7 +57,7 @@ def profile(
     plots.check_picture(plot)
     instance = source.load()
     with progress() as tell:
-        tell("working down from the largest ε")
+        tell("enumerating the class")
         result = api.profile(instance, queries=queries, time_limit=time_limit, threads=threads)
     show(result, as_json)
     if plot:
@@ -79,7 +81,7 @@ def evaluate(
     """An auditor's queries and errors over all targets, beside the optima."""
     instance = source.load()
     with progress() as tell:
-        tell("auditing the targets")
+        tell("enumerating the class")
         result = api.evaluate(
             instance, auditor, targets=targets, seeds=seeds, learner=learner, time_limit=time_limit, random_state=seed
         )

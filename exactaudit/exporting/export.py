@@ -17,6 +17,7 @@ from exactaudit.oracle.problem import Problem
 from exactaudit.problem.encoded import pose
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Goal
+from exactaudit.progress import PROGRESS
 from exactaudit.specifying.least import WHOLE_LIST, Specifier, labeling_of
 from exactaudit.specifying.model import specifying_model
 
@@ -56,7 +57,9 @@ def export(
     with no short list, is first solved for up to `time_limit` seconds, and written with the cuts found.
     """
     suffix = suffix_of(path)
+    PROGRESS.info(f"building the model {model}")
     built, relaxation, notes = posed(instance, model, labels, depth, Deadline(time_limit))
+    PROGRESS.info(f"writing {len(built.upper):,} variables and {len(built.constraints):,} constraints")
     with replacing(path) as temporary:
         write_model(built, temporary, suffix, notes)
     return Exported(str(path), len(built.upper), len(built.constraints), relaxation, tuple(notes))
@@ -98,6 +101,7 @@ def _extreme(problem: Problem, high: bool, deadline: Deadline) -> Posed:
     cautious.name = "cbc"  # never run: it only sets the coefficients that a floating-point solver can take
     encoding = problem.space.encode(problem.answers, cautious, Deadline())
     if problem.space.directions() is not None:  # halfspaces keep the cuts that a solve finds
+        PROGRESS.info("solving the model once, to collect cuts for it")
         Oracle(problem, Solver("cpsat")).maximize(objective, problem.answers, Goal(deadline))
         encoding = problem.space.encode(problem.answers, cautious, Deadline())
     end, sign = ("highest", "-") if high else ("lowest", "+")
@@ -112,6 +116,7 @@ def _specifying(problem: Problem, centre: int, deadline: Deadline) -> Posed:
     search = Specifier(Oracle(problem, Solver()), problem.answers, centre)
     scores, whole = search.hypotheses(Deadline(), max(WHOLE_LIST, limits.MODEL_TERMS // 2 // problem.size))
     if not whole:
+        PROGRESS.info("solving the model once, to collect the hypotheses that matter")
         with suppress(DeadlinePassed):
             search.run(deadline)
         scores, _ = search.hypotheses(Deadline())

@@ -1,67 +1,30 @@
-"""`cost`: the public face of the search."""
+"""`cost`: the public face of the searches."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from fractions import Fraction
 from typing import Any
 
 from exactaudit import limits
 from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError, near_matches
 from exactaudit.milp import Solver
-from exactaudit.minimax.average.result import EXPECTED, ExpectedCostResult, expected_cost
-from exactaudit.minimax.proof import Refutation
+from exactaudit.minimax.average.objectives import EXPECTED, search_for
+from exactaudit.minimax.average.optimum import Expected
+from exactaudit.minimax.parameters import Parameters, as_parameters
+from exactaudit.minimax.proof import Proof
+from exactaudit.minimax.result import CostResult, Draw, Evidence, Prior
 from exactaudit.minimax.settings import Settings, memory_bytes
 from exactaudit.minimax.solve import Minimax
-from exactaudit.minimax.strategy import Strategy
-from exactaudit.minimax.tree import Node
+from exactaudit.minimax.statistics import Improvement
+from exactaudit.minimax.strategy import Strategy, Subject
 from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.problem import Problem
 from exactaudit.problem.instance import Instance, checked
-from exactaudit.result import Result, Status, attempt, common_fields, optimal_if, stopped_because
-from exactaudit.wording import counted, report
+from exactaudit.progress import SEARCH
+from exactaudit.result import Status, attempt, common_fields, optimal_if
 
 OBJECTIVES = ("worst", *EXPECTED)
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What a certificate is written from."""
-
-    oracle: Oracle
-    refutation: Refutation
-    strategy: Node
-
-
-@dataclass(frozen=True, repr=False)
-class CostResult(Result):
-    """lower_bound ≤ Cost ≤ upper_bound, and `strategy` achieves the upper bound. Outside the class, all are None."""
-
-    method: str
-    lower_bound: int | None = None
-    upper_bound: int | None = None
-    strategy: Strategy | None = field(default=None, metadata={"json": False})
-    evidence: Evidence | None = field(default=None, metadata={"json": False})
-    objective: str = "worst"
-
-    @property
-    def cost(self) -> int | None:
-        """Cost if it is known, else None."""
-        return self.upper_bound if self.status == Status.OPTIMAL else None
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**super().to_dict(), "first_query": self.strategy and self.strategy.query}
-
-    def _findings(self) -> str:
-        assert self.strategy is not None
-        if self.cost == 0:
-            found = f"0 queries: already {self.instance.asked.settled_text}"
-        elif self.cost is not None:
-            found = f"{counted(self.cost, 'query', 'queries')} always suffice, and no auditor can promise fewer"
-        else:
-            found = f"from {self.lower_bound} to {self.upper_bound} queries ({stopped_because(self.status)})"
-        first = self.strategy.query is not None and ("Strategy", f"first {self.strategy.caption()}")
-        return report(("Cost", found), first, ("Method", self.method))
 
 
 def cost(
@@ -79,41 +42,81 @@ def cost(
     memory: int | str = limits.DEFAULT_MEMORY,
     random_state: int = 0,
     certify: bool = False,
+    parameters: Parameters | Mapping[str, Any] | str | None = None,
     progress: Callable[[Any, Any], None] | None = None,
-) -> CostResult | ExpectedCostResult:
+) -> CostResult:
     """The fewest queries that settle the question, and a strategy that achieves them.
 
     The `objective` counts them on the `worst` target, as a `mean` over the targets, or as the expected number on the
     worst target if the auditor is `randomized`. A time limit or Ctrl-C gives proved bounds and the best strategy so
-    far. With `certify`, the result can go to `write_certificate`. `progress(lower, upper)` follows the bounds.
+    far. With `certify`, the result can go to `write_certificate`.
+
+    `parameters` switches engines off or tunes them, which changes only the speed. `progress(lower, upper)` is called
+    with the first bounds and after each improvement. The logger `exactaudit.search` also says which engine made it.
     """
     deadline, objective = Deadline(time_limit), objective_named(objective)
     instance = checked(
         instance, epsilon=epsilon, question=question, threshold=threshold, ratio=ratio, exceptions=exceptions
     )
-    problem, settings = Problem(instance), Settings(threads, memory_bytes(memory), certify)
-    oracle = Oracle(problem, Solver(solver, threads, random_state))
-    if objective != "worst":
-        return expected_cost(objective, oracle, settings, deadline, progress)
-    search = Minimax(oracle, problem.answers, settings, progress)
-    ending = attempt(lambda: search.run(deadline))
-    status = optimal_if(ending, bounds_meet=search.lower == search.upper)
+    settings = Settings(threads, memory_bytes(memory), certify, as_parameters(parameters))
+    oracle = Oracle(Problem(instance), Solver(solver, threads, random_state))
+
+    def announce(improvement: Improvement) -> None:
+        SEARCH.info("%s", improvement)
+        if progress:
+            progress(improvement.lower, improvement.upper)
+
+    kind = Minimax if objective == "worst" else search_for(objective)
+    search = kind(oracle, oracle.problem.answers, settings, announce)
+
+    def run() -> None:
+        if progress:
+            progress(search.lower, search.upper)
+        search.run(deadline)
+
+    ending = attempt(run)
+    return _result(objective, search, optimal_if(ending, bounds_meet=search.lower == search.upper), deadline)
+
+
+def _result(objective: str, search: Minimax | Expected, status: Status, deadline: Deadline) -> CostResult:
+    oracle, problem = search.oracle, search.oracle.problem
+    described: dict[str, Any] = {"objective": objective, "method": search.method}
+    described["statistics"] = search.recorder.statistics
     if search.outside_class:
-        rows = contradicting_rows(oracle, instance.answers, deadline)
-        return CostResult(**common_fields(instance, status, deadline, oracle.solver, rows), method=search.method)
-    solvers = tuple(sorted({each for each in (search.refutation.solver, search.strategy_rests_on) if each}))
-    common: dict[str, Any] = {**common_fields(instance, status, deadline, oracle.solver), "rests_on": solvers}
+        rows = contradicting_rows(oracle, problem.instance.answers, deadline)
+        return CostResult(**common_fields(problem.instance, status, deadline, oracle.solver, rows), **described)
+    evidence = prior = None
+    if isinstance(search, Minimax):
+        mixture = [(Fraction(1), search.strategy)]
+        solvers = {search.refutation.solver, search.strategy_rests_on}
+        evidence = _evidence(search) if search.settings.certify else None
+    else:
+        mixture = search.mixture
+        solvers = {search.rests_on}
+        prior = Prior(search.hardest, problem.point_of_row)
+    common = common_fields(problem.instance, status, deadline, oracle.solver)
+    common["rests_on"] = tuple(sorted(filter(None, solvers)))  # a solver that only found witnesses is not trusted
+    subject = Subject(problem.instance, problem.row_of_point)
     return CostResult(
         **common,
-        method=search.method,
+        **described,
         lower_bound=search.lower,
         upper_bound=search.upper,
-        strategy=Strategy(search.strategy, oracle, problem.answers),
-        evidence=Evidence(oracle, search.certified, search.strategy) if certify else None,
+        mixture=tuple(Draw(chance, Strategy(node, subject, problem.answers)) for chance, node in mixture),
+        prior=prior,
+        evidence=evidence,
     )
 
 
+def _evidence(search: Minimax) -> Evidence:
+    refutation = search.certified
+    proof = refutation.proof() if refutation.proof else Proof([], [])
+    models = search.problem.space.known_models(proof.labelings)
+    return Evidence(refutation.depth + 1, proof, search.strategy, models)
+
+
 def objective_named(name: str) -> str:
-    if (known := str(name).strip().lower().replace("randomised", "randomized")) not in OBJECTIVES:
+    known = str(name).strip().lower().replace("randomised", "randomized")
+    if known not in OBJECTIVES:
         raise InputError(f"unknown objective {name!r}; {near_matches(str(name), OBJECTIVES)}")
     return known

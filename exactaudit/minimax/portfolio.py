@@ -1,102 +1,118 @@
-"""The engines that close the gap between the bounds on Cost, and their shares of the work."""
+"""Which engines search for Cost, in which order, and with which shares of the work.
+
+There are three portfolios, by how the version space is held: not enumerated, enumerated but too long for the exact
+search, or enumerated and short. Each has one complete engine, which would find Cost alone if it had the time. Beside
+that, `specifying` raises the lower bound and `descent` lowers the upper bound, often far sooner.
+"""
 
 from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple, Protocol
+from functools import cache
 
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, loading
+from exactaudit.deadline import loading
 from exactaudit.minimax.engines.guided import GuidedSearch
+from exactaudit.minimax.engines.protocol import Engine, Entry, Shares
+from exactaudit.minimax.engines.rising import Rising
 from exactaudit.minimax.engines.symmetry import SymmetricSearch
 from exactaudit.minimax.kernel.search import Search
 from exactaudit.minimax.kernel.tables import Layout, lay_out
-from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import Node
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.objective import Answers
 
-# The exact search takes a whole list up to this size. Beyond it, a sample and some witnesses are refuted sooner.
-WHOLE_HYPOTHESES, WHOLE_BITS = 150_000, 1 << 25
-LABEL_WORK = 2e-9  # to lay a list out for the kernel
-
-
-class Engine(Protocol):
-    def step(self, lower: int, upper: int, turn: Deadline) -> Node | Refutation | None:
-        """A strategy below `upper`, a refutation of `lower` or more, or None if it has nothing to add.
-
-        It raises DeadlinePassed when the turn ends, and keeps what it can for the next.
-        """
-
-
-class Rising:
-    """Is Cost at most the lower bound? Either answer is progress, and each depth leaves lemmas for the next."""
-
-    def __init__(self, search: Search | GuidedSearch, *first_depths: int) -> None:
-        self.search, self.depths = search, list(first_depths)
-
-    def step(self, lower: int, upper: int, turn: Deadline) -> Node | Refutation:
-        found = self.search.decide(self.depths[0] if self.depths else lower, turn)
-        del self.depths[:1]
-        return found
-
-
-class Entry(NamedTuple):
-    """An engine, and its share of a round. It is made on its first turn, so an easy instance pays for just one."""
-
-    make: Callable[[], Engine]
-    far: float  # while the upper bound is over three times the lower, so that no real strategy is likely to be known
-    near: float
-    last: float  # when the gap is 1, where only an exact search is sure to close it
-
-    setup: float = 0  # the work of making it, which it must first have saved up
-
-    def share(self, lower: int, upper: int) -> float:
-        return self.last if upper == lower + 1 else self.far if upper > 3 * lower else self.near
+LAYOUT_WORK = 2e-9  # to lay one label out for the kernel
 
 
 def portfolio(
     oracle: Oracle, answers: Answers, settings: Settings, best: Callable[[], Node]
 ) -> tuple[str, list[Entry]]:
-    """The method in words, and the engines in the order of their turns."""
-    problem, guided = oracle.problem, GuidedSearch(oracle, answers, settings, best)
+    """What is searched, in words, and the engines in the order of their turns. `best` gives the best strategy."""
+    makers = _Makers(oracle, answers, settings, best)
+    if oracle.listing is None:
+        return f"not enumerated, with {oracle.method} as the oracle", _not_enumerated(makers)
+    rows, scores = oracle.listing.select(answers)
+    problem, parameters = oracle.problem, settings.parameters
+    axes = len(problem.question.unsettled_axes(scores))
+    fits_in_memory = len(rows) <= settings.most_searched(problem)
+    is_short = axes * len(rows) <= min(parameters.exact_hypotheses, parameters.exact_labels // problem.size)
+    if fits_in_memory and is_short:
+        entries = _short_list(makers, rows, scores)
+    else:
+        entries = _long_list(makers, rows, scores, axes, fits_in_memory)
+    return f"search on all {len(rows):,} hypotheses", entries
 
-    def descent(layout: Layout | None) -> Engine:
+
+class _Makers:
+    """Makes the engines. Those with compiled code of their own are imported only then, since that takes time."""
+
+    def __init__(self, oracle: Oracle, answers: Answers, settings: Settings, best: Callable[[], Node]) -> None:
+        self.oracle = oracle
+        self.problem = oracle.problem
+        self.answers = answers
+        self.settings = settings
+        self.best = best
+
+    def guided(self) -> Engine:
+        return Rising(GuidedSearch(self.oracle, self.answers, self.settings, self.best))
+
+    def descent(self, layout: Layout | None) -> Engine:
         with loading():
             from exactaudit.minimax.engines.descent import Descent
-        return Descent(oracle, answers, settings, layout)
+        return Descent(self.oracle, self.answers, self.settings, layout)
 
-    def covers(listed: tuple[Array, Array] | None) -> Engine:
+    def listed_covers(self, rows: Array, scores: Array) -> Engine:
         with loading():
-            from exactaudit.minimax.engines.covers import ListedCovers, WitnessCovers
-        if listed is None:
-            return WitnessCovers(oracle, answers, settings)
-        return ListedCovers(*listed, problem, oracle.solver, settings)
+            from exactaudit.minimax.engines.covers import ListedCovers
+        return ListedCovers(rows, scores, self.problem, self.oracle.solver, self.settings)
 
-    if oracle.listing is None:
-        # With a solver at every leaf, a strategy that is not optimal costs about as much to prove as one that is.
-        shares = (3, 2, 0.5) if oracle.solver.automatic else (0.2, 0.2, 0)
-        return guided.method, [
-            Entry(lambda: Rising(guided), 0.6, 1, 1),
-            Entry(lambda: covers(None), 0.4, 0.3, 0.2),
-            Entry(lambda: descent(None), *shares),
-        ]
+    def witness_covers(self) -> Engine:
+        with loading():
+            from exactaudit.minimax.engines.covers import WitnessCovers
+        return WitnessCovers(self.oracle, self.answers, self.settings)
 
-    rows, scores = listed = oracle.listing.select(answers)
-    layout, axes = partial(lay_out, rows, scores, problem), len(problem.question.unsettled_axes(scores))
-    fits = len(rows) <= settings.most_searched(problem)
-    if not fits or axes * len(rows) > min(WHOLE_HYPOTHESES, WHOLE_BITS // problem.size):
-        return guided.method, [
-            Entry(lambda: Rising(guided), 1, 1, 1),
-            Entry(lambda: covers(listed), 1, 0.7, 0.3),
-            Entry(lambda: descent(layout() if fits else None), 4, 2, 1, fits * LABEL_WORK * rows.size * 64 * axes),
-        ]
-    search = Search(layout(), settings)
-    entries = [
-        Entry(lambda: Rising(search, 0, search.depth_cap), 1, 1, 1),  # the latter is the greedy strategy
-        Entry(lambda: covers(listed), 0.5, 0.5, 0.05),
-        Entry(lambda: descent(search.layout), 0.7, 0.7, 0.15),
+
+def _not_enumerated(makers: _Makers) -> list[Entry]:
+    if makers.oracle.solver.automatic:
+        descent_shares = Shares(far=3, near=2, last=0.5)
+    else:  # with a MILP at every leaf, a strategy that is not optimal costs about as much to prove as one that is
+        descent_shares = Shares(far=0.2, near=0.2, last=0)
+    return [
+        Entry("guided", makers.guided, Shares(far=0.6, near=1, last=1)),
+        Entry("specifying", makers.witness_covers, Shares(far=0.4, near=0.3, last=0.2)),
+        Entry("descent", lambda: makers.descent(None), descent_shares),
     ]
-    if not settings.certify and len(problem.question.tolerances) == 1:
-        entries.append(Entry(lambda: SymmetricSearch(rows, scores, problem, settings), 1, 1, 1))
-    return f"search on all {len(rows):,} hypotheses", entries
+
+
+def _long_list(makers: _Makers, rows: Array, scores: Array, axes: int, fits_in_memory: bool) -> list[Entry]:
+    def descent() -> Engine:
+        return makers.descent(lay_out(rows, scores, makers.problem) if fits_in_memory else None)
+
+    layout_work = LAYOUT_WORK * 64 * rows.size * axes if fits_in_memory else 0
+    return [
+        Entry("guided", makers.guided, Shares(far=1, near=1, last=1)),
+        Entry("specifying", lambda: makers.listed_covers(rows, scores), Shares(far=1, near=0.7, last=0.3)),
+        Entry("descent", descent, Shares(far=4, near=2, last=1), layout_work),
+    ]
+
+
+def _short_list(makers: _Makers, rows: Array, scores: Array) -> list[Entry]:
+    problem, settings = makers.problem, makers.settings
+    layout = cache(lambda: lay_out(rows, scores, problem))
+
+    def exact() -> Engine:
+        search = Search(layout(), settings)
+        # No query is ever refuted at the greatest depth, so deciding that depth gives the greedy strategy at once.
+        return Rising(search, 0, search.depth_cap)
+
+    def symmetry() -> Engine:
+        return SymmetricSearch(rows, scores, problem, settings)
+
+    entries = [
+        Entry("exact", exact, Shares(far=1, near=1, last=1)),
+        Entry("specifying", lambda: makers.listed_covers(rows, scores), Shares(far=0.5, near=0.5, last=0.05)),
+        Entry("descent", lambda: makers.descent(layout()), Shares(far=0.7, near=0.7, last=0.15)),
+    ]
+    if not settings.certify and len(problem.question.tolerances) == 1:  # it leaves no proof, and has one axis
+        entries.append(Entry("symmetry", symmetry, Shares(far=1, near=1, last=1)))
+    return entries

@@ -5,16 +5,20 @@ from typing import NamedTuple
 
 from exactaudit import limits
 from exactaudit.errors import InputError
+from exactaudit.minimax.parameters import Parameters
 from exactaudit.oracle.problem import Problem
 
-LIBRARY_BYTES, LEAST_ROOM = 215 << 20, 8 << 20
-SOLVER_BYTES, TERM_BYTES = 60 << 20, 300  # to load one, and for each coefficient of its model
+LIBRARY_BYTES = 215 << 20  # that Python and the libraries take before any search
+LEAST_ROOM = 8 << 20
+SOLVER_BYTES = 60 << 20  # to load a MILP solver
+TERM_BYTES = 300  # for each coefficient of its model
 
 
 class Settings(NamedTuple):
     threads: int = 1
     memory: int = limits.DEFAULT_MEMORY  # bytes, for the whole process
     certify: bool = False  # keep what a certificate needs
+    parameters: Parameters = Parameters()
 
     @property
     def room(self) -> int:

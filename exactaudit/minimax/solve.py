@@ -1,46 +1,70 @@
-"""Closing the gap between the bounds on Cost."""
+"""The search for Cost: a lower and an upper bound, which several engines move until they meet.
 
+The upper bound is the depth of a strategy, and the lower bound comes from a refutation: a proof that some depth is
+too small. Both start as bounds that hold in every class. A few shortcuts are tried first. Then the engines of
+`portfolio.py` take turns under the scheduler, and each is told the best bounds that any of them has found.
+
+The invariant is that `strategy` and `refutation` are proved at every moment. So the search can be stopped anywhere,
+and `run` can be called again to go on.
+"""
+
+import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
+from itertools import takewhile
 
 import numpy as np
 
 from exactaudit import bits
 from exactaudit.deadline import Deadline, DeadlinePassed, loading
 from exactaudit.errors import Fault
+from exactaudit.minimax.engines.protocol import Entry
+from exactaudit.minimax.engines.small import SmallSearch
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
-from exactaudit.minimax.small import SmallSearch
+from exactaudit.minimax.statistics import Improvement, Recorder
 from exactaudit.minimax.tree import LEAF, Node, checklist
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.problem import Problem
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers
+from exactaudit.scheduler import Task, growing_budgets, take_turns
 
-Progress = Callable[[int, int], None]
-
-SMALL_BITS, SMALL_WORK = 1_600, 0.012  # up to here, and for so much work, plain Python is tried first
-# The first round's work. What the kernel closes within it needs no other engine.
-FIRST_WORK = 0.25
-LONGEST_WORK = 4.0  # from here, rounds grow slowly, so that a stopped run has given each engine its share
+IDLE_ROUND_WORK = 1e9  # rounds grow this long only if no engine has anything left to try, since some are switched off
 
 
 def checklist_for_any_class(problem: Problem, answers: Answers) -> Node:
+    """The strategy that asks points until the others are too light to matter, whatever the answers are."""
     unasked = np.flatnonzero(~bits.to_flags(answers.asked, problem.size))
     return checklist(problem.question.checklist(problem.tally, unasked).tolist())
 
 
 class Minimax:
-    """Its fields hold proved bounds at every moment, so it can be stopped anywhere."""
-
-    def __init__(self, oracle: Oracle, answers: Answers, settings: Settings, progress: Progress | None = None) -> None:
-        self.oracle, self.problem, self.settings, self.progress = oracle, oracle.problem, settings, progress
-        self.answers, self.outside_class = answers, False
-        self.method = "the bound that holds in every class"
+    def __init__(
+        self,
+        oracle: Oracle,
+        answers: Answers,
+        settings: Settings,
+        listener: Callable[[Improvement], None] | None = None,
+        known_lower: int = 0,
+    ) -> None:
+        """`listener` is told of each improved bound. `known_lower` is a lower bound that the caller has proved."""
+        self.oracle = oracle
+        self.problem = oracle.problem
+        self.answers = answers
+        self.settings = settings
+        self.parameters = settings.parameters
+        self.outside_class = False  # whether no hypothesis gives the answers
         self.strategy = checklist_for_any_class(self.problem, answers)
-        self.refutation = self.certified = Refutation(-1)  # the best one, and the best one that has a proof
-        self.strategy_rests_on: str | None = None
+        self.strategy_rests_on: str | None = None  # the MILP solver that checked its leaves
+        self.refutation = Refutation(known_lower - 1)
+        self.certified = Refutation(-1)  # the best refutation that can go into a certificate
+        self.recorder = Recorder(oracle.solver, self.lower, self.upper, listener)
+        self._searched: str | None = None  # what the engines work on, in words
+        self._shortcuts_done = False
+        budgets = growing_budgets(self.parameters.first_round_work, slow_from=self.parameters.long_round_work)
+        self._budgets = takewhile(lambda budget: budget < IDLE_ROUND_WORK, budgets)
 
     @property
     def lower(self) -> int:
@@ -50,88 +74,112 @@ class Minimax:
     def upper(self) -> int:
         return self.strategy.depth
 
-    def run(self, deadline: Deadline) -> None:
-        """Return once Cost is known or no hypothesis fits, or raise DeadlinePassed."""
-        automatic = self.oracle.solver.automatic
-        self._report()
-        if automatic and self._by_closed_form():
-            return
-        if automatic:
-            self.oracle.list_class(self.settings.most_listed(self.problem), deadline)
-        if automatic and self._by_small_search(deadline):
-            return
-        version_space = VersionSpace(self.oracle, self.answers, deadline, sharp=True)
-        listing = self.oracle.listing
-        if (listing and self.problem.question.conflict(listing.select(self.answers)[1])) or version_space.conflict():
-            self._search(deadline)
-        elif version_space.empty:
-            self.outside_class = True
-        else:
-            self.method = f"the diameter, by {self.oracle.method}"
-            self._accept(LEAF)
+    @property
+    def method(self) -> str:
+        return self.recorder.method(self._searched)
+
+    def run(self, deadline: Deadline, most: float = math.inf) -> None:
+        """Return once Cost is known, is known to be above `most`, or no hypothesis fits. Or raise DeadlinePassed."""
+
+        def done() -> bool:
+            return self.outside_class or self.lower == self.upper or self.lower > most
+
+        if not self._shortcuts_done:
+            self._take_shortcuts(deadline)
+            self._shortcuts_done = True
+        if not done():
+            take_turns(self._tasks, self._budgets, deadline, done)
+
+    def _take_shortcuts(self, deadline: Deadline) -> None:
+        """A user who names a MILP solver wants that solver's work, and so gets only the last of these steps."""
+        if self.oracle.solver.automatic:
+            if self.parameters.closed_form and self._by_closed_form():
+                return
+            with self.recorder.turn("enumeration"):
+                self.oracle.list_class(self.settings.most_listed(self.problem), deadline)
+            if self.parameters.small and self._by_small_search(deadline):
+                return
+        with self.recorder.turn("diameter"):
+            self._check_root(deadline)
 
     def _by_closed_form(self) -> bool:
         problem, question = self.problem, self.problem.question
-        found = question.single_gap and problem.space.optimal_checklist(
-            problem.objective, self.answers, *question.tolerances
-        )
+        if not question.single_gap:
+            return False
+        found = problem.space.optimal_checklist(problem.objective, self.answers, *question.tolerances)
         if not found:
             return False
-        self.method, self.strategy = "symmetry", checklist(*found)
-        self.refutation = self.certified = Refutation(self.upper - 1)  # the verifier knows this form too
+        with self.recorder.turn("closed_form"):
+            self.strategy = checklist(*found)
+            self.refutation = self.certified = Refutation(self.upper - 1)  # the verifier knows this form too
+            self._check_bounds()
+        self._searched = "the class is symmetric"
         return True
 
     def _by_small_search(self, deadline: Deadline) -> bool:
-        """It has one axis and leaves no lemmas, so anything more needs the kernel."""
-        problem, listing, (tolerance, *others) = self.problem, self.oracle.listing, self.problem.question.tolerances
-        if self.settings.certify or others or listing is None or len(listing.rows) * problem.size > SMALL_BITS:
+        """This search has one axis and leaves no proof, so several gaps or a certificate need the kernel."""
+        problem, listing = self.problem, self.oracle.listing
+        tolerance, *other_tolerances = problem.question.tolerances
+        if self.settings.certify or other_tolerances or listing is None:
+            return False
+        if len(listing.rows) * problem.size > self.parameters.small_labels:
             return False
         deadline.check()
         rows, scores = listing.select(self.answers)
-        with suppress(DeadlinePassed):
-            if len(rows):
-                strategy = SmallSearch(
-                    rows, scores[:, 0], problem.size, tolerance, deadline.within(SMALL_WORK)
-                ).optimal()
-                self.method = f"search on all {len(rows):,} hypotheses"
-                self._accept(strategy)
-                self._accept(Refutation(strategy.depth - 1))
-                return True
+        if len(rows) == 0:
+            return False
+        with self.recorder.turn("small"), suppress(DeadlinePassed):
+            turn = deadline.within(self.parameters.small_work)
+            strategy = SmallSearch(rows, scores[:, 0], problem.size, tolerance, turn).optimal()
+            self._searched = f"search on all {len(rows):,} hypotheses"
+            self._accept(strategy)
+            self._accept(Refutation(strategy.depth - 1))
+            return True
         return False
 
-    def _search(self, deadline: Deadline) -> None:
-        """Rounds of ever longer turns. An engine that overruns one has that much less of the next."""
+    def _check_root(self, deadline: Deadline) -> None:
+        """The engines assume that some two hypotheses conflict. Otherwise Cost is 0, or no hypothesis fits."""
+        listing = self.oracle.listing
+        if listing and self.problem.question.conflict(listing.select(self.answers)[1]):
+            return
+        version_space = VersionSpace(self.oracle, self.answers, deadline, sharp=True)
+        if version_space.conflict():
+            return
+        if version_space.empty:
+            self.outside_class = True
+        else:
+            self._searched = f"with {self.oracle.method} as the oracle"
+            self._accept(LEAF)
+
+    @cached_property
+    def _tasks(self) -> list[Task]:
         with loading():
             from exactaudit.minimax.portfolio import portfolio
-        self.method, entries = portfolio(self.oracle, self.answers, self.settings, lambda: self.strategy)
-        engines = [cache(entry.make) for entry in entries]
-        credits, work = [-entry.setup for entry in entries], FIRST_WORK
-        while self.lower < self.upper:
-            for place, (engine, entry) in enumerate(zip(engines, entries, strict=True)):
-                if self.lower == self.upper:
-                    return
-                deadline.check()
-                credits[place] += work * entry.share(self.lower, self.upper)
-                if credits[place] > 0:
-                    turn = deadline.within(credits[place])
-                    with suppress(DeadlinePassed):
-                        while self.lower < self.upper and (found := engine().step(self.lower, self.upper, turn)):
-                            self._accept(found)
-                    credits[place] = -turn.overrun
-            work = min(2 * work, max(LONGEST_WORK, 1.1 * work))
+        self._searched, entries = portfolio(self.oracle, self.answers, self.settings, lambda: self.strategy)
+        return [self._task(entry) for entry in entries if getattr(self.parameters, entry.name)]
+
+    def _task(self, entry: Entry) -> Task:
+        engine = cache(entry.make)  # it is made in its first turn, so an easy instance pays for only one engine
+
+        def run(turn: Deadline) -> None:
+            with self.recorder.turn(entry.name):
+                while self.lower < self.upper and (outcome := engine().step(self.lower, self.upper, turn)):
+                    self._accept(outcome)
+
+        return Task(run, lambda: entry.shares.at(self.lower, self.upper), credit=-entry.setup_work)
 
     def _accept(self, outcome: Node | Refutation) -> None:
         if isinstance(outcome, Node):
             if outcome.depth <= self.upper:
-                self.strategy, self.strategy_rests_on = outcome, self.oracle.rests_on
+                self.strategy = outcome
+                self.strategy_rests_on = self.oracle.rests_on
         elif outcome.depth >= self.lower:
             self.refutation = outcome
             if outcome.proof is not None:
                 self.certified = outcome
-        self._report()
+        self._check_bounds()
 
-    def _report(self) -> None:
+    def _check_bounds(self) -> None:
         if self.lower > self.upper:
             raise Fault(f"the lower bound {self.lower} passed the upper bound {self.upper}")
-        if self.progress:
-            self.progress(self.lower, self.upper)
+        self.recorder.note(self.lower, self.upper)

@@ -80,7 +80,7 @@ class Problem:
 
     def row_text(self, labeling: int) -> str:
         """A 0 or 1 for each row."""
-        return bits.to_text(bits.from_flags(self.row_labels(labeling)), len(self.point_of_row))
+        return bits.row_text(labeling, self.point_of_row)
 
     def row_labels(self, labeling: int) -> Array:
         return bits.to_flags(labeling, self.size)[self.point_of_row].astype(np.int64)

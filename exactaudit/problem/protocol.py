@@ -166,6 +166,10 @@ class Space(ABC):
         self._models.setdefault(labeling, model)
         return labeling
 
+    def known_models(self, labelings: Iterable[int]) -> tuple[Classifier, ...]:
+        """The models that have been adopted for any of these labelings. Finding one again may be slow."""
+        return tuple(self._models[each] for each in labelings if each in self._models)
+
     def model_of(self, labeling: int) -> Classifier | None:
         return self._models.get(labeling) or self.fit(labeling)
 

@@ -21,10 +21,12 @@ from exactaudit.hypotheses import Dictionary, Table
 from exactaudit.milp import Solver
 from exactaudit.parallel import parallel_map
 from exactaudit.problem.instance import Instance
+from exactaudit.progress import PROGRESS
 from exactaudit.result import Status, attempt, jsonable
+from exactaudit.specifying.measures import proved
 from exactaudit.specifying.model import least_cover
 from exactaudit.theory.adversary import Adversary
-from exactaudit.theory.measures import Quantities, proved
+from exactaudit.theory.quantities import Quantities
 from exactaudit.theory.trial import Trial
 
 TEACHING_TARGETS = 200
@@ -109,7 +111,10 @@ def _check_instance(
 ) -> tuple[list[Check], float | None]:
     """The checks, and the teaching auditor's queries over M · Cost · ln|H|, with halving's bound as M."""
     q = Quantities(instance, deadline, Solver(solver, threads))
-    checks = [Check(*each, instance.name) for each in _inequalities(q)]
+    checks = []
+    for inequality in _inequalities(q):
+        checks.append(Check(*inequality, instance.name))
+        PROGRESS.info(f"{instance.name or 'the instance'}: {len(checks)} claims are checked, up to {checks[-1].claim}")
     checks += [Check(*each, instance.name, equal=True) for each in _equalities(q)]
     if q.cost == 0:
         return checks, None
@@ -185,6 +190,7 @@ def check_claims(
                 constants.append(constant)
                 for check in checks:
                     found.setdefault(check.claim, []).append(check)
+                PROGRESS.info(f"{len(constants):,} of {len(tasks):,} instances are checked")
                 if len(constants) < len(tasks):
                     deadline.check()
 

@@ -21,10 +21,12 @@ from exactaudit.parallel import parallel_map
 from exactaudit.problem.features import Points
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.pool import Pool
+from exactaudit.progress import PROGRESS
 from exactaudit.result import Status, attempt, stopped_because
 from exactaudit.theory.families import generate
 from exactaudit.theory.listed import listed
-from exactaudit.theory.measures import MEANINGS, MeasuresResult, Quantities, measures
+from exactaudit.theory.measures import MEANINGS, MeasuresResult, measures
+from exactaudit.theory.quantities import Quantities
 
 Conjecture = Callable[[Quantities], bool] | str
 NAMES = (*MEANINGS, "hypotheses", "points", "epsilon", "diameter")
@@ -170,10 +172,12 @@ def find_counterexample(
                 outcomes.append(found)
                 if found is not None:
                     break
+                PROGRESS.info(f"it holds on {len(outcomes):,} instances so far")
                 deadline.check()
         smaller = outcomes[-1] if outcomes else None
         while smaller is not None:
             shrunk.append(smaller.replace(name="counterexample"))
+            PROGRESS.info(f"shrinking a counterexample, which now has {smaller.rows:,} rows")
             smaller = _first_smaller(holds, smaller, deadline)
 
     status = attempt(work)

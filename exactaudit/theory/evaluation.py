@@ -10,22 +10,23 @@ from exactaudit import limits
 from exactaudit.auditors import DEFAULT_AUDITOR, find_auditor
 from exactaudit.auditors.protocol import AuditorFactory, Context
 from exactaudit.deadline import Deadline, DeadlinePassed
-from exactaudit.errors import InputError, TooLarge
+from exactaudit.errors import InputError
 from exactaudit.milp import Solver
-from exactaudit.minimax.average.result import EXPECTED, bounds_on
 from exactaudit.minimax.settings import Settings
-from exactaudit.minimax.solve import Minimax
+from exactaudit.minimax.solve import checklist_for_any_class
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.problem import Problem
 from exactaudit.problem.bounds import Interval
 from exactaudit.problem.instance import Instance, checked
 from exactaudit.result import Status, attempt, jsonable, stopped_because
+from exactaudit.theory.optima import optimum
 from exactaudit.theory.trial import Target, Trial
 from exactaudit.wording import counted, report, show_ends, show_rounded
 
 SEEDS = 10  # for an auditor that flips coins
-BASELINE_WORK = 2.0  # for each optimum
-LISTING_SHARE, TRIAL_SHARE = 0.4, 0.85  # of what is left of a time limit
+BASELINE_WORK = 2.0  # at least, for each optimum
+LISTING_SHARE = 0.4  # of a time limit, for enumerating the class
+TRIAL_SHARE = 0.85  # of what is then left, for the audits. The optima get the rest
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         keys = ["mu", "queries", "worst", "settled", "error"]
-        if self.targets and self.targets * self.per_target[0].problem.instance.rows <= limits.WRITTEN_LABELS:
+        if self.targets and self.targets * len(self.per_target[0].point_of_row) <= limits.WRITTEN_LABELS:
             keys.append("labels")
         targets = [{key: getattr(each, key) for key in keys} for each in self.per_target]
         return dict(jsonable(vars(self) | {"per_target": targets}))
@@ -94,6 +95,17 @@ class Evaluation:
         )
 
 
+def _baseline_work(auditor_work: float) -> float:
+    """Well over what the auditor took, so that an optimum which the auditor found is found again.
+
+    It goes in large steps, so that most auditors ask for the same work, and can share bounds that do not meet.
+    """
+    work = BASELINE_WORK
+    while 0 < work < 1.5 * auditor_work:
+        work *= 4
+    return work
+
+
 def evaluate(
     instance: Instance,
     auditor: str | AuditorFactory = DEFAULT_AUDITOR,
@@ -115,6 +127,7 @@ def evaluate(
     coins runs with so many `seeds`. A time limit or Ctrl-C leaves the results of a random sample of the targets.
     """
     deadline, (name, factory), settings = Deadline(time_limit), find_auditor(auditor, learner), Settings()
+    source = instance
     instance = checked(
         instance, epsilon=epsilon, question=question, threshold=threshold, ratio=ratio, exceptions=exceptions
     )
@@ -124,25 +137,29 @@ def evaluate(
     with suppress(DeadlinePassed):
         oracle.list_class(settings.most_listed(problem), deadline.within(math.inf, LISTING_SHARE))
     context = Context(oracle, deadline.within(math.inf, TRIAL_SHARE), random_state, learner=learner)
-    trial, search = Trial(context, factory, targets, seeds), Minimax(oracle, problem.answers, settings)
-    status, optima = attempt(trial.run), dict[str, Interval]()
+    trial = Trial(context, factory, targets, seeds)
+    status = attempt(trial.run)
     # The randomised optimum may be met by one strategy, and is still what that auditor should be set beside.
     flips_coins = trial.flipped or len(trial.runs) > 1 or name == "randomized"
+    optima = {"worst": Interval(Fraction(0), Fraction(checklist_for_any_class(problem, problem.answers).depth))}
+    rests_on = dict.fromkeys(oracle.solver.used)
 
     def baselines() -> None:
-        """Each gets as much work again as the auditor took, so the optimum that an auditor found is found again."""
-        work = BASELINE_WORK + deadline.work_done
-        with suppress(DeadlinePassed):
-            search.run(deadline.within(work, 1 / 2))
-        objectives = EXPECTED[: 1 + flips_coins] if oracle.listing else ()
+        objectives = ["worst"]
+        if oracle.listing:
+            objectives += ["mean", "randomized"] if flips_coins else ["mean"]
+        work = _baseline_work(deadline.work_done)
         for done, objective in enumerate(objectives):
-            with suppress(TooLarge):
-                optima[objective] = bounds_on(objective, oracle, deadline.within(work, 1 / (len(objectives) - done)))
+            clock = deadline.within(math.inf, 1 / (len(objectives) - done))
+            if found := optimum(objective, source, oracle, work, clock):
+                optima[objective] = found.bounds
+                rests_on.update(dict.fromkeys(found.rests_on))
 
     if trial.results and status != Status.INTERRUPTED and attempt(baselines) == Status.INTERRUPTED:
         status = Status.INTERRUPTED
-    if len(optima) == 2:  # no mean is above the randomised optimum
-        optima["randomized"] = optima["randomized"].cut_to(Interval(optima["mean"].low, Fraction(search.upper)))
+    cost = optima["worst"]
+    if optima.keys() >= {"mean", "randomized"}:  # the randomised optimum lies between the least mean and Cost
+        optima["randomized"] = optima["randomized"].cut_to(Interval(optima["mean"].low, cost.high))
     results = sorted(trial.results, key=lambda each: (each.mu, each.labeling))
     weights = [trial.weights[each.labeling] for each in results]
     total = sum((weight * each.queries for weight, each in zip(weights, results, strict=True)), Fraction(0))
@@ -160,10 +177,10 @@ def evaluate(
         mean=total / sum(weights) if results else None,
         worst_target=max((each.queries for each in results), default=None),
         worst_error=max((each.error for each in results if each.error is not None), default=None),
-        cost=search.upper if search.lower == search.upper else None,
-        cost_bounds=Interval(Fraction(search.lower), Fraction(search.upper)),
+        cost=int(cost.high) if cost.width == 0 else None,
+        cost_bounds=cost,
         least_mean=optima.get("mean"),
         randomized=optima.get("randomized"),
-        rests_on=tuple(oracle.solver.used),
+        rests_on=tuple(rests_on),
         per_target=tuple(results),
     )

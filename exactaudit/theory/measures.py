@@ -1,183 +1,57 @@
-"""Cost beside its relatives, each exact. None is computed with the help of a claim that relates them."""
+"""`measures`: Cost beside its relatives, with a range for each that time does not allow.
+
+The measures share the time evenly, and one that finishes early leaves its time to the others. Unlike `theory`, this
+uses the known inequalities between them, to tighten the ranges and to end a search once it reaches a proved bound.
+"""
 
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from exactaudit import bits, exact
 from exactaudit.deadline import Deadline, DeadlinePassed
+from exactaudit.errors import Fault
 from exactaudit.milp import Solver
-from exactaudit.minimax.average.result import EXPECTED, bounds_on
-from exactaudit.minimax.settings import Settings
+from exactaudit.minimax.average.objectives import EXPECTED, bounds_on
 from exactaudit.minimax.solve import Minimax
 from exactaudit.problem.bounds import Interval
 from exactaudit.problem.instance import Instance, checked
-from exactaudit.result import Result, attempt, common_fields, optimal_if, stopped_because
-from exactaudit.specifying.model import least_cover, least_specifying
-from exactaudit.theory.listed import listed
-from exactaudit.theory.packing import packing_depth
+from exactaudit.progress import PROGRESS
+from exactaudit.result import Result, Status, attempt, common_fields, optimal_if, stopped_because
+from exactaudit.theory.quantities import EXPECTED_WORK, Quantities
 from exactaudit.wording import report, show_ends
 
 MEANINGS = {
     "packing": "⌈log2⌉ of the most hypotheses of which every two conflict",
-    "cost": "the fewest queries that always suffice",
     "specifying": "the largest least specifying set of a hypothesis",
-    "nonadaptive": "the least one set of queries that serves every hypothesis",
     "extended_specifying": "the largest least specifying set of any labeling",
+    "cost": "the fewest queries that always suffice",
+    "nonadaptive": "the least one set of queries that serves every hypothesis",
     "mean": "the fewest queries on average over the targets",
     "randomized": "the fewest expected on the worst target, with coins",
 }
-EXPECTED_WORK = 5.0  # for each of the last two, where bounds will do
-
-
-class Quantities:
-    """The measures of one instance, each worked out on first use. This is what a conjecture receives."""
-
-    def __init__(self, instance: Instance, deadline: Deadline | None = None, solver: Solver | None = None) -> None:
-        self.instance, self.epsilon, self.deadline = instance, instance.epsilon, deadline or Deadline()
-        self.oracle, self._listing = listed(instance, self.deadline, solver)
-        problem = self.oracle.problem
-        self._question, self._solver = problem.question, self.oracle.solver
-        self._rows, self._scores = self._listing.select(problem.answers)
-        self.hypotheses, self.points = len(self._rows), problem.size
-        tallies = self._listing.tallies[self._listing.members(problem.answers)]
-        self.diameter = max(
-            Fraction(exact.width(form.values(tallies)), form.scale) for form, _, _ in problem.question.rates.gaps
-        )
-        self._tolerances, self._labelings = problem.question.tolerances, bits.row_masks(self._rows)
-        self._all = (1 << self.hypotheses) - 1
-
-    @cached_property
-    def _columns(self) -> dict[int, int]:
-        """For one point of each distinct split, the hypotheses that say 1."""
-        splits: dict[int, tuple[int, int]] = {}
-        for point in range(self.points):
-            self.deadline.check()
-            column = bits.from_flags(bits.column(self._rows, point))
-            if split := min(column, column ^ self._all):
-                splits.setdefault(split, (point, column))
-        return dict(splits.values())
-
-    @cached_property
-    def cost(self) -> int:
-        search = Minimax(self.oracle, self.oracle.problem.answers, Settings(self._solver.threads))
-        search.run(self.deadline)
-        return search.upper
-
-    @cached_property
-    def mean(self) -> Fraction:
-        return self._expected("mean")
-
-    @cached_property
-    def randomized(self) -> Fraction:
-        return self._expected("randomized")
-
-    def _expected(self, objective: str) -> Fraction:
-        low, high = self.bounds(objective, math.inf)
-        if low < high:
-            raise DeadlinePassed
-        return low
-
-    def bounds(self, objective: str, work: float = EXPECTED_WORK) -> Interval:
-        """These two can take far longer than the others."""
-        if (bounds := bounds_on(objective, self.oracle, self.deadline.within(work))).width:
-            self.deadline.check()
-        return bounds
-
-    @cached_property
-    def packing(self) -> int:
-        return packing_depth(self._scores, self._question, self._solver, self.deadline)
-
-    def _conflict(self, alive: int) -> tuple[int, int] | None:
-        """Two of a set of hypotheses that conflict. The list is sorted by the first axis."""
-        low, high = (alive & -alive).bit_length() - 1, alive.bit_length() - 1
-        if alive and self._scores[high, 0] - self._scores[low, 0] > self._tolerances[0]:
-            return low, high
-        if len(self._tolerances) == 1:
-            return None
-        members = np.flatnonzero(bits.to_flags(alive, self.hypotheses))
-        pair = self._question.conflict(self._scores[members])
-        return pair and (int(members[pair[0]]), int(members[pair[1]]))
-
-    def _specifying_set(self, centre: int, most: int) -> list[int]:
-        """A specifying set with at most `most` points, or else a least one."""
-        self.deadline.check()
-        agreeing = {point: ones if centre >> point & 1 else ones ^ self._all for point, ones in self._columns.items()}
-        alive, chosen = self._all, []
-        while extremes := self._conflict(alive):
-            useful = (point for point, kept in agreeing.items() if not all(kept >> each & 1 for each in extremes))
-            chosen.append(min(useful, key=lambda point: (agreeing[point] & alive).bit_count()))
-            alive &= agreeing[chosen[-1]]
-        if len(chosen) <= max(most, 1):
-            return chosen
-        kept = bits.mask_of(agreeing)
-        scores = {labeling & kept: each for labeling, each in zip(self._labelings, self._scores.tolist(), strict=True)}
-        return proved(*least_specifying(scores, centre & kept, self._tolerances, self._solver, self.deadline))
-
-    @cached_property
-    def specifying(self) -> int:
-        largest = 0
-        for labeling in self._labelings:
-            largest = max(largest, len(self._specifying_set(labeling, largest)))
-        return largest
-
-    @cached_property
-    def extended_specifying(self) -> int:
-        """Count through all labelings. One set serves all that agree on it, so skip to where its last point changes."""
-        points, largest, counter = list(self._columns), self.specifying, 0
-        digit = {point: 1 << place for place, point in enumerate(points)}
-        served: list[tuple[int, int]] = []  # sets of digits, and their labels
-        while largest and counter < 1 << len(points):
-            self.deadline.check()
-            if not (known := [digits for digits, labels in served if counter & digits == labels]):
-                chosen = self._specifying_set(bits.mask_of(points[each] for each in bits.members(counter)), largest)
-                largest, known = max(largest, len(chosen)), [sum(digit[point] for point in chosen)]
-                served.append((known[0], counter & known[0]))
-            step = max(digits & -digits for digits in known)
-            counter = (counter // step + 1) * step
-        return largest
-
-    @cached_property
-    def nonadaptive(self) -> int:
-        """Cover the pairs that conflict, adding pairs until the cover separates them all."""
-        pairs: dict[int, None] = {}
-        chosen: list[int] = []
-        while missed := self._unseparated(chosen):
-            while missed:  # go on greedily, to collect more pairs for each solve
-                pairs |= dict.fromkeys(missed)
-                chosen.append(int(bits.unpack(bits.rows_of(missed, self.points), self.points).sum(axis=0).argmax()))
-                missed = self._unseparated(chosen)
-            chosen = proved(*least_cover(pairs, self._solver, self.deadline))
-        return len(chosen)
-
-    def _unseparated(self, points: list[int]) -> list[int]:
-        """In each part that these points leave unsettled, where the extremes differ from their nearest rivals."""
-        self.deadline.check()
-        asked, parts, found = bits.mask_of(points), dict[int, list[int]](), []
-        for index, labeling in enumerate(self._labelings):
-            parts.setdefault(labeling & asked, []).append(index)
-        for part in parts.values():
-            scores = self._scores[part]
-            for end in self._question.conflict(scores) or ():
-                rivals = self._question.conflicts_with(scores[end], scores).any(axis=1)
-                differences = self._rows[part][rivals] ^ self._rows[part[end]]
-                found.append(bits.row_mask(differences[np.bitwise_count(differences).sum(axis=1).argmin()]))
-        return found
-
-
-def proved(points: list[int] | None, lower: int) -> list[int]:
-    if points is None or len(points) > lower:
-        raise DeadlinePassed
-    return points
+ORDER = ("packing", "cost", "specifying", *EXPECTED, "nonadaptive", "extended_specifying")  # the quick ones first
+# In each pair the first is at most the second. The pairs rise, so one pass each way carries a bound along a chain.
+AT_MOST = (
+    ("specifying", "extended_specifying"),
+    ("specifying", "randomized"),
+    ("mean", "randomized"),
+    ("packing", "cost"),
+    ("extended_specifying", "cost"),
+    ("randomized", "cost"),
+    ("cost", "nonadaptive"),
+)
+DEFAULT_SECONDS = 25
 
 
 @dataclass(frozen=True, repr=False)
 class MeasuresResult(Result):
-    """A measure that time did not allow is None. So is either of the last two where only its bounds are quick."""
+    """Each measure has proved bounds, such as `cost_bounds`, and is None unless they meet.
+
+    All are None if the run stopped before the class was enumerated.
+    """
 
     hypotheses: int | None = None
     packing: int | None = None
@@ -187,18 +61,82 @@ class MeasuresResult(Result):
     nonadaptive: int | None = None
     mean: Fraction | None = None
     randomized: Fraction | None = None
+    packing_bounds: Interval | None = None
+    specifying_bounds: Interval | None = None
+    extended_specifying_bounds: Interval | None = None
+    cost_bounds: Interval | None = None
+    nonadaptive_bounds: Interval | None = None
     mean_bounds: Interval | None = None
     randomized_bounds: Interval | None = None
 
     def _findings(self) -> str:
-        lines = []
-        for name in ("packing", "specifying", "extended_specifying", "cost", "nonadaptive", *EXPECTED):
-            value = getattr(self, name)
-            if bounds := getattr(self, f"{name}_bounds", None):
-                value = show_ends(*bounds)
-            shown, meaning = ("?", stopped_because(self.status)) if value is None else (value, MEANINGS[name])
-            lines.append(f"{name:<19}{shown:>5}  {meaning}")
-        return report(self.hypotheses and ("Listed", f"{self.hypotheses:,} hypotheses"), *lines)
+        if self.hypotheses is None:
+            return f"Nothing was measured ({stopped_because(self.status)} while the class was enumerated)."
+        values = {name: show_ends(*getattr(self, f"{name}_bounds")) for name in MEANINGS}
+        width = max(4, *map(len, values.values()))
+        lines = [f"{name:<20}{value:>{width}}  {MEANINGS[name]}" for name, value in values.items()]
+        is_stopped = self.status == Status.LIMIT
+        advice = is_stopped and "A range is a measure that the time limit cut short. A longer limit may narrow it."
+        return report(("Listed", f"{self.hypotheses:,} hypotheses"), *lines, advice)
+
+
+class _Measuring:
+    def __init__(self, quantities: Quantities) -> None:
+        self.quantities = quantities
+        self._ranges = dict.fromkeys(MEANINGS, Interval(Fraction(0), Fraction(quantities.points)))
+        self._tried: set[str] = set()
+
+    def ranges(self) -> dict[str, Interval]:
+        """What each search has proved, and what follows from that for the other measures."""
+        ranges = self._ranges
+        for name, search in self.quantities.searches.items():
+            ranges[name] = ranges[name].cut_to(Interval(Fraction(search.lower), Fraction(search.upper)))
+        for small, large in AT_MOST:
+            ranges[large] = ranges[large]._replace(low=max(ranges[large].low, ranges[small].low))
+        for small, large in reversed(AT_MOST):
+            ranges[small] = ranges[small]._replace(high=min(ranges[small].high, ranges[large].high))
+        for name in ranges.keys() - EXPECTED:  # these are whole numbers
+            ranges[name] = Interval(Fraction(math.ceil(ranges[name].low)), Fraction(math.floor(ranges[name].high)))
+        if crossed := [name for name, each in ranges.items() if each.width < 0]:
+            raise Fault(f"the bounds on {crossed[0]} contradict those on another measure")
+        return dict(ranges)
+
+    def _waiting(self) -> list[str]:
+        """The searches for the mean and the randomised optimum cannot be resumed, and so get one turn each."""
+        ranges = self.ranges()
+        return [name for name in ORDER if ranges[name].width and not (name in EXPECTED and name in self._tried)]
+
+    def _turns(self) -> Iterator[tuple[str, float]]:
+        """Each unfinished measure in turn, with its share of the time that is left."""
+        while self._waiting():
+            for place, name in enumerate(ORDER):
+                rest = [each for each in self._waiting() if each in ORDER[place:]]
+                if name in rest:
+                    yield name, 1 / len(rest)
+
+    def run(self, deadline: Deadline) -> None:
+        for name, share in self._turns():
+            deadline.check()
+            ranges = self.ranges()
+            known = sum(each.width == 0 for each in ranges.values())
+            PROGRESS.info(f"{known} of {len(ranges)} measures are known; {name} is {show_ends(*ranges[name])} so far")
+            with suppress(DeadlinePassed):
+                self._work_on(name, ranges[name], deadline.within(math.inf, share))
+            self._tried.add(name)
+        if any(each.width for each in self.ranges().values()):
+            deadline.check()
+
+    def _work_on(self, name: str, known: Interval, turn: Deadline) -> None:
+        if name in EXPECTED:
+            self._ranges[name] = known.cut_to(bounds_on(name, self.quantities.oracle, turn.within(EXPECTED_WORK)))
+        elif name == "packing":
+            depth = Fraction(self.quantities.packing_before(turn))
+            self._ranges[name] = known.cut_to(Interval(depth, depth))
+        else:
+            search = self.quantities.searches[name]
+            if not isinstance(search, Minimax):  # whose bounds stand for a strategy and a refutation
+                search.lower, search.upper = int(known.low), int(known.high)
+            search.run(turn)
 
 
 def measures(
@@ -210,26 +148,30 @@ def measures(
     ratio: Any = None,
     exceptions: int | None = None,
     solver: str = "auto",
-    time_limit: float | None = None,
+    time_limit: float | None = DEFAULT_SECONDS,
     threads: int = 1,
     random_state: int = 0,
 ) -> MeasuresResult:
-    """Cost and its relatives, for a class that can be listed."""
-    deadline, back_end, found = Deadline(time_limit), Solver(solver, threads, random_state), dict[str, Any]()
+    """Cost and its relatives, for a class that can be enumerated. A measure that time does not allow is a range."""
+    deadline, back_end = Deadline(time_limit), Solver(solver, threads, random_state)
     instance = checked(
         instance, epsilon=epsilon, question=question, threshold=threshold, ratio=ratio, exceptions=exceptions
     )
+    measuring: _Measuring | None = None
 
     def work() -> None:
-        quantities = Quantities(instance, deadline, back_end)
-        for name in ("hypotheses", *MEANINGS):  # the quick ones first
-            if name in EXPECTED:
-                low, high = found[f"{name}_bounds"] = quantities.bounds(name)
-                found[name] = low if low == high else None
-            else:
-                found[name] = getattr(quantities, name)
+        nonlocal measuring
+        measuring = _Measuring(Quantities(instance, deadline, back_end))
+        measuring.run(deadline)
 
-    status = attempt(work)
-    if None not in found.values():  # or else the run is complete, with only bounds on an expected cost
-        status = optimal_if(status, bounds_meet=found.keys() >= MEANINGS.keys())
+    status, found = attempt(work), dict[str, Any]()
+    if measuring is not None:
+        found["hypotheses"] = measuring.quantities.hypotheses
+        ranges = measuring.ranges()
+        for name, (low, high) in ranges.items():
+            found[f"{name}_bounds"] = ranges[name]
+            if low == high:
+                found[name] = low if name in EXPECTED else int(low)
+        if found.keys() >= MEANINGS.keys():  # or else a complete run has only bounds on an expected cost
+            status = optimal_if(status, bounds_meet=True)
     return MeasuresResult(**common_fields(instance, status, deadline, back_end), **found)

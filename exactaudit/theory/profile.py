@@ -1,22 +1,24 @@
 """Cost as a step function of ε, and its converse."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
-from exactaudit.deadline import Deadline, loading
-from exactaudit.errors import InputError, TooLarge
+from exactaudit.deadline import Deadline
+from exactaudit.errors import InputError
 from exactaudit.milp import Solver
 from exactaudit.minimax.settings import Settings
+from exactaudit.minimax.solve import Minimax
 from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.oracle.listing import Listing
+from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.problem import Problem
 from exactaudit.problem.instance import Instance, checked
+from exactaudit.progress import PROGRESS
 from exactaudit.result import Result, Status, attempt, common_fields, optimal_if, stopped_because
 from exactaudit.theory.listed import listed
-from exactaudit.wording import columns, report, show_number
-
-MOST_BITS = 1 << 26
+from exactaudit.wording import columns, report, show_number, show_rounded
 
 
 class Step(NamedTuple):
@@ -44,17 +46,49 @@ class ProfileResult(Result):
         )
 
 
-def _widest_leaf(listing: Listing, node: Node, alive: int) -> int:
-    widest, stack = 0, [(node, alive)]
+def _widest_leaf(listing: Listing, strategy: Node, alive: int) -> int:
+    """The largest range of scores that the strategy leaves among these hypotheses."""
+    widest, stack = 0, [(strategy, alive)]
     while stack:
         node, alive = stack.pop()
-        if node is not LEAF:
+        lowest, highest = (alive & -alive).bit_length() - 1, alive.bit_length() - 1
+        width = int(listing.scores[highest, 0] - listing.scores[lowest, 0]) if alive else 0
+        if width <= widest:  # no leaf below is wider than this node
+            continue
+        if node is LEAF:
+            widest = width
+        else:
             ones = alive & listing.column(node.point)
             stack += (node.child(0), alive ^ ones), (node.child(1), ones)
-        elif alive:
-            spread = listing.scores[alive.bit_length() - 1, 0] - listing.scores[(alive & -alive).bit_length() - 1, 0]
-            widest = max(widest, int(spread))
     return widest
+
+
+def _add_least_diameters(
+    found: list[Fraction], oracle: Oracle, listing: Listing, most: float, deadline: Deadline
+) -> None:
+    """Append the least diameter that 0, 1, 2, ... queries can guarantee, until it is 0 or the queries are `most`.
+
+    Say that the best strategy so far has k queries, and that its widest leaf has the width w. The search for Cost is
+    run with a tolerance just below w. If Cost is still k, its strategy has a narrower widest leaf, and that takes the
+    place of w. If Cost is larger, then w is the least diameter for every number of queries from k to Cost − 1.
+    """
+    problem, settings = oracle.problem, Settings(oracle.solver.threads)
+    alive, scale = listing.fitting(problem.answers), problem.gap.scale
+    queries, width = 0, _widest_leaf(listing, LEAF, alive)
+    while width > 0 and queries <= most:
+        epsilon = Fraction(width - 1, 2 * scale)
+        PROGRESS.info(f"Cost is {queries} from ε = {show_rounded(Fraction(width, 2 * scale))}; trying just below that")
+        narrower = Oracle(Problem(problem.instance.replace(epsilon=epsilon)), oracle.solver)
+        narrower.listing = Listing(listing.rows, narrower.problem, deadline)
+        search = Minimax(narrower, problem.answers, settings, known_lower=max(queries, 1))
+        try:
+            search.run(deadline, most)
+        finally:  # a search that is stopped has also refuted every depth below its lower bound
+            found += [Fraction(width, scale)] * (int(min(search.lower, most + 1)) - queries)
+        queries = search.lower
+        width = _widest_leaf(listing, search.strategy, alive)
+    if queries <= most:
+        found.append(Fraction(0))
 
 
 def profile(
@@ -65,38 +99,18 @@ def profile(
     time_limit: float | None = None,
     threads: int = 1,
 ) -> ProfileResult:
-    """Cost for every ε, with exact breakpoints, for a class that can be listed. It stops at a Cost of `queries`.
-
-    One search runs from large ε down, so every lemma carries over. At each depth it asks for a strategy whose widest
-    leaf is narrower than the last one's, until there is none: that width is the breakpoint.
-    """
-    deadline, back_end, diameters = Deadline(time_limit), Solver(threads=threads), list[Fraction]()
+    """Cost for every ε, with exact breakpoints, for a class that can be enumerated. It stops at a Cost of `queries`."""
+    deadline, back_end = Deadline(time_limit), Solver(threads=threads)
     if queries is not None and (not isinstance(queries, int) or queries < 0):
         raise InputError(f"queries must be a whole number, zero or more, not {queries!r}")
-    if not (instance := checked(instance, exceptions=exceptions)).asked.single_gap:
+    instance = checked(instance, exceptions=exceptions)
+    if not instance.asked.single_gap:
         raise InputError("profile follows the estimate of one gap; for a verdict or several gaps, run cost at each ε")
+    diameters: list[Fraction] = []
 
     def work() -> None:
         oracle, listing = listed(instance, deadline, back_end)
-        problem, alive = oracle.problem, listing.fitting(oracle.problem.answers)
-        if alive.bit_count() * problem.size > MOST_BITS:
-            raise TooLarge(f"profile takes at most {MOST_BITS:,} hypotheses times points; run cost at each ε instead")
-        width, depth, scale = _widest_leaf(listing, LEAF, alive), 0, problem.gap.scale
-        diameters.append(Fraction(width, scale))
-        if width == 0:
-            return
-        with loading():
-            from exactaudit.minimax.kernel.search import Search
-            from exactaudit.minimax.kernel.tables import lay_out
-        narrower = Problem(instance.replace(epsilon=Fraction(width - 1, 2 * scale)))
-        search = Search(lay_out(*listing.select(problem.answers), narrower), Settings(threads))
-        while width > 0 and depth != queries:
-            depth += 1
-            while width > 0 and isinstance(strategy := search.decide(depth, deadline), Node):
-                deadline.check()
-                width = _widest_leaf(listing, strategy, alive)
-                search.narrow(max(0, width - 1))
-            diameters.append(Fraction(width, scale))
+        _add_least_diameters(diameters, oracle, listing, math.inf if queries is None else queries, deadline)
 
     ending = attempt(work)
     # A diameter is listed only once a strategy attains it and the search has refuted any smaller one.

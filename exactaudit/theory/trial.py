@@ -12,6 +12,7 @@ import numpy as np
 from exactaudit import bits
 from exactaudit.auditors.loop import next_points
 from exactaudit.auditors.protocol import Auditor, AuditorFactory, Context
+from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.errors import InputError, NothingFits
 from exactaudit.oracle.oracle import Oracle
@@ -19,6 +20,7 @@ from exactaudit.oracle.problem import Problem
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.bounds import OneModel
 from exactaudit.problem.objective import Answers, Goal, Objective
+from exactaudit.progress import PROGRESS
 
 SAMPLED_TARGETS = 20  # of a class with no list
 PROBED_TARGETS = 20
@@ -35,12 +37,12 @@ class Target:
     settled: bool  # every time
     error: Fraction | None  # the worst. A verdict has none
     labeling: int = field(repr=False)
-    problem: Problem = field(repr=False)
+    point_of_row: Array = field(repr=False, compare=False)
 
     @property
     def labels(self) -> str:
         """A 0 or 1 for each row."""
-        return self.problem.row_text(self.labeling)
+        return bits.row_text(self.labeling, self.point_of_row)
 
 
 class Ending(NamedTuple):
@@ -129,6 +131,7 @@ class Trial:
             while self.flipped and self.seeds < self.most_seeds:
                 self._add_seed()
             self.results.append(self._audit(labelings[place := len(self.results)], tallies[place]))
+            PROGRESS.info("%d of %d targets are audited", place + 1, len(labelings))
             if probe and not self.flipped and place < PROBED_TARGETS:
                 self.flipped = _asked(probe, labelings[place]) != _asked(self.runs, labelings[place])
             if self.flipped and self.seeds < self.most_seeds:
@@ -155,7 +158,8 @@ class Trial:
         errors = [abs(each.estimate - mu) for each in endings if each.estimate is not None]
         errors += [abs(middle - gap) for each in endings for middle, gap in zip(each.middles, gaps, strict=False)]
         settled = all(each.settled for each in endings)
-        return Target(mu, expected / self.seeds, max(queries), settled, max(errors, default=None), labeling, problem)
+        worst_error = max(errors, default=None)
+        return Target(mu, expected / self.seeds, max(queries), settled, worst_error, labeling, problem.point_of_row)
 
 
 def _asked(runs: list[tuple[Fraction, Run]], target: int) -> list[int]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from .expected import check_expected
 from .instance import Instance, negated
 from .lower import check_lower
+from .progress import counting
 from .reading import Budget, Helper, about, demand, keys, number
 from .upper import VersionSpace, check_upper, read_cuts
 
@@ -31,7 +32,7 @@ def check(data: Any, budget: Budget, helper: Helper) -> Checked:
         instance = Instance(data["instance"], budget, helper)
     budget.hold(len(models) * (200 + instance.size // 8 + 50 * len(instance.tolerances)))
     labelings = []
-    for index, model in enumerate(models):
+    for index, model in enumerate(counting(models, "models")):
         with about(f"model {index}"):
             labelings.append(instance.labeling(model))
     with about("the cuts"):

@@ -9,6 +9,7 @@ from typing import Any
 from .branching import check_tree
 from .classes import Dictionary, members
 from .instance import Instance
+from .progress import counting
 from .reading import about, demand, keys, whole
 
 
@@ -107,7 +108,7 @@ def check_lower(instance: Instance, half: Any, labelings: list[int]) -> int:
     bound, lemmas = whole(keys(half, "bound lemmas")["bound"]), Lemmas(instance, labelings)
     instance.budget.hold(len(half["lemmas"]) * (150 + instance.size // 4))
     try:
-        for lemma in half["lemmas"]:
+        for lemma in counting(half["lemmas"], "lemmas"):
             lemmas.add(*lemma)
     except Exception:
         with about(f"lemma {len(lemmas.proved)}"):

@@ -9,6 +9,7 @@ from .branching import check_tree
 from .classes import members
 from .instance import Factors, Instance, negated
 from .lower import spreads
+from .progress import counting
 from .reading import about, demand, keys, number, whole
 
 Listed = dict[int, Sequence[int]]  # labelings with their scores
@@ -95,7 +96,7 @@ class VersionSpace:
 def leaves(instance: Instance, strategy: Any, listed: Listed | None) -> Iterator[tuple[Any, int, int, int, list[int]]]:
     """Each leaf of a tree in preorder, with its depth, its answers 1 and 0, and the listed labelings that reach it."""
     waiting = [(0, instance.ones, instance.zeros, list(listed or ()))]
-    for step in strategy:
+    for step in counting(strategy, "nodes of the strategy"):
         instance.budget.look()
         demand(waiting, "the strategy goes on after its last leaf")
         depth, ones, zeros, some = waiting.pop()

@@ -11,6 +11,7 @@ from cases import FRAME, GROUP, Vendor, people
 from cases import stump as model
 
 import exactaudit as ea
+from exactaudit.auditing.survey import Survey
 
 STORED = Path(__file__).parents[1] / "stored"
 VENDOR = """
@@ -144,7 +145,7 @@ def test_a_stored_log_of_format_2_keeps_its_draws(tmp_path):
     instance = ea.load(STORED / "pool.csv", group="race=a", versus="race=b", features="x,town", epsilon=0.05)
     log = shutil.copy(STORED / "log-2.jsonl", tmp_path)
     result = ea.audit(instance, lambda X: 1 / 0, log=log, budget=6, trust_log=True)
-    survey = result.session.survey
+    survey = Survey(result.record.plan, result.instance.pool, result.record.units, result.record.log.rounds)
     assert result.queries == 6 and len(survey.unanswered(survey.by_unit(result.labels))) == 3
 
 
@@ -221,7 +222,7 @@ def test_a_round_that_got_no_label_is_not_drawn_again(instance, tmp_path):
     for epsilon in (0.6, 0.2):
         with pytest.raises(ea.BlackBoxError):
             ea.audit(instance, lambda X: 1 / 0, epsilon=epsilon, log=tmp_path / "log")
-    first, second, *_ = ea.audit(instance, model, epsilon=0.2, log=tmp_path / "log").session.log.rounds
+    first, second, *_ = ea.audit(instance, model, epsilon=0.2, log=tmp_path / "log").record.log.rounds
     assert first.rows[:5] != second.rows[:5]
 
 

@@ -71,7 +71,7 @@ def test_a_kernel_rule_that_strikes_out_queries_for_no_reason(written, checked):
     layout = tables.lay_out(listing.rows, listing.scores, oracle.problem)
     layout.table.queries[:] &= 0b1010101010101010101
     refutation = search.Search(layout, Settings(certify=True)).decide(result.cost, Deadline())
-    faulty = replace(result, evidence=replace(result.evidence, refutation=refutation))
+    faulty = replace(result, evidence=result.evidence._replace(lower=refutation.depth + 1, proof=refutation.proof()))
     assert "does not follow by the rule" in checked(written(faulty)).reason
 
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 import networkx
 import pytest
 import referee
-from cases import assert_strategy_settles, epsilons, pool_case, random_table, table_instance, tables
+from cases import assert_strategy_settles, epsilons, pool_case, random_table, table_instance, tables, tune
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -16,15 +16,15 @@ import exactaudit as ea
 
 @pytest.fixture(autouse=True)
 def always_the_kernel(monkeypatch):
-    monkeypatch.setattr("exactaudit.minimax.solve.SMALL_BITS", 0)
+    tune(monkeypatch, small_labels=0)
 
 
 @given(tables(), epsilons, st.sampled_from([20, 10**6]))
 @settings(max_examples=50)
 def test_the_search_for_small_tables_equals_brute_force_or_hands_over(mus, epsilon, work):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("exactaudit.minimax.solve.SMALL_BITS", 10**6)
-        patch.setattr("exactaudit.minimax.solve.SMALL_WORK", work)
+        tune(patch, small_labels=10**6)
+        tune(patch, small_work=work)
         result = ea.cost(table_instance(mus, epsilon))
     assert result.cost == referee.cost(mus, epsilon)
     assert_strategy_settles(result, mus, epsilon)
@@ -87,7 +87,7 @@ def test_the_closed_form_for_dictionaries_equals_brute_force(seed):
     spec = ["dictionary", *(f"dictionary:max_positives={most}" for most in range(4))][seed % 5]
     instance, mus = pool_case(spec, seed, answered=seed % 3, epsilon=Fraction(seed % 7, 16))
     result = ea.cost(instance)
-    assert (result.cost, result.method) == (referee.cost(mus, instance.epsilon), "symmetry")
+    assert (result.cost, result.statistics[0].engine) == (referee.cost(mus, instance.epsilon), "closed_form")
     assert_strategy_settles(result, mus, instance.epsilon)
     assert len(list(result.strategy.walk())) == result.strategy.size
 
@@ -118,7 +118,7 @@ def test_a_cost_as_high_as_the_number_of_queries(size):
 
 
 def test_a_long_list_gets_a_greedy_strategy_when_time_runs_out(monkeypatch, counted_clock):
-    monkeypatch.setattr("exactaudit.minimax.portfolio.WHOLE_HYPOTHESES", 0)
+    tune(monkeypatch, exact_hypotheses=0)
     result = ea.cost(table_instance(mus := random_table(5, 3000, 90, 2), 0), time_limit=2)
     assert result.status == "limit" and result.upper_bound < 40
     assert_strategy_settles(result, mus, 0)

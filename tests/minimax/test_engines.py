@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import referee
-from cases import CLASSES, assert_strategy_settles, epsilons, pool_case, random_table, table_instance, tables
+from cases import CLASSES, assert_strategy_settles, epsilons, pool_case, random_table, table_instance, tables, tune
 from hypothesis import given, settings
 
 import exactaudit as ea
@@ -18,7 +18,6 @@ from exactaudit import bits
 from exactaudit.bit_matrices import transposed
 from exactaudit.deadline import Deadline
 from exactaudit.milp import Solver
-from exactaudit.minimax import portfolio
 from exactaudit.minimax.engines.covers import WitnessCovers
 from exactaudit.minimax.engines.descent import Descent
 from exactaudit.minimax.engines.symmetry import SymmetricSearch
@@ -165,11 +164,10 @@ def descend_to_cost(descent, mus, epsilon):
 @pytest.mark.parametrize("way", ["whole", "samples", "small lists"])
 def test_the_descent_alone_comes_down_to_cost_on_a_list(seed, way, monkeypatch):
     """A sample has about four hypotheses, so most plans fail and are made again."""
-    for name, value in {"SAMPLE": 1, "SHALLOW": 1, "SKETCHED_LABELS": 0, "AFRESH": 0}.items():
-        monkeypatch.setattr(f"exactaudit.minimax.engines.descent.{name}", value)
-    monkeypatch.setattr("exactaudit.minimax.engines.descent.DEEP", 4)
-    monkeypatch.setattr("exactaudit.minimax.engines.descent.LISTED_PER_LEAF", 1)
-    monkeypatch.setattr("exactaudit.minimax.engines.descent.LISTED_DEPTH", 2 if way == "small lists" else 99)
+    monkeypatch.setattr("exactaudit.minimax.engines.descent.SHALLOW", 1)
+    monkeypatch.setattr("exactaudit.minimax.engines.descent.DEEPEST_GUESS", 4)
+    tune(monkeypatch, samples=1, planned_labels=0, restart_share=0)
+    tune(monkeypatch, enumerated_per_leaf=1, enumerated_depth=2 if way == "small lists" else 99)
     mus, epsilon = random_table(seed, 60, 8, 9), Fraction(seed % 3, 2)
     oracle = Oracle(problem := Problem(table_instance(mus, epsilon)), Solver())
     listing = oracle.list_class(100, Deadline())
@@ -181,9 +179,9 @@ def test_the_descent_alone_comes_down_to_cost_on_a_list(seed, way, monkeypatch):
 @pytest.mark.parametrize("seed", [4, 10, 28])
 def test_the_descent_alone_comes_down_to_cost_with_no_list(spec, seed, monkeypatch):
     """These pools have no two rows alike, so a row is a point. The last has weights past 64 bits."""
-    monkeypatch.setattr("exactaudit.minimax.engines.descent.SAMPLE", 1)
-    monkeypatch.setattr("exactaudit.minimax.engines.descent.LISTED_DEPTH", 3)
-    monkeypatch.setattr("exactaudit.minimax.engines.descent.LISTED_PER_LEAF", 1 / 16)
+    tune(monkeypatch, samples=1)
+    tune(monkeypatch, enumerated_depth=3)
+    tune(monkeypatch, enumerated_per_leaf=1 / 16)
     instance, mus = pool_case(spec, seed, rows=8, answered=seed % 4 // 2, epsilon="0.1")
     problem = Problem(instance)
     descend_to_cost(Descent(Oracle(problem, Solver()), problem.answers, Settings(), None), mus, instance.epsilon)
@@ -205,8 +203,8 @@ def test_a_class_with_no_list_gets_the_bound_of_its_constants(spec, monkeypatch)
 @pytest.mark.parametrize("lists", [True, False])
 def test_every_engine_takes_its_turn_and_the_certificate_holds(spec, lists, monkeypatch, tmp_path):
     """The first turns are so short that the first engine cannot close these alone."""
-    monkeypatch.setattr("exactaudit.minimax.solve.FIRST_WORK", 1e-4)
-    monkeypatch.setattr(portfolio, "WHOLE_HYPOTHESES", 0)
+    tune(monkeypatch, first_round_work=1e-4)
+    tune(monkeypatch, exact_hypotheses=0)
     instance, mus = pool_case(spec, 4, rows=8, answered=int(lists))
     with monkeypatch.context() as patch:
         if not lists:
@@ -241,7 +239,7 @@ def strategy_of(name, **options):
 def unlisted_strategy():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Oracle, "list_class", lambda *_: None)
-        patch.setattr("exactaudit.minimax.solve.FIRST_WORK", 0.002)
+        tune(patch, first_round_work=0.002)
         return strategy_of("boxes-12")
 
 

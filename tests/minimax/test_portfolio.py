@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 import referee
-from cases import all_labelings, assert_strategy_settles, epsilons, pools, table_instance, tables
+from cases import all_labelings, assert_strategy_settles, epsilons, pools, table_instance, tables, tune
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -12,7 +12,7 @@ import exactaudit as ea
 from exactaudit import bits
 from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.milp import Solver
-from exactaudit.minimax import portfolio, solve
+from exactaudit.minimax import portfolio
 from exactaudit.minimax.engines import symmetry
 from exactaudit.minimax.engines.guided import GuidedSearch
 from exactaudit.minimax.settings import Settings
@@ -50,14 +50,13 @@ WAYS = {
 @pytest.fixture(params=WAYS)
 def way(request, monkeypatch):
     """Cases, and the engines that must do something on them."""
-    monkeypatch.setattr(solve, "SMALL_BITS", 0)
+    tune(monkeypatch, small_labels=0)
     monkeypatch.setattr(symmetry, "KERNEL_DEPTH", 2)
     if request.param == "long list":
-        monkeypatch.setattr(portfolio, "WHOLE_HYPOTHESES", 0)
+        tune(monkeypatch, exact_hypotheses=0)
     if request.param == "no list":
         monkeypatch.setattr(Oracle, "list_class", lambda *_: None)
-    for name in ("guided.SAMPLE", "guided.ROOT_SAMPLE", "descent.SAMPLE"):  # so that first plans are wrong
-        monkeypatch.setattr(f"exactaudit.minimax.engines.{name}", 1)
+    tune(monkeypatch, node_samples=1, root_samples=1, samples=1)  # so that first plans are wrong
     return WAYS[request.param]
 
 
@@ -137,7 +136,7 @@ def test_the_engines_together_find_cost_whichever_goes_first(way, monkeypatch, c
             return method, [entry._replace(make=lambda entry=entry: OneStep(entry)) for entry in chosen]
 
         monkeypatch.setattr(portfolio, "portfolio", reordered)
-        monkeypatch.setattr(solve, "FIRST_WORK", 1)
+        tune(monkeypatch, first_round_work=1)
         instance, mus = case
         result = ea.cost(instance, time_limit=AMPLE_WORK)
         assert result.cost == referee.cost(mus, instance.epsilon)

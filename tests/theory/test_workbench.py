@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import exactaudit as ea
 from exactaudit.io.instance_file import digest
 from exactaudit.theory.families import FAMILIES
-from exactaudit.theory.measures import Quantities
+from exactaudit.theory.quantities import Quantities
 
 small_tables = st.builds(random_table, st.integers(0, 10**6), st.integers(2, 14), st.integers(3, 6), st.integers(2, 7))
 

@@ -14,9 +14,9 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, DeadlinePassed, loading
 from exactaudit.minimax.average.mean import LeastMean
 from exactaudit.minimax.average.mixing import TOLERANCE, Mixing
-from exactaudit.minimax.average.optimum import COST_WORK, QUICK_WORK, Expected
+from exactaudit.minimax.average.optimum import COST_SHARE, COST_WORK, QUICK_WORK, Expected
 from exactaudit.minimax.average.targets import Targets
-from exactaudit.minimax.tree import LEAF, Mirrored, Node
+from exactaudit.minimax.tree import Mirrored, Node
 
 BREADTHS = (2, 4)  # of the narrow searches that answer the priors at first, if the least mean is not quick
 # The linear program's prior jumps about. One that is answered is only these shares of the way there from the hardest
@@ -27,30 +27,30 @@ NEAR = 1e-4  # a gap that may be only the chances' rounding
 
 
 class Randomized(Expected):
-    searched_by = "column generation"
-
-    def _close(self, targets: Targets, deadline: Deadline) -> None:
-        self.targets, self.hardest = targets, {bits.row_mask(targets.rows[0]): 1}
-        if targets.settled(targets.everyone):
-            self._accept(Fraction(0), [(Fraction(1), LEAF)])
+    def _solve(self, targets: Targets, deadline: Deadline) -> None:
+        self.targets = targets
+        self.hardest = {bits.row_mask(targets.rows[0]): 1}
+        if self._is_settled(targets):
             return
-        self._meet_as_for_cost(deadline)
+        cost_upper = self._strategy_for_cost(deadline).depth  # that strategy needs no coins
+        with self.recorder.turn("specifying"), suppress(DeadlinePassed):
+            self._bound_by_specifying_sets(cost_upper, deadline.within(COST_WORK, COST_SHARE))
         if self.lower < self.upper:
-            self._generate(deadline)
+            with self.recorder.turn("column_generation"):
+                self._generate(deadline)
 
-    def _meet_as_for_cost(self, deadline: Deadline) -> None:
-        """Cost's strategy needs no coins. A least specifying set is the least mean under a prior on one target."""
+    def _bound_by_specifying_sets(self, cost_upper: int, turn: Deadline) -> None:
+        """A hypothesis's smallest specifying set is the least mean under the prior that has only that target."""
         with loading():
             from exactaudit.minimax.engines.covers import ListedCovers
-        oracle, upper = self.oracle, self._strategy_for_cost(deadline).depth
+        oracle = self.oracle
         assert oracle.listing is not None
         covers = ListedCovers(*oracle.listing.select(self.answers), oracle.problem, oracle.solver, self.settings)
-        turn = deadline.within(COST_WORK, 0.25)
-        with suppress(DeadlinePassed):
-            while self.lower < self.upper and (found := covers.step(int(self.lower), upper, turn)):
-                assert found.proof is not None
-                self.lower, self.hardest = Fraction(found.depth + 1), {found.proof().labelings[0]: 1}
-                self.rests_on = found.solver
+        while self.lower < self.upper and (found := covers.step(int(self.lower), cost_upper, turn)):
+            assert found.proof is not None
+            self.hardest = {found.proof().labelings[0]: 1}
+            self.rests_on = found.solver
+            self._raise_lower(Fraction(found.depth + 1))
 
     def _generate(self, deadline: Deadline) -> None:
         # If the class has a mirror image, so has an optimal mix, and a hardest prior. A strategy then stands for itself
@@ -142,8 +142,9 @@ class Randomized(Expected):
             if (lower := Fraction(search.lower, search.mass)) > self.lower:
                 likely = np.flatnonzero(search.weights)
                 labelings = bits.row_masks(self.targets.rows[likely])
-                self.lower, self.hardest = lower, dict(zip(labelings, search.weights[likely].tolist(), strict=True))
+                self.hardest = dict(zip(labelings, search.weights[likely].tolist(), strict=True))
                 self.rests_on = None
+                self._raise_lower(lower)
         if search.strategy is known or search.strategy is None:
             return self._mixing.queries[best]
         self._mixing.add(found := self._doubled(search.strategy, deadline))

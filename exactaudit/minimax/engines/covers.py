@@ -1,4 +1,12 @@
-"""The engines that raise the lower bound by specifying sets: for a listed class, and for one with no list."""
+"""The engine `specifying`: lower bounds on Cost from the specifying sets of a few hypotheses.
+
+If some hypothesis, the *centre*, has no specifying set of k points, then Cost is above k. The `specifying` package
+explains that bound and decides it. This module chooses the centres. Hypotheses near a constant labeling or near the
+majority vote have many close neighbours, each of which few points refute, so their sets tend to be the largest.
+
+The invariant is that a refutation uses only hypotheses of the version space. Any subset of them gives a valid bound, so
+a class that is not enumerated needs only those near the centre.
+"""
 
 import numpy as np
 
@@ -17,16 +25,21 @@ from exactaudit.specifying.hitting import CoverSolvers
 from exactaudit.specifying.listed import Listed
 from exactaudit.specifying.windows import Centre, Core
 
-MILP_WORK = 0.5  # a shorter turn would go to loading a solver
-NEARBY = 100_000  # hypotheses of one small version space
-NEAREST = 3_000  # of which so many are kept
-SAMPLE, NEAREST_SAMPLED = 500, 100  # of a version space that cannot be listed, before the oracle is asked
-PRICES = (0.9, 0.5, 0.2)  # of differing from the centre at a point, over the mean size of a coefficient
+MILP_WORK = 0.5  # a turn that is shorter would go to loading a MILP solver, so it uses none
+MOST_ENUMERATED = 100_000  # hypotheses of one small version space around the centre
+NEAREST_ENUMERATED = 3_000  # of those that survive a set are kept. More make the next hitting set slower
+SAMPLES = 500  # of a version space that cannot be enumerated
+NEAREST_SAMPLED = 100  # of those are kept
+# The penalties for differing from the centre at a point, in tenths of a mean coefficient. A high one finds a near
+# hypothesis, and a low one finds a hypothesis that conflicts with the centre.
+PENALTIES = (9, 5, 2)
 
 
 def _decide(centre: Centre, most: int, solver: Solver, settings: Settings, turn: Deadline) -> Refutation | list[int]:
+    """A specifying set of at most `most` points, or a refutation of that depth."""
     solvers = CoverSolvers(solver if turn.work_left >= MILP_WORK else None, settings.most_terms)
-    if not isinstance(found := centre.specify(most, turn, solvers), Core):
+    found = centre.specify(most, turn, solvers)
+    if not isinstance(found, Core):
         return found
     rows = centre.listed.rows[found.members]
     lemma = Lemma("cover", most, list(range(len(rows))))
@@ -39,125 +52,168 @@ def _centre(index: int, rows: Array, scores: Array, problem: Problem) -> Centre:
 
 
 def _majority(rows: Array, size: int) -> int:
-    return bits.from_flags(bits.unpack(rows[:: len(rows) // 500 + 1], size).mean(axis=0) > 0.5)
+    """The majority vote of up to 500 evenly spaced hypotheses."""
+    voters = bits.unpack(rows[:: len(rows) // 500 + 1], size)
+    return bits.from_flags(voters.mean(axis=0) > 0.5)
 
 
 class ListedCovers:
-    """The centres are the hypotheses nearest to the two constants and to the majority vote, and the two extremes."""
+    """For an enumerated version space.
+
+    The centres are the hypotheses nearest to the two constants and to the majority vote, and the two extremes.
+    """
 
     def __init__(self, rows: Array, scores: Array, problem: Problem, solver: Solver, settings: Settings) -> None:
-        self.rows, self.scores, self.problem, self.solver, self.settings = rows, scores, problem, solver, settings
-        masks = [0, problem.everything, _majority(rows, problem.size)]
-        self._waiting: list[Array | Centre] = [*bits.rows_of(masks, problem.size), rows[0], rows[-1]]
-        self._seen: set[int] = set()
+        self.rows = rows
+        self.scores = scores
+        self.problem = problem
+        self.solver = solver
+        self.settings = settings
+        labelings = bits.rows_of([0, problem.everything, _majority(rows, problem.size)], problem.size)
+        # A labeling is replaced by the centre nearest to it when it first comes up.
+        self._waiting: list[Array | Centre] = [*labelings, rows[0], rows[-1]]
+        self._used: set[int] = set()  # the positions of the centres so far
 
     def step(self, lower: int, upper: int, turn: Deadline) -> Refutation | None:
-        """A centre is done with once it has a set as small as the lower bound. One that runs out of work goes last."""
-        while self._waiting:
-            if not isinstance(centre := self._waiting[0], Centre):
-                spend(4 * self.rows.size)
-                if (
-                    index := int(nearby.distances(self.rows, np.arange(len(self.rows)), centre).argmin())
-                ) in self._seen:
-                    del self._waiting[0]
-                    continue
-                self._seen.add(index)
-                centre = self._waiting[0] = _centre(index, self.rows, self.scores, self.problem)
+        """A centre is finished once it has a set as small as the lower bound. One whose turn ends goes last."""
+        while (centre := self._next_centre()) is not None:
             try:
-                if isinstance(found := _decide(centre, lower, self.solver, self.settings, turn), Refutation):
-                    return found
+                found = _decide(centre, lower, self.solver, self.settings, turn)
             except DeadlinePassed:
                 self._waiting.append(self._waiting.pop(0))
                 raise
+            if isinstance(found, Refutation):
+                return found
             del self._waiting[0]
+        return None
+
+    def _next_centre(self) -> Centre | None:
+        while self._waiting:
+            first = self._waiting[0]
+            if isinstance(first, Centre):
+                return first
+            spend(4 * self.rows.size)
+            index = int(nearby.distances(self.rows, np.arange(len(self.rows)), first).argmin())
+            if index in self._used:
+                del self._waiting[0]
+            else:
+                self._used.add(index)
+                self._waiting[0] = _centre(index, self.rows, self.scores, self.problem)
         return None
 
 
 class WitnessCovers:
-    """The bound needs only hypotheses near a centre. A set that serves those met so far shows where to find more."""
+    """For a version space that is not enumerated.
+
+    This is constraint generation. A set that specifies the centre among its known *neighbours* is tested on the whole
+    class. If it fails, the hypotheses that survive it become neighbours too.
+    """
 
     def __init__(self, oracle: Oracle, answers: Answers, settings: Settings) -> None:
-        self.oracle, self.problem, self.answers, self.settings = oracle, oracle.problem, answers, settings
-        self.question, self._rng = self.problem.question, np.random.default_rng(oracle.solver.seed)
-        self._waiting = [0, self.problem.everything]  # the centres are the hypotheses nearest to these
-        if met := oracle.store.witnesses(answers):
-            self._waiting.append(_majority(bits.rows_of(met, self.problem.size), self.problem.size))
+        self.oracle = oracle
+        self.problem = oracle.problem
+        self.question = oracle.problem.question
+        self.answers = answers
+        self.settings = settings
+        self._rng = np.random.default_rng(oracle.solver.seed)
+        self._waiting = [0, self.problem.everything]  # the centres are the hypotheses nearest to these labelings
+        if witnesses := oracle.store.witnesses(answers):
+            self._waiting.append(_majority(bits.rows_of(witnesses, self.problem.size), self.problem.size))
             self._waiting += VersionSpace(oracle, answers).rivals() or ()
-        self._near: dict[int, Array] = {}  # the centre, then the hypotheses met near it, with their scores
+        self._neighbours: dict[int, Array] = {}  # labelings with their scores. The first is the centre itself
 
     def step(self, lower: int, upper: int, turn: Deadline) -> Refutation | None:
-        while self._waiting and len(self._near) <= self.settings.most_listed(self.problem):
-            if not self._near:
-                self._start(turn)
-            centre, count = next(iter(self._near)), len(self._near)
-            spend(300 * count)
-            rows, scores = bits.rows_of(list(self._near), self.problem.size), self._scores(list(self._near))
-            found = _decide(_centre(0, rows, scores, self.problem), lower, self.oracle.solver, self.settings, turn)
+        while self._waiting and len(self._neighbours) <= self.settings.most_listed(self.problem):
+            if not self._neighbours:
+                self._start_centre(turn)
+            labelings = list(self._neighbours)
+            spend(300 * len(labelings))
+            centre = _centre(0, bits.rows_of(labelings, self.problem.size), self._scores(labelings), self.problem)
+            found = _decide(centre, lower, self.oracle.solver, self.settings, turn)
             if isinstance(found, Refutation):
                 return found
-            # With several axes, a set may serve the one that was tried and leave a known conflict on another.
-            if not self._keep_survivors(centre, bits.mask_of(found), turn) or len(self._near) == count:
-                self._near, self._waiting = {}, self._waiting[1:]
+            has_conflict = self._keep_survivors(labelings[0], bits.mask_of(found), turn)
+            # With several axes, the conflict may be a known one on an axis that this centre does not try.
+            if not has_conflict or len(self._neighbours) == len(labelings):
+                self._neighbours = {}
+                del self._waiting[0]
         return None
 
     def _scores(self, labelings: list[int]) -> Array:
-        return np.array([self._near[each] for each in labelings])
+        return np.array([self._neighbours[each] for each in labelings])
 
     def _keep(self, labelings: list[int], turn: Deadline) -> None:
         scores = self.problem.scores(bits.rows_of(labelings, self.problem.size), turn.clock_only())
-        self._near |= zip(labelings, scores, strict=True)
+        self._neighbours |= zip(labelings, scores, strict=True)
 
-    def _objective(self) -> Objective:
-        """Of one of the forms that the question is about."""
+    def _some_objective(self) -> Objective:
+        """The objective of a random one of the forms that the question is about."""
         forms = self.question.forms
-        return self.problem.tally.objective(forms[int(self._rng.integers(len(forms)))] if forms[1:] else forms[0])
+        chosen = int(self._rng.integers(len(forms))) if len(forms) > 1 else 0
+        return self.problem.tally.objective(forms[chosen])
 
-    def _start(self, turn: Deadline) -> None:
-        problem, likeness = self.problem, np.where(bits.to_flags(self._waiting[0], self.problem.size), 1, -1)
-        centre = self.oracle.maximize(Objective(likeness), self.answers, Goal(turn)).witness
+    def _agreement(self, labeling: int) -> Array:
+        """Coefficients that reward each point on which a hypothesis agrees with the labeling."""
+        return np.where(bits.to_flags(labeling, self.problem.size), 1, -1)
+
+    def _start_centre(self, turn: Deadline) -> None:
+        centre = self.oracle.maximize(Objective(self._agreement(self._waiting[0])), self.answers, Goal(turn)).witness
         if centre is None:
             raise DeadlinePassed
         turn.check()
         self._keep([centre], turn)
-        # The nearest hypotheses outside a window differ from the centre where that moves a gap one way.
-        rising = bits.from_flags(self._objective().coefficients > 0) ^ centre
-        for points in (rising, problem.everything ^ rising):
-            self._keep_listed(centre, self.answers.union(Answers.on(centre, points)), turn)
+        # The nearest hypotheses that conflict with the centre differ from it only where that moves a gap one way.
+        raising = bits.from_flags(self._some_objective().coefficients > 0) ^ centre
+        for fixed in (raising, self.problem.everything ^ raising):
+            self._keep_enumerated(centre, self.answers.union(Answers.on(centre, fixed)), turn, MOST_ENUMERATED)
 
-    def _keep_listed(self, centre: int, answers: Answers, turn: Deadline, most: int = NEARBY) -> bool:
-        """Return whether the class could list it. That cannot be resumed, so only the clock stops it."""
-        if (rows := self.oracle.enumerate(answers, NEARBY, turn.clock_only())) is None:
+    def _keep_enumerated(self, centre: int, answers: Answers, turn: Deadline, most: int) -> bool:
+        """Keep the nearest hypotheses that fit, and return whether the class could enumerate them.
+
+        Enumeration cannot be resumed, so only the clock stops it.
+        """
+        rows = self.oracle.enumerate(answers, MOST_ENUMERATED, turn.clock_only())
+        if rows is None:
             return False
-        labelings = bits.row_masks(rows)
-        self._keep(sorted(labelings, key=lambda each: ((each ^ centre).bit_count(), each))[:most], turn)
+        by_distance = sorted(bits.row_masks(rows), key=lambda each: ((each ^ centre).bit_count(), each))
+        self._keep(by_distance[:most], turn)
         return True
 
     def _keep_sampled(self, centre: int, answers: Answers, turn: Deadline) -> bool:
-        """Keep the nearest of a sample that are half a tolerance from the centre. Return whether they conflict."""
-        rows, own = self.oracle.contenders(answers, SAMPLE, self._rng, turn.clock_only()), self._scores([centre])
-        far = self.question.conflicts_with(2 * own, 2 * self.problem.scores(rows, turn)).any(axis=1)
-        nearest = sorted(dict.fromkeys(bits.row_masks(rows[far])), key=lambda each: (each ^ centre).bit_count())
-        self._keep(nearest := nearest[:NEAREST_SAMPLED], turn)
+        """Of a sample, keep the nearest whose score is over half a tolerance away. Return whether any two conflict."""
+        rows = self.oracle.contenders(answers, SAMPLES, self._rng, turn.clock_only())
+        doubled_scores = 2 * self.problem.scores(rows, turn)
+        is_far = self.question.conflicts_with(2 * self._scores([centre]), doubled_scores).any(axis=1)
+        distinct = dict.fromkeys(bits.row_masks(rows[is_far]))
+        nearest = sorted(distinct, key=lambda each: (each ^ centre).bit_count())[:NEAREST_SAMPLED]
+        self._keep(nearest, turn)
         return self.question.conflict(self._scores([centre, *nearest])) is not None
 
-    def _keep_survivors(self, centre: int, points: int, turn: Deadline) -> bool:
-        """Return False if these points specify the centre in the whole class."""
-        problem, oracle, answers = self.problem, self.oracle, self.answers.union(Answers.on(centre, points))
-        listed = self._keep_listed(centre, answers, turn, NEAREST)
-        if not listed and self._keep_sampled(centre, answers, turn):
-            return True
-        if not listed and problem.tally.linear:
-            coefficients = self._objective().coefficients.astype(object)
-            likeness = np.where(bits.to_flags(centre, problem.size), 1, -1).astype(object)
-            for sign, price in ((sign, price) for price in PRICES for sign in (1, -1)):
-                fee = int(abs(coefficients).sum()) * round(10 * price) // (10 * problem.size)
-                objective = Objective(exact.integers(sign * coefficients + fee * likeness, growth=problem.size))
-                found = oracle.maximize(objective, answers, Goal(turn, start=centre)).witness
+    def _keep_penalised_optima(self, centre: int, answers: Answers, turn: Deadline) -> None:
+        """Keep hypotheses that move a gap far, up and down, while they differ from the centre on few points."""
+        size = self.problem.size
+        coefficients = self._some_objective().coefficients.astype(object)
+        agreement = self._agreement(centre).astype(object)
+        for tenths in PENALTIES:
+            penalty = int(abs(coefficients).sum()) * tenths // (10 * size)
+            for sign in (1, -1):
+                objective = Objective(exact.integers(sign * coefficients + penalty * agreement, growth=size))
+                found = self.oracle.maximize(objective, answers, Goal(turn, start=centre)).witness
                 assert found is not None
                 self._keep([found], turn)
-        spend(100 * len(self._near))
-        if self.question.conflict(self._scores(list(filter(answers.admit, self._near)))):
+
+    def _keep_survivors(self, centre: int, points: int, turn: Deadline) -> bool:
+        """Keep some hypotheses that agree with the centre on these points. Return whether any two such conflict."""
+        answers = self.answers.union(Answers.on(centre, points))
+        if not self._keep_enumerated(centre, answers, turn, NEAREST_ENUMERATED):
+            if self._keep_sampled(centre, answers, turn):
+                return True
+            if self.problem.tally.linear:
+                self._keep_penalised_optima(centre, answers, turn)
+        spend(100 * len(self._neighbours))
+        survivors = list(filter(answers.admit, self._neighbours))
+        if self.question.conflict(self._scores(survivors)):
             return True
-        pair = VersionSpace(oracle, answers, turn).conflict()
+        pair = VersionSpace(self.oracle, answers, turn).conflict()
         self._keep(list(pair or ()), turn)
         return pair is not None

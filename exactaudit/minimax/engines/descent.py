@@ -1,11 +1,14 @@
-"""Strategies from the top down, for any class.
+"""The engine `descent`: ever shallower strategies, built from the root down, for any class.
 
-A node is planned on a sample of its hypotheses, and then each child is solved in turn. A child that fails hands up its
-own sample, and the node is planned again. Where all of a node's hypotheses are in hand, it is first tried whole. A
-strategy that is too deep is followed like any plan, so its deepest branches are mended and the others stay. When the
-root fails, everything is tried again with more effort.
+The target is one query less than the upper bound. A node is first *planned*: a heuristic search finds a strategy for a
+sample of its hypotheses. The plan's first query is taken, and each child is solved in turn in the same way. A child
+that fails adds its sample to its parent's, and the parent is planned again. Where all of a node's hypotheses are
+enumerated, the heuristic search is first run on all of them. A proved strategy that is too deep is followed like a
+plan, so that its deepest branches are repaired and the others stay. When the root fails, the *effort* goes up, and
+everything is tried again with more work.
 
-Samples only steer. A leaf is settled by the oracle, or on a whole list.
+The invariant is that samples only steer. Every strategy in `_best` is proved, since each of its leaves was settled by
+the oracle or on a full enumeration. The engine reports no lower bound: `_refuted` only saves it from trying again.
 """
 
 import math
@@ -17,7 +20,7 @@ import numpy as np
 from exactaudit import bits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, DeadlinePassed, spend
-from exactaudit.minimax.engines.planner import Advice, Planner
+from exactaudit.minimax.engines.planner import Hint, Planner
 from exactaudit.minimax.kernel.tables import Layout, lay_out
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.settings import Settings
@@ -26,196 +29,251 @@ from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers
 
-# A node's sample and work grow with the depth that it seems to need, up to DEEP. More of either makes a smaller tree,
-# and each node slower.
-SAMPLE, SAMPLE_GROWTH, MOST_SAMPLED = 200, 1.2, 8_000
-SKETCH_WORK, SKETCH_GROWTH, DEEP = 0.0005, 1.5, 12
-WHOLE_WORK, LABEL_WORK = 0.003, 7e-10  # for a node that is tried whole, and more for each of its labels
-TRIES, EFFORT_GROWTH, MOST_EFFORT = 2, 1.3, 40  # with each effort, a node gets one more plan and so much more work
-SHALLOW = 4  # a list is solved afresh at this depth, which is quicker than mending or advice
-SKETCHED_DEPTH = 10  # a deeper list is only tried whole, since plans that are nested so deep seldom end
-SKETCHED_LABELS = 5_000_000  # and so is a shorter one, which is about as quick as its sample
-LISTED_DEPTH, LISTED_PER_LEAF, LEAF_WORK = 6, 50, 0.0002  # when a list is cheaper than an oracle call at each leaf
-AFRESH = 0.35  # of each turn on a list, for a new strategy in place of a mended one
-NODE_BYTES = 150  # the strategies may take a quarter of the room, and then the engine retires
+# These bound what the values in `Parameters` may grow to.
+MOST_SAMPLED = 8_000  # hypotheses at one node
+DEEPEST_GUESS = 12  # a node that seems to need more queries gets the sample and the work of this depth
+MOST_EFFORT = 40
+FIRST_PLANS = 2  # that a node gets before it fails. Each level of effort adds one
+SHALLOW = 4  # up to this depth, solving an enumerated node afresh is quicker than repairs or hints
+DEEPEST_PLANNED = 10  # a deeper enumerated node is not planned on a sample, since such nested plans seldom succeed
+LABEL_WORK = 7e-10  # that an enumerated node gets for each of its hypotheses × points
+LEAF_WORK = 0.0002  # of an oracle call at a leaf. Enumerating a node may take as much as it would save
+NODE_BYTES = 150  # of a strategy. The engine retires once its strategies have taken a quarter of the memory
 
 
 @dataclass
 class Frame:
-    """A node on the way down from the root."""
+    """A node on the path from the root to the node that is being worked on."""
 
     answers: Answers
-    depth: int  # that is left
+    depth: int  # the queries that are left
     rows: Array  # its sample
     scores: Array
-    whole: Planner | None  # holds all its hypotheses
-    guess: int = DEEP  # at the depth that it needs
-    plan: Node = LEAF  # none, until it is made
-    proved: bool = False  # whether the plan is a strategy, if too deep a one
-    inherited: bool = False  # whether the plan was made for the parent
-    tries: int = 0
-    advice: Advice = field(default_factory=Advice)
+    enumerated: Planner | None  # holds all its hypotheses, and perhaps an ancestor's other ones
+    guess: int = DEEPEST_GUESS  # at the queries that it needs
+    plan: Node = LEAF  # which here means that there is none
+    plan_is_proved: bool = False  # it is a strategy for the whole node, but too deep
+    plan_is_inherited: bool = False  # it is a part of the parent's plan
+    plans_made: int = 0
+    hint: Hint = field(default_factory=Hint)
 
 
 class Descent:
     def __init__(self, oracle: Oracle, answers: Answers, settings: Settings, layout: Layout | None) -> None:
-        """`layout` is the whole version space, if the kernel has room for it."""
-        self.oracle, self.problem, self.settings = oracle, oracle.problem, settings
-        self.rng, self.effort = np.random.default_rng(oracle.solver.seed), 0
+        """`layout` is the whole version space, if it is enumerated and the kernel has room for it."""
+        self.oracle = oracle
+        self.problem = oracle.problem
+        self.settings = settings
+        self.parameters = settings.parameters
+        self.rng = np.random.default_rng(oracle.solver.seed)
+        self.effort = 0
         self.most_sampled = max(2, min(MOST_SAMPLED, settings.most_searched(self.problem) // 8))
-        rows, whole = bits.rows_of([], self.problem.size), layout and self._planner(layout)
-        self._root = Frame(answers, 0, rows, self.problem.scores(rows, Deadline()), whole)
+        no_rows = bits.rows_of([], self.problem.size)
+        no_scores = self.problem.scores(no_rows, Deadline())
+        self._root = Frame(answers, 0, no_rows, no_scores, layout and self._planner(layout))
         self._stack: list[Frame] = []
-        self._turn: Deadline | None = None  # the last one in which the root was tried afresh
+        self._restarted_in: Deadline | None = None  # the last turn that began with a restart
         self._best: dict[Answers, Node] = {}
-        self._refuted: dict[Answers, int] = {}  # the greatest depth that is too little
+        self._refuted: dict[Answers, int] = {}  # the greatest depth that is too small
         self._bytes = 0  # that all strategies so far have taken
 
     def step(self, lower: int, upper: int, turn: Deadline) -> Node | None:
-        root = self._root
-        if root.whole and (found := self._afresh(root.whole, upper - 1, turn)):
-            self._best[root.answers], self._stack = found, []
-            if found.depth < upper:
-                return found
+        root, target = self._root, upper - 1
+        if root.enumerated and (strategy := self._restart(root.enumerated, target, turn)):
+            self._best[root.answers] = strategy
+            self._stack = []
+            if strategy.depth <= target:
+                return strategy
         while self._bytes < self.settings.room // 4:
             if not self._stack:
                 best = self._best.get(root.answers)
-                if best is not None and best.depth < upper:
+                if best is not None and best.depth <= target:
                     return best
-                if self._refuted.get(root.answers, 0) >= upper - 1:
+                if self._refuted.get(root.answers, 0) >= target:
                     break
-                root.depth, root.plan, root.proved, root.tries = upper - 1, best or LEAF, best is not None, 0
-                self._stack.append(root)
+                self._open_root(target, best)
             turn.check()
             self._advance(self._stack[-1], turn)
         return None
 
-    def _afresh(self, whole: Planner, depth: int, turn: Deadline) -> Node | None:
-        """A first strategy. Later, a share of each turn goes to a new one, as mending may cling to a bad start."""
-        if self._root.answers not in self._best:
-            return whole.greedy(Advice(), turn)
-        if turn is self._turn or depth <= self._refuted.get(self._root.answers, 0):
+    def _open_root(self, depth: int, best: Node | None) -> None:
+        root = self._root
+        root.depth = depth
+        root.plan = best or LEAF
+        root.plan_is_proved = best is not None
+        root.plans_made = 0
+        self._stack.append(root)
+
+    def _restart(self, planner: Planner, depth: int, turn: Deadline) -> Node | None:
+        """The greedy strategy if there is none yet. Later, each turn begins with an attempt at a wholly new one."""
+        root = self._root
+        if root.answers not in self._best:
+            return planner.greedy(Hint(), turn)
+        if turn is self._restarted_in or depth <= self._refuted.get(root.answers, 0):
             return None
-        self._turn, members = turn, whole.layout.members(Answers())
-        budget = turn.within(min(turn.work_left, 10) * AFRESH)
-        advice = self._root.advice = whole.advise(members, depth, self._root.advice, budget.within(math.inf, 1 / 2))
-        found = Refutation(depth) if advice.refuted else whole.solve(members, depth, advice, budget)
-        if isinstance(found, Refutation):
-            self._refuted[self._root.answers], self._stack = depth, []
-        return found if isinstance(found, Node) else None
+        if self.parameters.restart_share == 0:
+            return None
+        self._restarted_in = turn
+        everyone = planner.layout.members(Answers())
+        budget = turn.within(min(turn.work_left, 10) * self.parameters.restart_share)
+        root.hint = planner.hint(everyone, depth, root.hint, budget.within(math.inf, 1 / 2))
+        outcome = Refutation(depth) if root.hint.refuted else planner.solve(everyone, depth, root.hint, budget)
+        if isinstance(outcome, Refutation):
+            self._refuted[root.answers] = depth
+            self._stack = []
+            return None
+        return outcome
 
     def _advance(self, frame: Frame, turn: Deadline) -> None:
-        """One step at the lowest open node. Planning is not cut short by the turn, as it cannot be resumed."""
+        """One step at the deepest open node."""
+        is_solved_afresh = frame.enumerated and frame.depth <= SHALLOW
         if self._is_settled(frame, turn):
             self._close(LEAF)
         elif frame.depth <= self._refuted.get(frame.answers, 0):
             self._close(None)
-        elif frame.plan is not LEAF and not (frame.whole and frame.depth <= SHALLOW):
+        elif frame.plan is not LEAF and not is_solved_afresh:
             self._follow(frame)
-        elif frame.tries >= TRIES + self.effort:
+        elif frame.plans_made >= FIRST_PLANS + self.effort:
             self._close(None)
         else:
-            frame.tries, patient = frame.tries + 1, turn.clock_only()
-            if frame.tries == 1 and (whole := frame.whole or self._list(frame, patient)):
-                frame.whole = whole
-                if (found := self._try_whole(frame, whole, patient)) or not self._is_worth_a_sketch(frame, whole):
-                    return self._close(found)
-            self._sketch(frame, patient)
+            self._plan(frame, turn.clock_only())  # planning cannot be resumed, so it may outlast the turn
+
+    def _plan(self, frame: Frame, clock: Deadline) -> None:
+        """Solve the node on all its hypotheses if they can be enumerated, or else give it a plan."""
+        frame.plans_made += 1
+        if frame.plans_made == 1:
+            frame.enumerated = frame.enumerated or self._enumerate(frame, clock)
+            if frame.enumerated:
+                outcome = self._solve_enumerated(frame, frame.enumerated, clock)
+                if outcome or not self._is_worth_sampling(frame, frame.enumerated):
+                    self._close(outcome)
+                    return
+        self._plan_on_sample(frame, clock)
 
     def _close(self, outcome: Node | Refutation | None) -> None:
+        """Leave the deepest open node with a strategy, a refutation, or None if it was given up."""
         frame = self._stack.pop()
         if isinstance(outcome, Node):
             self._best[frame.answers] = outcome
             self._bytes += 2 * NODE_BYTES + self.problem.size // 4
-        elif outcome:
+            if not self._stack:
+                self.effort //= 2
+            return
+        if outcome is not None:
             self._refuted[frame.answers] = frame.depth
-        if not self._stack:
-            self.effort = self.effort // 2 if isinstance(outcome, Node) else min(self.effort + 1, MOST_EFFORT)
-        elif not isinstance(outcome, Node):
-            self._add(self._stack[-1], frame.rows, frame.scores)
-            self._stack[-1].plan = LEAF
+        if self._stack:
+            parent = self._stack[-1]
+            self._add_to_sample(parent, frame.rows, frame.scores)
+            parent.plan = LEAF
+        else:
+            self.effort = min(self.effort + 1, MOST_EFFORT)
 
-    def _add(self, frame: Frame, rows: Array, scores: Array) -> None:
+    def _add_to_sample(self, frame: Frame, rows: Array, scores: Array) -> None:
         rows, scores = np.vstack((rows, frame.rows)), np.vstack((scores, frame.scores))
         spend(30_000 + 290 * len(rows) + 10 * scores.size)
         kept = bits.first_of_each(rows)
-        if len(kept) > self.most_sampled:  # the newest stay, and the ends
-            ends = np.append(scores[kept].argmin(axis=0), scores[kept].argmax(axis=0))
-            kept = np.union1d(kept[: self.most_sampled], kept[ends])
+        if len(kept) > self.most_sampled:  # the newest stay, and so do the extremes of each score
+            extremes = np.append(scores[kept].argmin(axis=0), scores[kept].argmax(axis=0))
+            kept = np.union1d(kept[: self.most_sampled], kept[extremes])
         frame.rows, frame.scores = rows[kept], scores[kept]
 
     def _is_settled(self, frame: Frame, turn: Deadline) -> bool:
+        """A conflict in the sample says no. Only the oracle can say yes."""
         if self.problem.question.unsettled_axes(frame.scores):
             return False
-        if (pair := VersionSpace(self.oracle, frame.answers, turn, sharp=True).conflict()) is not None:
-            self._add(frame, bits.rows_of(pair, self.problem.size), self.oracle.store.scores(list(pair)))
+        pair = VersionSpace(self.oracle, frame.answers, turn, sharp=True).conflict()
+        if pair is not None:
+            self._add_to_sample(frame, bits.rows_of(pair, self.problem.size), self.oracle.store.scores(list(pair)))
         return pair is None
 
     def _follow(self, frame: Frame) -> None:
-        """Open the first child that has no strategy within the depth. The larger one fails sooner."""
+        """Open the first child of the plan that has no strategy within the depth. If both have one, close the node."""
         plan, children = frame.plan, [LEAF, LEAF]
-        for label in sorted((0, 1), key=lambda label: -plan.child(label).size):
-            answers, planned = frame.answers.plus(plan.point, label), plan.child(label)
-            best = self._best.get(answers)
-            if frame.proved and (best is None or best.depth > planned.depth):
+        for label in sorted((0, 1), key=lambda label: -plan.child(label).size):  # the larger child fails sooner
+            planned = plan.child(label)
+            best = self._best.get(frame.answers.plus(plan.point, label))
+            if frame.plan_is_proved and (best is None or best.depth > planned.depth):
                 best = planned
             if best is None or best.depth >= frame.depth:
-                side = bits.column(frame.rows, plan.point) == label
-                spend(50_000 + 20 * len(side))
-                child = Frame(answers, frame.depth - 1, frame.rows[side], frame.scores[side], frame.whole)
-                child.guess = min(planned.depth + 1, child.depth, DEEP)
-                child.advice = frame.advice._replace(refuted=False, core=())
-                if best is not None:
-                    child.plan, child.proved = best, True
-                elif not (frame.inherited or frame.whole):  # further down, the parent's sample is too thin
-                    child.plan, child.inherited = planned, True
-                return self._stack.append(child)
+                self._stack.append(self._child(frame, label, best))
+                return
             children[label] = best
         self._close(Branch(plan.point, *children))
+
+    def _child(self, parent: Frame, label: int, best: Node | None) -> Frame:
+        """`best` is a proved strategy for the child that is too deep, if one is known."""
+        point, planned = parent.plan.point, parent.plan.child(label)
+        agrees = bits.column(parent.rows, point) == label
+        spend(50_000 + 20 * len(agrees))
+        answers = parent.answers.plus(point, label)
+        child = Frame(answers, parent.depth - 1, parent.rows[agrees], parent.scores[agrees], parent.enumerated)
+        child.guess = min(planned.depth + 1, child.depth, DEEPEST_GUESS)
+        child.hint = parent.hint._replace(refuted=False, core=())
+        if best is not None:
+            child.plan = best
+            child.plan_is_proved = True
+        elif not (parent.plan_is_inherited or parent.enumerated):  # two levels down, the sample would be too thin
+            child.plan = planned
+            child.plan_is_inherited = True
+        return child
 
     def _planner(self, layout: Layout) -> Planner:
         return Planner(layout, self.settings, self.rng)
 
-    def _list(self, frame: Frame, patient: Deadline) -> Planner | None:
-        problem, leaves = self.problem, 1 << frame.guess
-        most = min(LISTED_PER_LEAF * leaves, self.settings.most_searched(problem) // 8)
-        if frame.guess >= LISTED_DEPTH and self.oracle.solver.automatic:
-            with suppress(DeadlinePassed):
-                rows = self.oracle.enumerate(frame.answers, most, patient.within(LEAF_WORK * leaves))
-                if rows is not None and len(rows):
-                    return self._planner(lay_out(rows, problem.scores(rows, patient), problem))
+    def _enumerate(self, frame: Frame, clock: Deadline) -> Planner | None:
+        """All the node's hypotheses, if enumerating them is cheaper than calling the oracle at each leaf below it."""
+        if frame.guess < self.parameters.enumerated_depth or not self.oracle.solver.automatic:
+            return None
+        leaves = 1 << frame.guess
+        most = int(min(self.parameters.enumerated_per_leaf * leaves, self.settings.most_searched(self.problem) // 8))
+        with suppress(DeadlinePassed):
+            rows = self.oracle.enumerate(frame.answers, most, clock.within(LEAF_WORK * leaves))
+            if rows is not None and len(rows):
+                return self._planner(lay_out(rows, self.problem.scores(rows, clock), self.problem))
         return None
 
-    def _try_whole(self, frame: Frame, whole: Planner, patient: Deadline) -> Node | Refutation | None:
-        layout, members = whole.layout, whole.layout.members(frame.answers)
-        count = int(np.bitwise_count(members).sum())  # on all axes
-        work = (WHOLE_WORK + LABEL_WORK * count * len(layout.points)) * EFFORT_GROWTH**self.effort
-        if self._root.answers not in self._best:  # the first strategy is worth any wait, and advice would be idle
-            found = whole.solve(members, frame.depth, Advice(), patient.within(100 * work))
+    def _with_effort(self, work: float) -> float:
+        return work * self.parameters.effort_growth**self.effort
+
+    def _solve_enumerated(self, frame: Frame, planner: Planner, clock: Deadline) -> Node | Refutation | None:
+        layout = planner.layout
+        members = layout.members(frame.answers)
+        work = self._with_effort(self.parameters.solving_work + LABEL_WORK * _labels(layout, members))
+        if self._root.answers not in self._best:  # the first strategy is worth any wait, and its depth is not tight
+            outcome = planner.solve(members, frame.depth, Hint(), clock.within(100 * work))
         else:
             if frame.depth > SHALLOW:
-                frame.advice = whole.advise(members, frame.depth, frame.advice, patient.within(work))
-            core = layout.rows[list(frame.advice.core)]
-            self._add(frame, core, self.problem.scores(core, patient))
-            if frame.advice.refuted:
+                frame.hint = planner.hint(members, frame.depth, frame.hint, clock.within(work))
+            core = layout.rows[list(frame.hint.core)]
+            self._add_to_sample(frame, core, self.problem.scores(core, clock))
+            if frame.hint.refuted:
                 return Refutation(frame.depth)
-            found = whole.solve(members, frame.depth, frame.advice, patient.within(work))
-        self._bytes += NODE_BYTES * found.size // 2 if isinstance(found, Node) else 0
-        return found
+            outcome = planner.solve(members, frame.depth, frame.hint, clock.within(work))
+        if isinstance(outcome, Node):
+            self._bytes += NODE_BYTES * outcome.size // 2
+        return outcome
 
-    def _is_worth_a_sketch(self, frame: Frame, whole: Planner) -> bool:
-        count = np.bitwise_count(whole.layout.members(frame.answers)).sum()
-        return bool(frame.depth <= SKETCHED_DEPTH and count * len(whole.layout.points) > SKETCHED_LABELS)
+    def _is_worth_sampling(self, frame: Frame, planner: Planner) -> bool:
+        """For a short list, searching all of it is about as fast as searching a sample."""
+        labels = _labels(planner.layout, planner.layout.members(frame.answers))
+        return frame.depth <= DEEPEST_PLANNED and labels > self.parameters.planned_labels
 
-    def _sketch(self, frame: Frame, patient: Deadline) -> None:
-        problem = self.problem
-        count = min(int(SAMPLE * SAMPLE_GROWTH**frame.guess), self.most_sampled // 2)
-        if len(rows := self.oracle.contenders(frame.answers, count, self.rng, patient)):
-            self._add(frame, rows, problem.scores(rows, patient))
+    def _plan_on_sample(self, frame: Frame, clock: Deadline) -> None:
+        problem, parameters = self.problem, self.parameters
+        count = min(int(parameters.samples * parameters.sample_growth**frame.guess), self.most_sampled // 2)
+        rows = self.oracle.contenders(frame.answers, count, self.rng, clock)
+        if len(rows):
+            self._add_to_sample(frame, rows, problem.scores(rows, clock))
         planner = self._planner(lay_out(frame.rows, frame.scores, problem))
-        work = SKETCH_WORK * SKETCH_GROWTH**frame.guess * EFFORT_GROWTH**self.effort
-        plan = planner.sketch(frame.depth, frame.advice, patient.within(work))
-        if isinstance(plan, Refutation):
+        work = self._with_effort(parameters.planning_work * parameters.planning_growth**frame.guess)
+        plan = planner.shallowest(frame.depth, frame.hint, clock.within(work))
+        if isinstance(plan, Refutation):  # a depth that is too small for the sample is too small for the node
             self._close(plan)
-        elif plan.depth <= frame.depth + 1:  # its children may yet be done better
-            frame.plan, frame.proved, frame.inherited = plan, False, False
+        elif plan.depth <= frame.depth + 1:  # one query too many may yet be saved in the children
+            frame.plan = plan
+            frame.plan_is_proved = frame.plan_is_inherited = False
+
+
+def _labels(layout: Layout, members: Array) -> int:
+    """Hypotheses × points, where a hypothesis counts once for each axis."""
+    return int(np.bitwise_count(members).sum()) * len(layout.points)

@@ -1,8 +1,12 @@
-"""Witness-guided search, which never lists the class.
+"""Witness-guided search: an exact search for a class that is not enumerated, or is too long for the kernel.
 
-The kernel solves the hypotheses met so far. They are a subset of the version space, so a refutation holds for all of
-it. A strategy is only believed once the oracle has proved each leaf settled. A leaf that is not gives new witnesses,
-and its node is solved again.
+This is constraint generation. The kernel solves the *witnesses*, which are the hypotheses that have been met so far.
+They are a subset of the version space, so a depth that is too small for them is too small for all of it. A strategy for
+the witnesses is only a *plan*. The oracle checks each of its leaves against the whole class. A leaf that is not settled
+gives new witnesses, and the node above it is solved again.
+
+The invariants are that every refutation comes from witnesses that fit the node's answers, and that every strategy in
+`_solved` has had all its leaves proved by the oracle.
 """
 
 from collections.abc import Callable
@@ -21,64 +25,74 @@ from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers
 
-FEW_WITNESSES, SAMPLE, ROOT_SAMPLE = 50, 25, 500  # a plan that is made for a few extremes is a poor one for the class
-STALE = 2  # a search starts again once there are so many times its witnesses
-LEARNT_NODES = 5_000  # the leaves of a larger strategy would slow the kernel more than they help it
+FEW_WITNESSES = 50  # a node with fewer gets a sample before it is planned
+STALE_FACTOR = 2  # an unfinished search starts again once there are so many times as many witnesses as it has
 
 
 class GuidedSearch:
     def __init__(self, oracle: Oracle, answers: Answers, settings: Settings, best: Callable[[], Node]) -> None:
         """`best` gives the best strategy that any engine has found."""
-        self.oracle, self.problem, self.settings = oracle, oracle.problem, settings
-        self.answers, self._best, self._learnt = answers, best, LEAF
-        self._solved: dict[Answers, Node] = {}
-        self.method = f"witness-guided search, with {oracle.method} as the oracle"
+        self.oracle = oracle
+        self.problem = oracle.problem
+        self.answers = answers
+        self.settings = settings
+        self._best = best
+        self._learnt = LEAF  # the last such strategy whose leaves were made witnesses
         self._rng = np.random.default_rng(oracle.solver.seed)
+        self._solved: dict[Answers, Node] = {}
         self._sampled: set[Answers] = set()
+        # These let a search that its turn cuts short go on in the next. Their keys are a node and its depth.
+        self._plans: dict[tuple[Answers, int], Node] = {}  # of the nodes that are being checked
         self._unfinished: dict[tuple[Answers, int], Search] = {}  # at most one
-        self._plans: dict[tuple[Answers, int], Node] = {}  # of the nodes that are open
 
     def decide(self, depth: int, deadline: Deadline) -> Node | Refutation:
-        most = min(LEARNT_NODES, self.settings.most_searched(self.problem) // 4 - len(self.oracle.store))
-        if self.oracle.listing and (best := self._best()) is not self._learnt and best.size <= most:
-            self._learnt = best
-            self._keep_leaves(self.answers, best, deadline.clock_only())
+        self._learn_from_best(deadline)
         return self._settle(self.answers, depth, LEAF, deadline)
 
+    def _learn_from_best(self, deadline: Deadline) -> None:
+        """The extremes in a good strategy's leaves are refuted many times sooner than as many random hypotheses."""
+        room = self.settings.most_searched(self.problem) // 4 - len(self.oracle.store)
+        best = self._best()
+        is_small = best.size <= min(self.settings.parameters.learnt_nodes, room)
+        if self.oracle.listing and best is not self._learnt and is_small:
+            self._learnt = best
+            self._keep_leaves(self.answers, best, deadline.clock_only())
+
     def _keep_leaves(self, answers: Answers, node: Node, deadline: Deadline) -> None:
-        """The ends of a good strategy's leaves are refuted many times sooner than a random sample of their number."""
         deadline.check()
         if node is LEAF:
             self.oracle.keep_listed_ends(answers, deadline)
-        for label in () if node is LEAF else (0, 1):
+            return
+        for label in (0, 1):
             self._keep_leaves(answers.plus(node.point, label), node.child(label), deadline)
 
     def _settle(self, answers: Answers, depth: int, plan: Node, deadline: Deadline) -> Node | Refutation:
-        """Check a plan that is right for some witnesses, and mend it until it is right for the whole class."""
-        if (known := self._solved.get(answers)) is not None and known.depth <= depth:
+        """Check a plan that is right for some witnesses, and repair it until it is right for the whole class."""
+        known = self._solved.get(answers)
+        if known is not None and known.depth <= depth:
             return known
-        plan = self._plans.get((answers, depth), plan)
-        while True:
-            self._plans[answers, depth] = plan
-            if plan is LEAF:
-                if VersionSpace(self.oracle, answers, deadline, sharp=True).conflict() is None:
-                    break
-            elif depth > 0 and (branch := self._follow(answers, depth, plan, deadline)) is not None:
-                plan = branch
-                break
-            self._plans[answers, depth] = LEAF
+        key = answers, depth
+        plan = self._plans.setdefault(key, plan)
+        while (strategy := self._checked(answers, depth, plan, deadline)) is None:
+            self._plans[key] = LEAF
             outcome = self._solve_witnesses(answers, depth, deadline)
             if isinstance(outcome, Refutation):
-                del self._plans[answers, depth]
+                del self._plans[key]
                 return outcome
-            plan = outcome
-        del self._plans[answers, depth]
-        self._solved[answers] = plan
-        return plan
+            plan = self._plans[key] = outcome
+        del self._plans[key]
+        self._solved[answers] = strategy
+        return strategy
 
-    def _follow(self, answers: Answers, depth: int, plan: Node, deadline: Deadline) -> Node | None:
+    def _checked(self, answers: Answers, depth: int, plan: Node, deadline: Deadline) -> Node | None:
+        """A proved strategy that starts as the plan does. None if there is none, and then there are new witnesses."""
+        if plan is LEAF:
+            conflict = VersionSpace(self.oracle, answers, deadline, sharp=True).conflict()
+            return LEAF if conflict is None else None
+        if depth == 0:
+            return None
         children = [LEAF, LEAF]
-        for label in sorted((0, 1), key=lambda label: -plan.child(label).depth):  # the deeper one fails sooner
+        for label in sorted((0, 1), key=lambda label: -plan.child(label).depth):  # the deeper child fails sooner
             outcome = self._settle(answers.plus(plan.point, label), depth - 1, plan.child(label), deadline)
             if isinstance(outcome, Refutation):
                 return None
@@ -86,27 +100,37 @@ class GuidedSearch:
         return Branch(plan.point, *children)
 
     def _solve_witnesses(self, answers: Answers, depth: int, deadline: Deadline) -> Node | Refutation:
-        """A search that a turn cuts short goes on in the next, unless other engines have met far more witnesses."""
+        """A plan for the witnesses that fit these answers, or a refutation."""
         deadline.check()
-        oracle, size, settings, at_root = self.oracle, self.problem.size, self.settings, answers == self.answers
-        labelings = oracle.store.witnesses(answers)
-        if answers not in self._sampled and (len(labelings) < FEW_WITNESSES or at_root):
-            count = ROOT_SAMPLE if at_root and not oracle.listing else SAMPLE
-            sample = oracle.contenders(answers, count, self._rng, deadline.clock_only())
-            for labeling in bits.row_masks(sample[: settings.most_searched(self.problem) // 4]):
-                oracle.store.keep(labeling)
-            self._sampled.add(answers)
-            labelings = oracle.store.witnesses(answers)
-        kept = len(oracle.store) + len(self._solved) // 2  # a solved node takes about half as much as a witness
-        if kept > settings.most_listed(self.problem) or len(labelings) > settings.most_searched(self.problem):
-            raise OutOfMemory("the witnesses of the search outgrew the cap on memory")
+        labelings = self._witnesses(answers, deadline)
         search = self._unfinished.pop((answers, depth), None)
         self._unfinished.clear()
-        if search is None or len(labelings) > STALE * len(search.layout.leading.rows):
+        if search is None or len(labelings) > STALE_FACTOR * len(search.layout.leading.rows):
             spend(400 * len(labelings))
-            layout = lay_out(bits.rows_of(labelings, size), oracle.store.scores(labelings), self.problem)
-            search = Search(layout, settings._replace(certify=settings.certify and at_root))
+            rows = bits.rows_of(labelings, self.problem.size)
+            layout = lay_out(rows, self.oracle.store.scores(labelings), self.problem)
+            certify = self.settings.certify and answers == self.answers  # only the root's refutation is reported
+            search = Search(layout, self.settings._replace(certify=certify))
         self._unfinished[answers, depth] = search
-        found = search.decide(depth, deadline)
+        outcome = search.decide(depth, deadline)
         self._unfinished.clear()
-        return found
+        return outcome
+
+    def _witnesses(self, answers: Answers, deadline: Deadline) -> list[int]:
+        """The witnesses that fit. The root, and any node with few of them, first gets a sample."""
+        store, settings = self.oracle.store, self.settings
+        most_searched = settings.most_searched(self.problem)
+        at_root = answers == self.answers
+        labelings = store.witnesses(answers)
+        if answers not in self._sampled and (len(labelings) < FEW_WITNESSES or at_root):
+            is_first_look = at_root and not self.oracle.listing
+            count = settings.parameters.root_samples if is_first_look else settings.parameters.node_samples
+            sample = self.oracle.contenders(answers, count, self._rng, deadline.clock_only())
+            for labeling in bits.row_masks(sample[: most_searched // 4]):
+                store.keep(labeling)
+            self._sampled.add(answers)
+            labelings = store.witnesses(answers)
+        kept = len(store) + len(self._solved) // 2  # a solved node takes about half as much memory as a witness
+        if kept > settings.most_listed(self.problem) or len(labelings) > most_searched:
+            raise OutOfMemory("the witnesses of the search outgrew the cap on memory")
+        return labelings

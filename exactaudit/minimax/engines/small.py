@@ -1,4 +1,8 @@
-"""The search for tables so small that loading the compiled one would take longer than solving them."""
+"""The engine `small`: an exact search in plain Python, for tables that it solves before the kernel would have loaded.
+
+This is the recursion that defines Cost, with iterative deepening and a memo. A node is a set of hypotheses, as an
+integer with a bit for each. The hypotheses are sorted by score, so a node's extremes are its lowest and highest bits.
+"""
 
 from exactaudit import bits
 from exactaudit.bits import Array
@@ -9,17 +13,15 @@ SPLIT_TICKS = 200  # to try one query at one node
 
 
 class SmallSearch:
-    """The plain recursion with a depth bound and a memo, on sets of hypotheses as integers. Values must rise."""
-
     def __init__(self, rows: Array, values: Array, size: int, tolerance: int, deadline: Deadline) -> None:
         self.values = values.tolist()
         self.tolerance = tolerance
         self.deadline = deadline
         self.everyone = (1 << len(rows)) - 1
         columns = bits.row_masks(bits.pack(bits.unpack(rows, size).T))
-        self.point_of = {column: point for point, column in reversed(list(enumerate(columns)))}
+        self.point_of = {column: point for point, column in reversed(list(enumerate(columns)))}  # the first such point
         self.solved: dict[int, Node] = {}
-        self.refuted: dict[int, int] = {}
+        self.refuted: dict[int, int] = {}  # the greatest depth that is too small
 
     def optimal(self) -> Node:
         """A strategy of the least depth. Raises DeadlinePassed."""
@@ -29,22 +31,24 @@ class SmallSearch:
         return strategy
 
     def _within(self, alive: int, depth: int) -> Node | None:
-        if self.values[alive.bit_length() - 1] - self.values[(alive & -alive).bit_length() - 1] <= self.tolerance:
+        lowest, highest = (alive & -alive).bit_length() - 1, alive.bit_length() - 1
+        if self.values[highest] - self.values[lowest] <= self.tolerance:
             return LEAF
         if depth <= self.refuted.get(alive, 0):
             return None
-        if (known := self.solved.get(alive)) is not None and known.depth <= depth:
+        known = self.solved.get(alive)
+        if known is not None and known.depth <= depth:
             return known
         spend(SPLIT_TICKS * len(self.point_of))
         self.deadline.check()
         for column, point in self.point_of.items():
             ones = alive & column
-            if (
-                0 < ones < alive
-                and (zero := self._within(alive ^ ones, depth - 1))
-                and (one := self._within(ones, depth - 1))
-            ):
-                self.solved[alive] = Branch(point, zero, one)
+            if not 0 < ones < alive:
+                continue
+            after_zero = self._within(alive ^ ones, depth - 1)
+            after_one = after_zero and self._within(ones, depth - 1)
+            if after_zero and after_one:
+                self.solved[alive] = Branch(point, after_zero, after_one)
                 return self.solved[alive]
         self.refuted[alive] = depth
         return None

@@ -1,0 +1,41 @@
+"""What an engine is, and how the scheduler is told about one. docs/search.md shows how to add an engine."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from exactaudit.deadline import Deadline
+from exactaudit.minimax.proof import Refutation
+from exactaudit.minimax.tree import Node
+
+
+class Engine(Protocol):
+    def step(self, lower: int, upper: int, turn: Deadline) -> Node | Refutation | None:
+        """Try to improve the bounds lower ≤ Cost ≤ upper, where lower < upper.
+
+        Return a strategy of depth below `upper`, or a refutation of a depth of `lower` or more. The engine is then
+        called again in the same turn, with the new bounds. Return None to end the turn with nothing to add.
+
+        What it returns is trusted, so it must be proved for the whole version space. A long step must call `spend` for
+        its work and `turn.check()` often. That raises DeadlinePassed as the turn ends, and the engine should keep what
+        it can for its next turn.
+        """
+
+
+class Shares(NamedTuple):
+    """An engine's multiple of each round's budget, which depends on how far apart the bounds are."""
+
+    far: float  # the upper bound is over three times the lower, so probably no good strategy is known yet
+    near: float
+    last: float  # the bounds differ by 1, and only an exact search is sure to decide between them
+
+    def at(self, lower: int, upper: int) -> float:
+        if upper == lower + 1:
+            return self.last
+        return self.far if upper > 3 * lower else self.near
+
+
+class Entry(NamedTuple):
+    name: str  # of its switch in `Parameters`, and in the statistics
+    make: Callable[[], Engine]
+    shares: Shares
+    setup_work: float = 0  # of making the engine. It gets no turn until its shares have added up to this
