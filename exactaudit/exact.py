@@ -1,4 +1,8 @@
-"""Exact numbers: reading them, and integer arrays that cannot overflow."""
+"""Exact numbers: reading them, and integer arrays that cannot overflow.
+
+An integer array is int64 while a bound on its entries shows that to be safe, and otherwise holds Python integers.
+Floats are used for exact work only where every intermediate result is an integer below 2⁵³.
+"""
 
 import math
 import re
@@ -15,7 +19,7 @@ from exactaudit.errors import InputError, TooLarge
 
 _DECIMAL = re.compile(r"([-+]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([-+]?\d+))?", re.ASCII)
 _RATIO = re.compile(r"([-+]?\d+)\s*/\s*(0*[1-9]\d*)", re.ASCII)
-ROUNDINGS = 16  # how many units in the last place a computed float may be off
+ROUNDINGS = 16  # units in the last place that a float may be off. More forgives more, but admits fewer fractions
 _LARGEST = 10**limits.DIGITS
 _TOO_LONG = f"has more than {limits.DIGITS} digits on one side of the decimal point; round or rescale it"
 
@@ -34,10 +38,11 @@ def ratio(value: object) -> tuple[int, int] | None:
     text = str(value).strip().replace("−", "-")
     if match := _DECIMAL.fullmatch(text):
         sign, whole, places, exponent = match.groups("0")
-        shift = int(exponent) if len(exponent) < 9 else math.inf
+        shift = int(exponent) if len(exponent) < 9 else math.inf  # a very long exponent is refused without parsing it
         if max(len(whole) + max(shift, 0), len(places) - min(shift, 0)) > limits.DIGITS:
             raise TooLarge(f"{text[:30]} {_TOO_LONG}")
-        numerator, power = int(sign + whole + places), int(shift) - len(places)
+        numerator = int(sign + whole + places)
+        power = int(shift) - len(places)
         return (numerator * 10**power, 1) if power >= 0 else (numerator, 10**-power)
     if match := _RATIO.fullmatch(text):
         if max(map(len, match.groups())) > limits.DIGITS:
@@ -47,6 +52,7 @@ def ratio(value: object) -> tuple[int, int] | None:
 
 
 def fraction(value: object, what: str) -> Fraction:
+    """A number as `ratio` reads it, or else an error that names it as `what`."""
     try:
         parts = ratio(value)
     except TooLarge as error:
@@ -57,7 +63,7 @@ def fraction(value: object, what: str) -> Fraction:
 
 
 def intended(value: object, what: str) -> Fraction:
-    """A number that is compared exactly, such as ε. A float within rounding error of a simple fraction means that."""
+    """Read a number that is compared exactly, such as ε. A float very near a simple fraction means that fraction."""
     written = fraction(value, what)
     if isinstance(value, float | np.floating):
         simple = _simple_fraction(value)
@@ -66,7 +72,7 @@ def intended(value: object, what: str) -> Fraction:
 
 
 def all_intended(values: Sequence[object] | Array) -> Sequence[object] | Array:
-    """The same for a list, but only if that serves every float in it. Measured values stay as they are."""
+    """`intended` for a list, if every float in it is simple. Otherwise the values look measured, and are unchanged."""
     meant: dict[object, Fraction] = {}
     for value in values:
         if isinstance(value, float | np.floating) and value not in meant:
@@ -80,12 +86,13 @@ def all_intended(values: Sequence[object] | Array) -> Sequence[object] | Array:
 
 
 def _simple_fraction(value: float | np.floating) -> Fraction | None:
-    """A short decimal as it prints, or else the fraction with a small denominator that rounding has moved to it.
+    """The short decimal that a float prints as, or else a fraction with a small denominator near it, or else None.
 
-    Steps such as 1 − 0.999 keep the rounding error of 1, so the slack is never less than that. The denominator is
-    kept so small, about 4 million for a double, that few floats are near such a fraction by chance.
+    A result such as 1 − 0.999 keeps the rounding error of 1, so the slack is never less than that of 1. The denominator
+    is at most about 4 million for a double, so that few floats are near such a fraction by chance.
     """
-    kind, text = np.finfo(type(value)), str(value)
+    kind = np.finfo(type(value))
+    text = str(value)
     written = Fraction(text)
     if len(Decimal(text).normalize().as_tuple().digits) <= kind.precision // 2 + 1:
         return written
@@ -95,6 +102,7 @@ def _simple_fraction(value: float | np.floating) -> Fraction | None:
 
 
 def over_one_denominator(ratios: Sequence[tuple[int, int]]) -> tuple[Array, int]:
+    """The numerators over the least common multiple of the denominators, and that multiple."""
     common = 1
     for denominator in {denominator for _, denominator in ratios}:
         common = math.lcm(common, denominator)
@@ -104,6 +112,7 @@ def over_one_denominator(ratios: Sequence[tuple[int, int]]) -> tuple[Array, int]
 
 
 def magnitude(values: Array) -> int:
+    """The greatest absolute value, or 0 for an empty array."""
     return max(int(values.max()), -int(values.min())) if values.size else 0
 
 
@@ -125,15 +134,17 @@ def product(left: Array, right: Array) -> Array:
 
 
 def quotients(numerators: Array, denominator: int) -> Array:
-    """The nearest floats, however long the integers are."""
-    return (numerators.astype(object if denominator >= 1 << 62 else numerators.dtype) / denominator).astype(float)
+    """Each numerator over the denominator as a float, also for integers beyond 64 bits."""
+    kind = object if denominator >= 1 << 62 else numerators.dtype
+    return (numerators.astype(kind) / denominator).astype(float)
 
 
 def decimal_text(value: Fraction) -> str:
     """A terminating decimal in full, and any other number as a fraction."""
-    places = value.denominator.bit_length()
+    places = value.denominator.bit_length()  # enough for any denominator of the form 2^a·5^b
     digits, rest = divmod(abs(value.numerator) * 10**places, value.denominator)
     if rest:
         return str(value)
     text = str(digits).rjust(places + 1, "0")
-    return ("-" * (value < 0) + text[:-places] + "." + text[-places:]).rstrip("0").rstrip(".")
+    sign = "-" if value < 0 else ""
+    return f"{sign}{text[:-places]}.{text[-places:]}".rstrip("0").rstrip(".")

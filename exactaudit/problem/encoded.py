@@ -1,4 +1,9 @@
-"""The optimiser for any class that can write itself as a MILP."""
+"""The optimiser for any class that can write itself as a MILP.
+
+The encoding may be a relaxation, so this is a cutting-plane loop: solve, decode the solution into a model of the class,
+and add a cut if that fails. Neither the encoding nor a cut excludes a hypothesis, so the solver's bound is valid in
+every round. A solution becomes a witness only once a model of the class gives exactly its labels.
+"""
 
 from exactaudit import bits
 from exactaudit.deadline import Deadline
@@ -18,25 +23,32 @@ def pose(encoding: Encoding, objective: Objective, answers: Answers) -> Model:
 
 
 class EncodedOptimizer:
-    """An encoding for some answers also serves more of them, so it is kept, with its cuts."""
+    """An encoding stays valid when answers are added, so the last encoding is kept, with its cuts."""
 
     def __init__(self, space: Space, solver: Solver) -> None:
-        self.space, self.solver, self.method = space, solver, solver.name
-        self._kept: tuple[Answers, Encoding, int] | None = None
+        self.space = space
+        self.solver = solver
+        self.method = solver.name
+        self._kept: tuple[Answers, Encoding, int] | None = None  # the integer is the model's size before any cuts
 
     def _encoding(self, answers: Answers, deadline: Deadline) -> Encoding:
-        """A list is encoded afresh, since each answer takes rows out of it. So is a model that cuts have swollen."""
+        """The kept encoding if it is valid for these answers and worth reusing, or else a new one.
+
+        An enumerated class is always encoded again, since each answer removes selectors. So is a MILP that cuts have
+        more than doubled in size.
+        """
         if self._kept is not None:
             earlier, encoding, size = self._kept
             if earlier.within(answers) and encoding.selectors is None and encoding.model.size <= 2 * size:
                 return encoding
         encoding = self.space.encode(answers, self.solver, deadline)
-        encoding.model.deadline = Deadline()  # cuts are small, and a bound in hand must not be lost
+        encoding.model.deadline = Deadline()  # adding a cut is quick, and a timeout there would lose a proved bound
         self._kept = answers, encoding, encoding.model.size
         return encoding
 
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
-        encoding, ceiling = self._encoding(answers, goal.deadline), objective.ceiling(answers)
+        encoding = self._encoding(answers, goal.deadline)
+        ceiling = objective.ceiling(answers)
         while True:
             posed = pose(encoding, objective, answers)
             values, bound = self.solver.solve(posed, goal.deadline, floor=goal.floor, target=goal.target)

@@ -1,5 +1,6 @@
 """Columns of exact numbers or of text, and the distinct points that they describe."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -13,11 +14,11 @@ from exactaudit import exact, limits
 from exactaudit.bits import Array
 from exactaudit.errors import InputError, TooLarge, first_few
 
-IDENTIFIER_ROWS = 30  # from this many rows on, text that never repeats is an identifier
+IDENTIFIER_ROWS = 30  # rows. From this many on, text that never repeats is refused as an identifier
 
 
 class Input(NamedTuple):
-    """One numeric input of a model: a column, or with `value` the test that a text column has it."""
+    """One numeric input of a model: a numeric column, or the indicator that a text column equals `value`."""
 
     column: str
     value: str | None = None
@@ -27,6 +28,7 @@ class Input(NamedTuple):
 
 
 def frozen(array: Array) -> Array:
+    """A read-only copy."""
     array = np.array(array)
     array.flags.writeable = False
     return array
@@ -46,6 +48,7 @@ class Numbers:
 
     @classmethod
     def read(cls, name: str, values: Sequence[Any] | Array) -> "Numbers":
+        """Parse a column exactly. In an array of floats, each distinct value is parsed once."""
         if isinstance(values, np.ndarray) and values.dtype.kind in "iub":
             return cls(Input(name), exact.integers(values))
         codes = np.arange(len(values))
@@ -76,30 +79,31 @@ class Numbers:
 
     def take(self, rows: Array) -> "Numbers":
         taken = Numbers(self.input, self.numerators[rows], self.denominator)
-        if "floats" in vars(self):
+        if "floats" in vars(self):  # reuse the cached property if it has been computed
             vars(taken)["floats"] = self.floats[rows]
         return taken
 
     @cached_property
     def floats(self) -> Array:
-        """The nearest float to each numerator, or infinity. Long integers are slow to work on, and these go first."""
+        """The nearest float to each numerator, or infinity. These spare most comparisons of integers beyond 64 bits."""
         try:
             return self.numerators.astype(float)
         except OverflowError:
             return np.array([float(Decimal(each)) for each in self.numerators])
 
     def at_least(self, threshold: Fraction) -> Array:
-        return self._from(-(-threshold * self.denominator // 1))
+        return self._numerators_at_least(math.ceil(threshold * self.denominator))
 
     def at_most(self, threshold: Fraction) -> Array:
-        return ~self._from(threshold * self.denominator // 1 + 1)
+        return ~self._numerators_at_least(math.floor(threshold * self.denominator) + 1)
 
-    def _from(self, least: int) -> Array:
-        """Rounding keeps the order, so long numerators are read only where their floats tie."""
+    def _numerators_at_least(self, least: int) -> Array:
+        """A flag for each row. Rounding is monotone, so large numerators are compared only where the floats tie."""
         if self.numerators.dtype != object:
             return np.asarray(self.numerators >= least, dtype=bool)
         rounded = float(Decimal(least))
-        flags, ties = self.floats > rounded, np.flatnonzero(self.floats == rounded)
+        flags = self.floats > rounded
+        ties = np.flatnonzero(self.floats == rounded)
         flags[ties] = self.numerators[ties] >= least
         return flags
 
@@ -110,7 +114,7 @@ class Numbers:
             return np.unique(self.numerators, return_inverse=True)[1]
         _, first, codes = np.unique(self.floats, return_index=True, return_inverse=True)
         if len(first) == len(codes) or (self.numerators == self.numerators[first[codes]]).all():
-            return codes
+            return codes  # rounding has merged no two values
         rank = {value: position for position, value in enumerate(sorted(set(self.numerators)))}
         return np.array([rank[value] for value in self.numerators], dtype=np.int64)
 
@@ -124,7 +128,7 @@ class Numbers:
 
 @dataclass(frozen=True, eq=False)
 class Categories:
-    """A text column. Two values make one 0/1 input, and more make one input each."""
+    """A text column. Two values make one 0/1 input, and more values make one input each."""
 
     name: str
     values: tuple[str, ...]
@@ -145,6 +149,7 @@ class Categories:
 
     @property
     def width(self) -> int:
+        """The number of inputs that `expand` gives."""
         return 1 if len(self.values) == 2 else len(self.values)
 
     def expand(self, rows: Array | slice = slice(None)) -> list[Numbers]:
@@ -159,15 +164,17 @@ Feature = Numbers | Categories
 
 
 def with_missing(present: Feature, missing: Array) -> Feature:
-    """A feature of all rows, from that of the rows which are not missing. No class can take it.
+    """Extend a feature of the rows that have a value to all rows. No hypothesis class accepts the result.
 
-    The missing rows share a stand-in value of their own, which serves to guess their labels and reaches no black box.
+    The missing rows share a placeholder that differs from every real value. The placeholder is used only to guess their
+    labels, and is never sent to a black box.
     """
     if isinstance(present, Categories):
         codes = np.full(len(missing), len(present.values))
         codes[~missing] = present.codes
         return Categories(present.name, (*present.values, ""), codes, missing)
-    numerators = np.full(len(missing), int(present.numerators.min(initial=0)) - present.denominator, object)
+    placeholder = int(present.numerators.min(initial=0)) - present.denominator
+    numerators = np.full(len(missing), placeholder, object)
     numerators[~missing] = present.numerators
     return Numbers(present.input, exact.integers(numerators), present.denominator, missing)
 
@@ -207,18 +214,21 @@ class Points:
 
     def __str__(self) -> str:
         rows = [f"({', '.join(map(exact.decimal_text, self.row(point)))})" for point in range(min(self.size, 8))]
-        more = f" and {self.size - len(rows):,} more" * (self.size > len(rows))
+        more = f" and {self.size - len(rows):,} more" if self.size > len(rows) else ""
         return f"({', '.join(map(str, self.inputs))}) = {', '.join(rows)}{more}"
 
 
 def merge_rows(codes: Sequence[Array], rows: int) -> tuple[Array, Array]:
     """Number the distinct rows in order of first appearance. Return each row's number, and each number's first row."""
-    key, span = np.zeros(rows, dtype=np.int64), 1
+    key = np.zeros(rows, dtype=np.int64)  # the columns so far, as one mixed-radix number
+    span = 1  # every key is below this
     for column in codes:
-        values = int(column.max()) + 1
-        if span * values >= 1 << 62:
-            key, span = np.unique(key, return_inverse=True)[1], rows
-        key, span = key * values + column, span * values
+        radix = int(column.max()) + 1
+        if span * radix >= 1 << 62:  # replace the keys by their ranks before they overflow
+            key = np.unique(key, return_inverse=True)[1]
+            span = rows
+        key = key * radix + column
+        span *= radix
     _, first, inverse = np.unique(key, return_index=True, return_inverse=True)
     order = np.argsort(first)
     return np.argsort(order)[inverse], first[order]

@@ -1,7 +1,8 @@
-"""Rates, gaps and their limits as whole numbers.
+"""Rates, gaps and their limits in integer arithmetic.
 
-A labeling has one *tally* for each rate: what its positive labels add to that rate's numerator. All that a question
-asks is linear in the tallies.
+A labeling has one *tally* for each rate: what its positive labels add to that rate's numerator. Everything that a
+question asks is linear in the tallies, and is written as a `Form`. A form's *value* is an integer, so a rational limit
+on the form can be rounded down to a limit on the value without changing which labelings satisfy it.
 """
 
 import math
@@ -24,69 +25,82 @@ class Form:
     weights: Mapping[int, int]
     constant: int
     scale: int
-    totals: Sequence[int]  # [tally] how far from zero it can be
+    totals: Sequence[int]  # [tally] a bound on the tally's absolute value
 
     @classmethod
     def sum_of(cls, terms: Iterable[tuple[Fraction | int, "Form"]]) -> "Form":
+        """Σ factor·form, for one or more forms of the same tallies."""
         units = [(Fraction(factor) / form.scale, form) for factor, form in terms]
-        scale, constant, weights = math.lcm(*(unit.denominator for unit, _ in units)), 0, dict[int, int]()
+        scale = math.lcm(*(unit.denominator for unit, _ in units))
+        constant = 0
+        weights: dict[int, int] = {}
         for unit, form in units:
-            constant += int(unit * scale) * form.constant
+            multiplier = int(unit * scale)
+            constant += multiplier * form.constant
             for tally, weight in form.weights.items():
-                weights[tally] = weights.get(tally, 0) + int(unit * scale) * weight
-        return cls(weights, constant, scale, units[0][1].totals)
+                weights[tally] = weights.get(tally, 0) + multiplier * weight
+        _, first = units[0]
+        return cls(weights, constant, scale, first.totals)
 
     @cached_property
     def negated(self) -> "Form":
+        """Forms are cache keys by identity, so negating twice gives back the same object."""
         other = replace(self, weights={tally: -each for tally, each in self.weights.items()}, constant=-self.constant)
         vars(other)["negated"] = self
         return other
 
     @cached_property
     def span(self) -> int:
-        """How far from zero the value can be."""
+        """A bound on the absolute value of the form's value."""
         return sum(abs(weight) * self.totals[tally] for tally, weight in self.weights.items())
 
     def at(self, value: int) -> Fraction:
+        """The number that a value stands for."""
         return Fraction(self.constant + int(value), self.scale)
 
     def of(self, tallies: Sequence[int]) -> Fraction:
+        """The number for one labeling's tallies."""
         return self.at(sum(weight * int(tallies[tally]) for tally, weight in self.weights.items()))
 
     def values(self, tallies: Array) -> Array:
-        """From [hypothesis, tally]. A sum of four values does not overflow."""
+        """The value of each row of a [hypothesis, tally] matrix. The dtype has room for a sum of four values."""
         kind = np.int64 if self.span < 1 << 60 else object
         values = np.zeros(len(tallies), kind)
         for tally, weight in self.weights.items():
-            if weight and self.totals[tally]:  # the span says nothing about the other factor of a zero
+            if weight and self.totals[tally]:  # if one factor is 0, the span does not bound the other
                 values += tallies[:, tally].astype(kind) * weight
         return values
 
     def tolerance(self, width: Fraction) -> int:
-        """The most that values can differ while the numbers are within this width. Rounding down loses nothing."""
+        """The greatest difference of two values whose numbers are within this width of each other."""
         return min(math.floor(width * self.scale), 2 * self.span)
 
 
 class Limit(NamedTuple):
-    """That a form is at most some number."""
+    """The constraint form ≤ most."""
 
     form: Form
     most: Fraction
 
     @property
     def most_value(self) -> int:
+        """The greatest value that satisfies the limit."""
         return math.floor(self.most * self.form.scale) - self.form.constant
 
     @property
     def opposite(self) -> "Limit":
-        """The limit that just those labelings keep which break this one."""
+        """The complement: a labeling satisfies it exactly when the labeling violates this limit."""
         return Limit(self.form.negated, -self.form.at(self.most_value + 1))
 
     def broken(self, tallies: Array) -> Array:
+        """[hypothesis] whether the limit is violated, in exact arithmetic."""
         return np.asarray(self.form.values(tallies) > self.most_value, dtype=bool)
 
     def excess(self, tallies: Array) -> Array:
-        """By how much, roughly. It only steers, so any unit will do in which a rate or a given μ is at most 1."""
+        """[hypothesis] the violation as a float, negative where there is slack. It guides searches and proves nothing.
+
+        The unit is chosen so that a rate, or a μ that a table gives, is of the order of 1 at most.
+        """
         form = self.form
         most = min(max(self.most_value, -form.span - 1), form.span)
         return exact.quotients(form.values(tallies) - most, max(form.scale, form.span // 2))
@@ -94,17 +108,19 @@ class Limit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """The labelings that keep all of some limits."""
+    """The labelings that satisfy all of some limits."""
 
     limits: Sequence[Limit]
 
     def excess(self, tallies: Array) -> Array:
-        """[limit, hypothesis]"""
+        """[limit, hypothesis] the approximate violations."""
         return np.array([limit.excess(tallies) for limit in self.limits]).reshape(-1, len(tallies))
 
     def holds(self, tallies: Array) -> Array:
+        """[hypothesis] whether it lies in the region, in exact arithmetic."""
         inside = np.arange(len(tallies))
         for limit in self.limits:
-            if len(inside := inside[~limit.broken(tallies[inside])]) == 0:
+            inside = inside[~limit.broken(tallies[inside])]
+            if len(inside) == 0:
                 break
         return np.bincount(inside, minlength=len(tallies)) > 0

@@ -14,16 +14,17 @@ class Metric:
     """P(event | group, condition), by weight."""
 
     event: str
-    happens: Callable[[int, Pool], ArrayLike]  # on which rows, if the model gave them this label
+    happens: Callable[[int, Pool], ArrayLike]  # the rows where the event happens if the model gives this label
     condition: str = ""
     counts: Callable[[Pool], ArrayLike] = lambda _: True  # the rows that meet the condition
     needs_labels: bool = True
 
     def formula(self, group: str) -> str:
-        return f"P({self.event} | {group}{self.condition and ', '}{self.condition})"
+        given = f"{group}, {self.condition}" if self.condition else group
+        return f"P({self.event} | {given})"
 
 
-# Text names several metrics that are asked together.
+# An entry that is text is an alias for several metrics, which are asked together.
 METRICS: dict[str, Metric | str] = {
     "demographic-parity": Metric("h = 1", lambda h, _: h == 1, needs_labels=False),
     "equal-opportunity": Metric("h = 1", lambda h, _: h == 1, "y = 1", lambda pool: pool.label == 1),
@@ -34,17 +35,24 @@ METRICS: dict[str, Metric | str] = {
 
 
 def metric_names(names: str | Sequence[str]) -> list[str]:
-    """The keys of METRICS in a list, or in text with commas."""
+    """The distinct keys of METRICS that a list, or text with commas, names. Spelling variants are accepted."""
+    written = names if isinstance(names, list | tuple) and names else str(names).split(",")
     keys = []
-    for name in map(str, names if isinstance(names, list | tuple) and names else str(names).split(",")):
-        keys.append(name.strip().lower().replace("_", "-").replace(" ", "-").replace("equalised", "equalized"))
-        if keys[-1] not in METRICS:
+    for name in map(str, written):
+        key = name.strip().lower().replace("_", "-").replace(" ", "-").replace("equalised", "equalized")
+        if key not in METRICS:
             raise InputError(f"unknown metric {name!r}; {near_matches(name, METRICS)}")
+        keys.append(key)
     return list(dict.fromkeys(keys))
 
 
 def metrics_named(names: str) -> dict[str, Metric]:
+    """The metrics by name, with aliases expanded."""
     found: dict[str, Metric] = {}
     for name in metric_names(names):
-        found |= {name: entry} if isinstance(entry := METRICS[name], Metric) else metrics_named(entry)
+        entry = METRICS[name]
+        if isinstance(entry, Metric):
+            found[name] = entry
+        else:
+            found |= metrics_named(entry)
     return found

@@ -14,7 +14,7 @@ from exactaudit import bits, exact
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, DeadlinePassed, spend
 
-SHORT_BITS = 58  # of the sum of all sizes, times the number of points
+SHORT_BITS = 58  # bits for Σ |coefficient| times the number of points. More round less, with less headroom in int64
 
 
 class Answers(NamedTuple):
@@ -34,6 +34,7 @@ class Answers(NamedTuple):
 
     @property
     def clash(self) -> bool:
+        """Whether some point has both labels."""
         return bool(self.ones & self.zeros)
 
     def plus(self, point: Any, label: Any) -> "Answers":
@@ -44,13 +45,15 @@ class Answers(NamedTuple):
         return Answers(self.ones | other.ones, self.zeros | other.zeros)
 
     def within(self, other: "Answers") -> bool:
+        """Whether each of these answers is also among the other's."""
         return not (self.ones & ~other.ones or self.zeros & ~other.zeros)
 
     def admit(self, labeling: int) -> bool:
+        """Whether the labeling fits the answers."""
         return labeling & self.ones == self.ones and not labeling & self.zeros
 
     def admit_rows(self, rows: Array) -> Array:
-        """The same for each row of words."""
+        """`admit` for each row of a bit matrix."""
         ones, zeros = bits.rows_of([self.ones, self.zeros], 64 * rows.shape[1])
         return np.asarray((rows & (ones | zeros) == ones).all(axis=1) & (not self.clash))
 
@@ -59,7 +62,7 @@ class Answers(NamedTuple):
         yield from ((point, 0) for point in bits.members(self.zeros))
 
     def signs(self, size: int) -> Array:
-        """+1, −1, or 0 where there is no answer."""
+        """[point] +1 for the answer 1, −1 for the answer 0, and 0 where there is no answer."""
         return bits.to_flags(self.ones, size).astype(np.int64) - bits.to_flags(self.zeros, size)
 
 
@@ -73,16 +76,16 @@ class Objective:
         return int(self.coefficients[bits.to_flags(labeling, len(self.coefficients))].sum())
 
     def ceiling(self, answers: Answers) -> int:
-        """A bound that holds in every class."""
+        """An upper bound for every class: the value when each unanswered point takes its better label."""
         return self.value((bits.from_flags(self.coefficients > 0) | answers.ones) & ~answers.zeros)
 
     def terms(self, labels: Sequence[int], selectors: Mapping[int, int]) -> dict[int, int]:
-        """The same on a MILP's variables, which stand for points and, in a list, for labelings."""
+        """The objective on a MILP's variables: `labels` for the points, and `selectors` for enumerated labelings."""
         return {label: each for label, each in zip(labels, self.coefficients.tolist(), strict=True) if each}
 
     @cached_property
     def shortened(self) -> "Objective":
-        """The coefficients over a power of 2, rounded down, and so short that no optimiser needs long integers."""
+        """An approximation for heuristics: the coefficients over a power of 2, rounded down so that sums fit int64."""
         room = SHORT_BITS - len(self.coefficients).bit_length()
         shift = max(0, int(abs(self.coefficients).sum()).bit_length() - room)
         return Objective((self.coefficients >> shift).astype(np.int64))
@@ -106,15 +109,17 @@ class Tabulated(Objective):
 
 
 def sums_of(rows: Array, coefficients: Array, deadline: Deadline) -> Array:
-    """The exact product of labelings, as rows of words, with a vector or a matrix."""
-    if (largest := exact.magnitude(coefficients)) * len(coefficients) >= 1 << 53:  # in parts that floats can sum
+    """The exact product of a bit matrix of labelings with a vector or a matrix of integers."""
+    size = len(coefficients)
+    largest = exact.magnitude(coefficients)
+    if largest * size >= 1 << 53:  # too large for floats to sum exactly, so take the high and the low bits apart
         half = largest.bit_length() // 2
         high, low = (
             sums_of(rows, exact.integers(part), deadline).astype(object)
             for part in (coefficients >> half, coefficients & ((1 << half) - 1))
         )
-        return ((high << half) + low).astype(np.int64 if largest * len(coefficients) < 1 << 62 else object)
-    size, parts = len(coefficients), [np.zeros((0, *coefficients.shape[1:]), np.int64)]
+        return ((high << half) + low).astype(np.int64 if largest * size < 1 << 62 else object)
+    parts = [np.zeros((0, *coefficients.shape[1:]), np.int64)]  # gives the result its shape if there are no rows
     for chunk in bits.chunks(len(rows), size):
         deadline.check()
         spend(2 * size * len(rows[chunk]))
@@ -147,10 +152,10 @@ NOTHING_FITS = Optimum(None, None)
 
 
 class Optimizer(Protocol):
-    method: str  # what its bounds rest on, in words
+    method: str  # what proves its bounds, in words for messages
 
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
-        """May raise DeadlinePassed only while it has nothing to report."""
+        """Maximise over the hypotheses that fit. May raise DeadlinePassed only while there is nothing to report."""
 
 
 def any_fitting(

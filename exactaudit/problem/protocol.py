@@ -29,7 +29,7 @@ class Classifier(ABC):
         """The label of each point as a boolean, in exact arithmetic."""
 
     def to_json(self) -> Any:
-        """As a certificate holds a model of a built-in class."""
+        """The model in the form that a certificate holds. Only the built-in classes need this."""
         raise NotImplementedError
 
     def predict(self, X: Any) -> Array:
@@ -51,16 +51,15 @@ class Encoding:
     labels: Sequence[int]
     decode: Callable[[Sequence[int]], Classifier | None] | None = None
     cut: Callable[[Sequence[int]], None] | None = None
-    selectors: dict[int, int] | None = None  # for a listed class, each labeling's variable
+    selectors: dict[int, int] | None = None  # for an enumerated class, each labeling's variable
 
 
-Cut = tuple[
-    tuple[int, int], ...
-]  # labels that no hypothesis gives: points, with multipliers whose signs are the labels
+# Labels that no hypothesis gives, as (point, multiplier). The label is 1 if the multiplier is positive, and else 0.
+Cut = tuple[tuple[int, int], ...]
 
 
 class Leaf(NamedTuple):
-    """Of a branching tree: cuts with weights, in parts of the objective's unit. docs/certificates.md has the rule."""
+    """A leaf of a branching proof. Each cut has the multiplier weight / unit. docs/certificates.md has the rule."""
 
     unit: int
     weights: list[tuple[Cut, int]]
@@ -87,8 +86,8 @@ class Space(ABC):
         """Enumerate the version space of these answers: every labeling that fits them, each once.
 
         Return None if there are more than `limit`, or if this class has no quick way to enumerate that version space.
-        The program enumerates through this method alone, and both bounds on Cost depend on its being complete.
-        By default it enumerates the whole class from `labelings`, and declines once there are answers.
+        The program enumerates through this method alone, and both bounds on Cost depend on a complete result.
+        The default enumerates the whole class from `labelings`, and declines once there are answers.
         """
         labelings = None if answers.asked else self.labelings()
         if labelings is None:
@@ -109,7 +108,8 @@ class Space(ABC):
         rows = bits.packed(labelings, self.size)
         rows = rows[answers.admit_rows(rows)]
         model = Model(deadline)
-        labels, selectors = model.variables(self.size), model.variables(len(rows))
+        labels = model.variables(self.size)
+        selectors = model.variables(len(rows))
         model.add(dict.fromkeys(selectors, 1), low=1, high=1)
         for label, column in zip(labels, bits.unpack(rows, self.size).T, strict=True):
             model.add({label: -1, **{selectors[row]: 1 for row in np.flatnonzero(column)}}, low=0, high=0)
@@ -126,7 +126,7 @@ class Space(ABC):
     def contenders(
         self, objective: Objective, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline
     ) -> Array:
-        """The same for about `count` varied hypotheses that do well on an objective, to plan strategies on."""
+        """[sample, point] labels of about `count` varied hypotheses that fit and score well, to plan strategies on."""
         return self.sample(answers, count, rng)
 
     def optimal_checklist(self, objective: Objective, answers: Answers, tolerance: int) -> tuple[list[int], int] | None:
@@ -134,11 +134,11 @@ class Space(ABC):
         return None
 
     def needs_proofs(self) -> bool:
-        """Whether it gives `proof`, and is too large for the verifier to list."""
+        """Whether the class implements `proof`, and is too large for the verifier to enumerate."""
         return False
 
     def proof(self, objective: Objective, answers: Answers, most: int, deadline: Deadline) -> list[int | Leaf] | None:
-        """A branching tree in preorder, to show that no hypothesis that fits has a greater value. None if one has."""
+        """A branching tree in preorder that proves objective ≤ most on the version space. None if that is false."""
         raise NotImplementedError
 
     def directions(self) -> Array | None:
@@ -158,6 +158,7 @@ class Space(ABC):
         return self.size
 
     def listing_limit(self, most: int = limits.LISTED) -> int:
+        """How many labelings may be enumerated: `most`, or fewer if their bit matrix would be too large."""
         return min(most, limits.LISTED_BITS // max(self.size, 64))
 
     def adopt(self, model: Classifier) -> int:
@@ -182,6 +183,8 @@ class Space(ABC):
 
 
 class GivenMu(NamedTuple):
+    """The number of rows of a table that states μ directly, and the values of μ."""
+
     rows: int
     values: Numbers
 
@@ -196,7 +199,7 @@ class HypothesisClass(ABC):
     def on(self, points: Points) -> Space: ...
 
     def given_mu(self) -> GivenMu | None:
-        """For a class that says its hypotheses' μ outright, and so needs no pool."""
+        """The values of μ, for a class that states them directly and so needs no pool. Otherwise None."""
         return None
 
     def bind(self, pool: Pool | None) -> tuple[Space, Array, Array]:
@@ -211,7 +214,7 @@ class HypothesisClass(ABC):
         return {"kind": self.kind, **{name: value for name, value in given.items() if value is not None}}
 
     def spelt_for(self, pool: Pool | None) -> dict[str, Any]:
-        """The same for a certificate, in which a feature's name must be exactly the pool's."""
+        """`to_dict` for a certificate, in which a feature's name must be exactly the pool's."""
         return self.to_dict()
 
     def __str__(self) -> str:

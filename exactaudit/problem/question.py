@@ -1,7 +1,7 @@
 """What an audit has to find out. This is the one place that knows what ε means, and what is settled.
 
 A question gives each hypothesis whole-number *scores*, one on each *axis*. Two hypotheses *conflict* if they differ on
-some axis by more than its tolerance, and a set is *settled* if no two of it conflict. The searches know no more.
+some axis by more than its tolerance, and a set is *settled* if no two of it conflict. The searches use only this.
 """
 
 from abc import ABC, abstractmethod
@@ -22,12 +22,12 @@ from exactaudit.problem.statistics import Disparity, Ratio, Statistic
 from exactaudit.problem.tally import Tally
 from exactaudit.wording import show_range, show_rounded
 
-LEAST_MARGIN = 1e-4  # that random draws aim at. A smaller one is reached by asking every row
-ROUGH_GUESS = 6
+LEAST_MARGIN = 1e-4  # the finest accuracy in a gap that random draws aim at. A finer one is reached by asking every row
+WIDTH_PER_GUESS_ERROR = 6  # a guess is taken to be off by the sampled interval's width over this. More trusts it more
 
 
 class Aim(NamedTuple):
-    """To show that a form is no more than `margin` below `centre` (side 1), or above it (side −1)."""
+    """A target for random draws: to show form ≥ centre − margin (side 1), or form ≤ centre + margin (side −1)."""
 
     form: Form
     centre: float
@@ -36,30 +36,33 @@ class Aim(NamedTuple):
 
 
 class Question(ABC):
-    forms: Sequence[Form]  # all that it asks bounds on. Their extremes are the likeliest hypotheses to conflict
-    single_gap: Form | None = None  # if all that it asks is the value of one gap
-    claims: Mapping[str, Callable[[Bounds], bool]] = {}  # the verdicts that it can give, strongest first
+    forms: Sequence[Form]  # the forms that it needs bounds on. Their extremes are the likeliest hypotheses to conflict
+    single_gap: Form | None = None  # the gap, if the question is only the estimate of one gap
+    claims: Mapping[str, Callable[[Bounds], bool]] = {}  # each verdict with its test, strongest first
     settled_text: ClassVar[str]
 
     def __init__(self, rates: Rates, epsilon: Fraction | None, threshold: Fraction | None, ratio: Fraction | None):
-        """Refuses what does not go with the question."""
-        self.rates, self.epsilon, self.disparity, self.ratio = rates, epsilon, Disparity(rates), Ratio(rates)
+        """A subclass raises InputError for a threshold or a ratio that does not go with its question."""
+        self.rates = rates
+        self.epsilon = epsilon
+        self.disparity = Disparity(rates)
+        self.ratio = Ratio(rates)
 
     @property
     @abstractmethod
     def tolerances(self) -> Sequence[int]:
-        """[axis]"""
+        """[axis] the greatest difference of two scores that is not a conflict."""
 
     @abstractmethod
     def scores(self, tallies: Array) -> Array:
-        """[hypothesis, axis]"""
+        """[hypothesis, axis] the scores, from a [hypothesis, tally] matrix."""
 
     @abstractmethod
     def is_settled_by(self, bounds: Bounds) -> bool:
-        """It asks the bounds no more than it must, since they may solve to answer."""
+        """Whether the bounds prove the question settled. Each request to the bounds may solve, so make few of them."""
 
     def aims(self, guess: Callable[[Form], float], sampled: Bounds, proved: Bounds | None) -> list[Aim]:
-        """What random draws should show to settle it as `proved` does, if the guess is near the truth."""
+        """What random draws should show to settle the question as `proved` does, if the guess is near the truth."""
         return [Aim(form, guess(form), self.margin, (1, -1)) for form in self.forms]
 
     @abstractmethod
@@ -72,19 +75,21 @@ class Question(ABC):
 
     @abstractmethod
     def progress(self, bounds: Bounds) -> tuple[str, Fraction]:
-        """How far the bounds have got: in words, and as the width of the interval that matters most."""
+        """How far the bounds have got, as text and as the width of the interval that matters most."""
 
     def checklist(self, tally: Tally, points: Array) -> Array:
-        """Those of these points that settle any class, once all other points are known as well."""
+        """A subset of the unanswered `points` whose answers settle the question for any class, whatever they are."""
         if not tally.linear:
             return points
-        return points[np.any([tally.objective(rate.form).coefficients[points] != 0 for rate in self.rates.each], 0)]
+        moves_rate = [tally.objective(rate.form).coefficients[points] != 0 for rate in self.rates.each]
+        return points[np.any(moves_rate, axis=0)]
 
     def estimate(self, wanted: Fraction | None, interval: Interval | None) -> Fraction | None:
-        """The number to report, if it asks for one: as near to the wanted one as a settled interval allows."""
+        """The number to report, if the question asks for one: as near to `wanted` as a settled interval allows."""
         return None
 
     def verdict(self, bounds: Bounds) -> str | None:
+        """The strongest verdict that the bounds prove, if any."""
         return next((word for word, holds in self.claims.items() if holds(bounds)), None)
 
     def verdict_text(self, verdict: str) -> str:
@@ -94,7 +99,7 @@ class Question(ABC):
         return statistic.interval(bounds)
 
     def impacts(self, bounds: Bounds) -> list[Interval]:
-        """For each rate, the range of its share of the highest one."""
+        """For each rate, the range of its impact ratio: the rate over the highest rate of its metric."""
         return self.ratio.impacts(bounds)
 
     @property
@@ -115,32 +120,39 @@ class Question(ABC):
         return self.headline(bounds)
 
     def unsettled_axes(self, scores: Array) -> list[int]:
-        """Those on which two of these hypotheses conflict, with the widest for its tolerance first."""
+        """The axes on which two of these hypotheses conflict, with the widest relative to its tolerance first."""
         if len(scores) == 0:
             return []
-        widths, tolerances = (scores.max(axis=0) - scores.min(axis=0)).tolist(), self.tolerances
+        widths = (scores.max(axis=0) - scores.min(axis=0)).tolist()
+        tolerances = self.tolerances
         axes = [axis for axis, tolerance in enumerate(tolerances) if widths[axis] > tolerance]
-        return sorted(axes, key=lambda axis: Fraction(tolerances[axis] + 1, widths[axis])) if axes[1:] else axes
+        if len(axes) > 1:
+            axes.sort(key=lambda axis: Fraction(tolerances[axis] + 1, widths[axis]))
+        return axes
 
     def conflict(self, scores: Array) -> tuple[int, int] | None:
         """The positions of two of these hypotheses that conflict, or None if they are settled."""
-        for axis in self.unsettled_axes(scores):
-            return int(scores[:, axis].argmin()), int(scores[:, axis].argmax())
-        return None
+        axes = self.unsettled_axes(scores)
+        if not axes:
+            return None
+        widest = scores[:, axes[0]]
+        return int(widest.argmin()), int(widest.argmax())
 
     def conflicts_with(self, one: Array, scores: Array) -> Array:
-        """[hypothesis, axis] whether it conflicts there with the one that has these scores."""
+        """[hypothesis, axis] whether the hypothesis conflicts on that axis with a hypothesis whose scores are `one`."""
         return np.asarray(abs(scores - one) > np.array(self.tolerances, scores.dtype), dtype=bool)
 
     def around(self, centre: Array, scores: Array, axis: int) -> Array:
-        """One axis as a centre sees it: whatever conflicts with the centre elsewhere is put out of its reach.
+        """The scores on one axis, changed so that every conflict with the centre shows on this axis.
 
-        So points that leave the centre settled also leave these values within the tolerance.
+        A hypothesis that conflicts with the centre on another axis gets a score just beyond the centre's tolerance. So
+        queries that settle the centre's version space also leave these values within the tolerance.
         """
         if len(self.tolerances) == 1:
             return scores[:, axis]
         elsewhere = np.delete(self.conflicts_with(centre, scores), axis, axis=1).any(axis=1)
-        return np.where(elsewhere, np.array(centre[axis] + self.tolerances[axis] + 1, scores.dtype), scores[:, axis])
+        out_of_reach = np.array(centre[axis] + self.tolerances[axis] + 1, scores.dtype)
+        return np.where(elsewhere, out_of_reach, scores[:, axis])
 
 
 class Estimate(Question):
@@ -157,7 +169,7 @@ class Estimate(Question):
 
     @property
     def accuracy(self) -> Fraction:
-        """ε, which only a diameter can do without."""
+        """ε, or InputError if none was given. Only a diameter can do without ε."""
         if self.epsilon is None:
             raise InputError("epsilon is missing: give --epsilon, or 'epsilon' in the instance")
         return self.epsilon
@@ -174,16 +186,19 @@ class Estimate(Question):
         return np.column_stack([form.values(tallies) for form in self.forms])
 
     def is_settled_by(self, bounds: Bounds) -> bool:
+        # The widest gap goes first, as the likeliest to fail.
         forms = self.forms if self.single_gap else sorted(self.forms, key=lambda form: -bounds.interval(form).width)
         return all(bounds.narrow(form, 2 * self.accuracy) for form in forms)
 
     def progress(self, bounds: Bounds) -> tuple[str, Fraction]:
-        width, target = max(bounds.interval(form).width for form in self.forms), show_rounded(2 * self.accuracy)
-        shown, widest = show_range(*self.headline(bounds), self.headline_name), "" if self.single_gap else "a gap "
-        return f"{shown}, {widest}{show_rounded(width)} wide; target {target}", width
+        width = max(bounds.interval(form).width for form in self.forms)
+        target = show_rounded(2 * self.accuracy)
+        shown = show_range(*self.headline(bounds), self.headline_name)
+        subject = "" if self.single_gap else "a gap "
+        return f"{shown}, {subject}{show_rounded(width)} wide; target {target}", width
 
     def checklist(self, tally: Tally, points: Array) -> Array:
-        """For each gap, the largest coefficients, until the rest sum to at most 2ε."""
+        """For each gap, take the points with the largest coefficients, until the rest can move it by at most 2ε."""
         if not tally.linear:
             return points
         chosen: dict[int, None] = {}
@@ -191,12 +206,15 @@ class Estimate(Question):
             left = points[~np.isin(points, list(chosen))]
             sizes = abs(tally.objective(form).coefficients[left])
             order = np.argsort(sizes, kind="stable")
-            chosen |= dict.fromkeys(left[order[np.cumsum(sizes[order]) > tolerance]][::-1].tolist())
+            needed = order[np.cumsum(sizes[order]) > tolerance]
+            largest_first = left[needed][::-1]
+            chosen |= dict.fromkeys(largest_first.tolist())
         return np.array(list(chosen), np.int64)
 
     def estimate(self, wanted: Fraction | None, interval: Interval | None) -> Fraction | None:
         if interval is None:
             return wanted
+        # These are the numbers within ε of the whole interval.
         covering = Interval(interval.high - self.accuracy, interval.low + self.accuracy)
         return covering.nearest(interval.middle if wanted is None else wanted)
 
@@ -216,18 +234,20 @@ class Verdict(Question):
 
     def __init__(self, rates: Rates, epsilon: Fraction | None, threshold: Fraction | None, ratio: Fraction | None):
         super().__init__(rates, epsilon, threshold, ratio)
-        if (limit := ratio if threshold is None else threshold) is None or None not in (threshold, ratio):
+        limit = ratio if threshold is None else threshold
+        if limit is None or (threshold is not None and ratio is not None):
             raise InputError("a verdict needs either --threshold, such as 0.1, or --ratio, such as 0.8, and not both")
         if ratio is not None and not rates.each:
             raise InputError("a ratio compares rates, and a table that gives μ has none; give a threshold")
         if ratio is not None and ratio > 1:
             raise InputError(f"ratio must be from 0 to 1, such as 0.8 for four fifths, not {decimal_text(ratio)}")
         self.statistic: Statistic = self.disparity if ratio is None else self.ratio
-        self.limit, self.lenient_limit = limit, limit + self.statistic.worse * (epsilon or 0)
+        self.limit = limit
+        self.lenient_limit = limit + self.statistic.worse * (epsilon or 0)
         self.passing = self.statistic.region(limit)
         self.lenient = self.statistic.region(self.lenient_limit) if epsilon else self.passing
-        own = [] if ratio is None else [each.form for each in (*self.passing.limits, *self.lenient.limits)]
-        self.forms = list(dict.fromkeys(own or [gap.form for gap in rates.gaps]))
+        ratio_forms = [] if ratio is None else [each.form for each in (*self.passing.limits, *self.lenient.limits)]
+        self.forms = list(dict.fromkeys(ratio_forms or [gap.form for gap in rates.gaps]))
         self.claims = {
             "within": lambda bounds: bounds.inside(self.passing),
             "beyond": lambda bounds: bounds.outside(self.passing),
@@ -236,52 +256,66 @@ class Verdict(Question):
 
     def scores(self, tallies: Array) -> Array:
         fails = ~self.passing.holds(tallies)
-        return (1 * fails + (fails if self.lenient is self.passing else ~self.lenient.holds(tallies)))[:, None]
+        beyond_margin = fails if self.lenient is self.passing else ~self.lenient.holds(tallies)
+        return (fails.astype(np.int64) + beyond_margin)[:, None]
 
     def is_settled_by(self, bounds: Bounds) -> bool:
         return bounds.inside(self.lenient) or bounds.outside(self.passing)
 
     def aims(self, guess: Callable[[Form], float], sampled: Bounds, proved: Bounds | None) -> list[Aim]:
-        """To keep every lenient limit, or to break one that passes, whichever the guess leaves more room for."""
+        """Aim to show every lenient limit satisfied (side −1), or one passing limit violated (side 1).
+
+        Of the ways that agree with `proved`, take the way for which the guess leaves more room.
+        """
+
+        def boundary(limit: Limit) -> float:
+            return float(min(limit.most, Fraction(2)))  # capped, since a huge threshold would overflow a float
 
         def room(limit: Limit, side: int) -> float:
-            return side * (guess(limit.form) - float(min(limit.most, Fraction(2))))
+            return side * (guess(limit.form) - boundary(limit))
 
-        ways = [(self.lenient.limits, -1)] * (proved is None or proved.inside(self.lenient))
+        def least_room(way: tuple[Sequence[Limit], int]) -> float:
+            limits, side = way
+            return min((room(limit, side) for limit in limits), default=1)
+
+        ways: list[tuple[Sequence[Limit], int]] = []
+        if proved is None or proved.inside(self.lenient):
+            ways.append((self.lenient.limits, -1))
         if self.passing.limits and (proved is None or proved.outside(self.passing)):
-            ways.append(([max(self.passing.limits, key=lambda limit: room(limit, 1))], 1))
-        limits, side = max(ways, key=lambda way: min((room(limit, way[1]) for limit in way[0]), default=1))
+            most_violated = max(self.passing.limits, key=lambda limit: room(limit, 1))
+            ways.append(([most_violated], 1))
+        limits, side = max(ways, key=least_room)
         aims = []
-        for limit in limits:  # a guess is about as far off as a fraction of the interval, so it gives no finer margin
-            rough = max(float(sampled.interval(limit.form).width) / ROUGH_GUESS, LEAST_MARGIN)
-            margin = min(max(room(limit, side), rough), 2 * self.margin)
-            aims.append(Aim(limit.form, float(min(limit.most, Fraction(2))) + side * margin, margin, (side,)))
+        for limit in limits:
+            # A margin finer than the guess's own error would be meaningless.
+            guess_error = max(float(sampled.interval(limit.form).width) / WIDTH_PER_GUESS_ERROR, LEAST_MARGIN)
+            margin = min(max(room(limit, side), guess_error), 2 * self.margin)
+            aims.append(Aim(limit.form, boundary(limit) + side * margin, margin, (side,)))
         return aims or super().aims(guess, sampled, proved)
 
     def range_of(self, statistic: Statistic, bounds: Bounds) -> Interval:
-        """A verdict may say more than the intervals do."""
+        """A proved verdict puts the statistic on one side of its limit, which the intervals alone may not show."""
         interval = statistic.interval(bounds)
-        if statistic is not self.statistic or (verdict := self.verdict(bounds)) is None:
+        verdict = self.verdict(bounds) if statistic is self.statistic else None
+        if verdict is None:
             return interval
         end = interval.nearest(self.lenient_limit if verdict == "within-margin" else self.limit)
-        return (
-            interval._replace(low=end)
-            if (verdict == "beyond") == (statistic.worse > 0)
-            else interval._replace(high=end)
-        )
+        above_limit = (verdict == "beyond") == (statistic.worse > 0)
+        return interval._replace(low=end) if above_limit else interval._replace(high=end)
 
     def impacts(self, bounds: Bounds) -> list[Interval]:
-        """The bounds that decide a ratio are on R·rival − own, and say more than those on the rates and gaps do.
+        """Tighten the impact ratios with the bounds on the forms R·rival − own, which decide a ratio R.
 
-        If that form is at least f > 0, then own / rival is at most R − f / rival. If it is at most 0 for every rival,
-        the share is at least R.
+        If such a form is at least f > 0, then own / rival is at most R − f / rival. If the form is at most 0 for every
+        rival, then the impact ratio of `own` is at least R.
         """
         impacts = super().impacts(bounds)
         if self.statistic is not self.ratio or not self.passing.limits:
             return impacts
         passes = [True] * len(impacts)
         for (rival, own), limit in zip(self.ratio.pairs, self.passing.limits, strict=True):
-            shortfall, highest = bounds.interval(limit.form), bounds.interval(self.rates.each[rival].form).high
+            shortfall = bounds.interval(limit.form)
+            highest = bounds.interval(self.rates.each[rival].form).high
             passes[own] &= shortfall.high <= 0
             if shortfall.low > 0 and highest > 0:
                 high = impacts[own].nearest(self.limit - shortfall.low / highest)
@@ -301,10 +335,12 @@ class Verdict(Question):
         return f"{show_range(*interval, self.statistic.name)}; the limit is {decimal_text(self.limit)}", interval.width
 
     def _claim(self, verdict: str) -> str:
+        """What a verdict says, as an inequality in text."""
         name = "|μ|" if self.tracked_name == "μ" else self.statistic.name
-        kept, broken = "≤>" if self.statistic.worse > 0 else "≥<"
+        kept, broken = ("≤", ">") if self.statistic.worse > 0 else ("≥", "<")
         sign = {"beyond": broken, "undecided": "may be on either side of"}.get(verdict, kept)
-        return f"{name} {sign} {decimal_text(self.lenient_limit if verdict == 'within-margin' else self.limit)}"
+        limit = self.lenient_limit if verdict == "within-margin" else self.limit
+        return f"{name} {sign} {decimal_text(limit)}"
 
     def verdict_text(self, verdict: str) -> str:
         return f"{verdict}: {self._claim(verdict)}"

@@ -10,7 +10,7 @@ from exactaudit.problem.statistics import Statistic
 
 
 class RateRange(NamedTuple):
-    """The impact ratio is the rate over the highest one of its metric."""
+    """The range of a group's rate, and of its impact ratio: the rate over the highest rate of the same metric."""
 
     metric: str
     group: str
@@ -44,22 +44,26 @@ class Ranges(NamedTuple):
 
 
 def ranges_of(question: Question, bounds: Bounds, closer: Mapping[Statistic, Interval] | None = None) -> Ranges:
-    """`closer` has statistics whose range is already worked out."""
+    """All the ranges that the bounds imply. A statistic that has a range in `closer` takes that range instead."""
 
     def range_of(statistic: Statistic) -> Interval:
         return (closer or {}).get(statistic) or question.range_of(statistic, bounds)
 
-    if not (each := question.rates.each):
-        return Ranges(*range_of(question.disparity))
-    disparity, ratio = range_of(question.disparity), range_of(question.ratio)
-    rates = tuple(
-        RateRange(rate.metric, rate.group, len(rate.rows), *bounds.interval(rate.form), max(low, ratio.low), high)
-        for rate, (low, high) in zip(each, question.impacts(bounds), strict=True)
-    )
+    disparity = range_of(question.disparity)
+    rates = question.rates.each
+    if not rates:
+        return Ranges(*disparity)
+    ratio = range_of(question.ratio)
+    rate_ranges = []
+    for rate, impact in zip(rates, question.impacts(bounds), strict=True):
+        low, high = bounds.interval(rate.form)
+        impact_low = max(impact.low, ratio.low)  # the ratio is the least of the impact ratios
+        rate_ranges.append(RateRange(rate.metric, rate.group, len(rate.rows), low, high, impact_low, impact.high))
     gaps = tuple(
-        GapRange(each[one].metric, each[one].group, each[other].group, *bounds.interval(form))
+        GapRange(rates[one].metric, rates[one].group, rates[other].group, *bounds.interval(form))
         for form, one, other in question.rates.gaps
     )
-    turned = (GapRange(gap.metric, gap.versus, gap.group, -gap.high, -gap.low) for gap in gaps)
-    worst = max((*gaps, *turned), key=lambda gap: (max(gap.low, 0), gap.low + gap.high, gap.high))
-    return Ranges(*disparity, *ratio, worst, rates, gaps)
+    reversed_gaps = (GapRange(gap.metric, gap.versus, gap.group, -gap.high, -gap.low) for gap in gaps)
+    # The largest proved lead wins. Ties go to the higher midpoint, and then to the higher upper end.
+    worst = max((*gaps, *reversed_gaps), key=lambda gap: (max(gap.low, 0), gap.low + gap.high, gap.high))
+    return Ranges(*disparity, *ratio, worst, tuple(rate_ranges), gaps)

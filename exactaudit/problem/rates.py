@@ -13,17 +13,17 @@ from exactaudit.problem.forms import Form
 from exactaudit.problem.metric import Metric
 from exactaudit.problem.pool import Pool
 
-FEW_ROWS = 30  # with fewer, a rate says little about anyone beyond them
+FEW_ROWS = 30  # rows. A rate over fewer says little about anyone else, so results name its group as small
 
 
 class Rate(NamedTuple):
     metric: str
     group: str
     form: Form
-    rows: Array  # those that count in it
-    weights: Array  # theirs, which sum to the form's scale
-    slopes: Array  # what each adds to the tally with the label 1
-    defaults: Array  # whether the event happens on each with the label 0
+    rows: Array  # the rows that count in the rate. The next three arrays have an entry for each
+    weights: Array  # the row's weight. The weights sum to the form's scale
+    slopes: Array  # what the row adds to the tally when its label is 1
+    defaults: Array  # whether the event happens when the row's label is 0
 
     @property
     def shares(self) -> Array:
@@ -31,7 +31,7 @@ class Rate(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """One rate minus another, by their positions."""
+    """The rate at position `one` of `Rates.each` minus the rate at `other`. Both are -1 if a table gives μ."""
 
     form: Form
     one: int = -1
@@ -44,8 +44,8 @@ class Rates:
     def __init__(self, pool: Pool | None = None, metrics: Mapping[str, Metric] | None = None) -> None:
         self.each: list[Rate] = []
         self.gaps: list[Gap] = []
-        self.absent: list[tuple[str, str]] = []  # metrics and groups
-        self._totals: list[int] = []
+        self.absent: list[tuple[str, str]] = []  # (metric, group) where the group has no rate
+        self._totals: list[int] = []  # shared by all the forms, so it grows for each of them as rates are added
         for name, metric in (metrics or {}).items():
             assert pool is not None
             self._add(name, metric, pool)
@@ -75,21 +75,26 @@ class Rates:
             np.broadcast_to(np.asarray(flags, dtype=bool), len(pool))
             for flags in (metric.counts(pool), metric.happens(0, pool), metric.happens(1, pool))
         )
-        first, empty, counts = len(self.each), [], counts & (weight > 0)
+        counts = counts & (weight > 0)
+        first = len(self.each)
+        empty = []
         for code, group in enumerate(pool.group_names):
-            if len(rows := np.flatnonzero(counts & (pool.group == code))) == 0:
+            rows = np.flatnonzero(counts & (pool.group == code))
+            if len(rows) == 0:
                 empty.append(group)
                 continue
             weights = weight[rows] // np.gcd.reduce(weight[rows])
-            self._totals.append(int(weights.sum()))
-            form = Form({len(self.each): 1}, int(weights[if_zero[rows]].sum()), self._totals[-1], self._totals)
-            self.each.append(
-                Rate(name, group, form, rows, weights, weights * (1 * if_one[rows] - if_zero[rows]), if_zero[rows])
-            )
+            total = int(weights.sum())
+            self._totals.append(total)
+            defaults = if_zero[rows]
+            slopes = weights * (if_one[rows].astype(np.int64) - defaults)
+            form = Form({len(self.each): 1}, constant=int(weights[defaults].sum()), scale=total, totals=self._totals)
+            self.each.append(Rate(name, group, form, rows, weights, slopes, defaults))
         if len(self.each) < first + 2:
             rows_text = f"rows with {metric.condition}" if metric.condition else "rows"
             have = "has" if len(empty) == 1 else "have"
             raise InputError(f"{first_few(empty)} {have} no {rows_text} of positive weight, so {name} is undefined")
         self.absent += [(name, group) for group in empty]
         for other, one in combinations(range(first, len(self.each)), 2):
-            self.gaps.append(Gap(Form.sum_of([(1, self.each[one].form), (-1, self.each[other].form)]), one, other))
+            difference = Form.sum_of([(1, self.each[one].form), (-1, self.each[other].form)])
+            self.gaps.append(Gap(difference, one, other))

@@ -22,19 +22,20 @@ class Statistic(ABC):
 
     @abstractmethod
     def region(self, limit: Fraction) -> Region:
-        """The labelings that are no worse than this."""
+        """The labelings whose statistic is no worse than the limit."""
 
     @abstractmethod
     def of(self, tallies: Sequence[int]) -> Fraction:
-        """Its value for one labeling."""
+        """The statistic of one labeling."""
 
     @abstractmethod
     def interval(self, bounds: Bounds) -> Interval:
-        """What follows from the intervals of the rates and gaps. Its ends may not be attained, even if theirs are."""
+        """An outer bound, from the intervals of the rates and gaps. It need not be tight, even if those are."""
 
     @property
     @abstractmethod
-    def largest_denominator(self) -> int: ...
+    def largest_denominator(self) -> int:
+        """An upper bound on the denominator of the statistic, for any labeling."""
 
     def _by_metric(self, tallies: Sequence[int]) -> list[list[Fraction]]:
         groups = groupby(self.rates.each, lambda rate: rate.metric)
@@ -44,7 +45,8 @@ class Statistic(ABC):
 class Disparity(Statistic):
     """The largest absolute gap."""
 
-    name, worse = "disparity", 1
+    name = "disparity"
+    worse = 1
 
     def region(self, limit: Fraction) -> Region:
         return Region([Limit(form, limit) for gap in self.rates.gaps for form in (gap.form, gap.form.negated)])
@@ -54,7 +56,8 @@ class Disparity(Statistic):
         return max(spreads) if self.rates.each else abs(self.rates.gaps[0].form.of(tallies))
 
     def interval(self, bounds: Bounds) -> Interval:
-        return Interval(*map(max, zip(*(bounds.interval(gap.form).absolute for gap in self.rates.gaps), strict=True)))
+        sizes = [bounds.interval(gap.form).absolute for gap in self.rates.gaps]
+        return Interval(max(size.low for size in sizes), max(size.high for size in sizes))
 
     @property
     def largest_denominator(self) -> int:
@@ -64,10 +67,11 @@ class Disparity(Statistic):
 class Ratio(Statistic):
     """The lowest rate over the highest, or 1 if all are 0. Of several metrics, the worst counts."""
 
-    name, worse = "ratio", -1
+    name = "ratio"
+    worse = -1
 
     def region(self, limit: Fraction) -> Region:
-        """Each rate is at least this share of each other one. The limits are in the order of `pairs`."""
+        """The limits limit·rival − own ≤ 0, for each (rival, own) in the order of `pairs`. A limit ≤ 0 needs none."""
         forms = [rate.form for rate in self.rates.each]
         pairs = self.pairs if limit > 0 else []
         return Region(
@@ -83,16 +87,18 @@ class Ratio(Statistic):
         return min(min(each) / max(each) if any(each) else ONE for each in self._by_metric(tallies))
 
     def interval(self, bounds: Bounds) -> Interval:
-        return Interval(*map(min, zip(*self.impacts(bounds), strict=True)))
+        impacts = self.impacts(bounds)
+        return Interval(min(impact.low for impact in impacts), min(impact.high for impact in impacts))
 
     def impacts(self, bounds: Bounds) -> list[Interval]:
-        """For each rate, the range of its share of the highest one."""
+        """For each rate, the range of its impact ratio, which is its least share of any rate of its metric."""
         rates = [bounds.interval(rate.form) for rate in self.rates.each]
         impacts = [Interval(ONE, ONE)] * len(rates)
         for form, one, other in self.rates.gaps:
             gap = bounds.interval(form)
             for own, rival, lead in ((one, other, gap), (other, one, gap.negated)):
-                impacts[own] = Interval(*map(min, impacts[own], _share(rates[own], rates[rival], lead)))
+                share = _share(rates[own], rates[rival], lead)
+                impacts[own] = Interval(min(impacts[own].low, share.low), min(impacts[own].high, share.high))
         return impacts
 
     @property
@@ -101,10 +107,16 @@ class Ratio(Statistic):
 
 
 def _share(own: Interval, rival: Interval, lead: Interval) -> Interval:
-    """The range of own / rival, which is also 1 + lead / rival. It counts as 1 wherever it is not below that."""
+    """The range of min(1, own / rival), taken as 1 where rival is 0.
+
+    `lead` is the range of own − rival. The quotient is also 1 + lead / rival, and each end takes the better of the two
+    formulas.
+    """
     if lead.low >= 0 or rival.high == 0:
         return Interval(ONE, ONE)
-    low, high = own.low / rival.high, 1 + min(lead.high, Fraction(0)) / rival.high
+    low = own.low / rival.high
+    high = 1 + min(lead.high, Fraction(0)) / rival.high
     if rival.low > 0:
-        low, high = max(low, 1 + lead.low / rival.low), min(high, own.high / rival.low)
+        low = max(low, 1 + lead.low / rival.low)
+        high = min(high, own.high / rival.low)
     return Interval(min(low, ONE), high)

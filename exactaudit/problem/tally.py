@@ -20,20 +20,25 @@ class Tally(ABC):
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.objective = lru_cache(-(-cache_sizes.OBJECTIVE_COEFFICIENTS // (size + 100)))(self._objective)
+        # An objective is charged for its coefficients, and for an overhead of 100 more. The count is rounded up.
+        cached_objectives = -(-cache_sizes.OBJECTIVE_COEFFICIENTS // (size + 100))
+        self.objective = lru_cache(cached_objectives)(self._objective)
 
     @abstractmethod
-    def of(self, labeling: int) -> Array: ...
+    def of(self, labeling: int) -> Array:
+        """The tallies of one labeling."""
 
     @abstractmethod
     def of_rows(self, rows: Array, deadline: Deadline) -> Array:
-        """[hypothesis, tally]"""
+        """[hypothesis, tally] the tallies of each row of a bit matrix."""
 
     @abstractmethod
     def _objective(self, form: Form) -> Objective: ...
 
 
 class PoolTally(Tally):
+    """One tally for each rate of a pool. Each is a sum over the points with the label 1."""
+
     linear = True
 
     def __init__(self, rates: Rates, point_of_row: Array, size: int) -> None:
@@ -53,13 +58,14 @@ class PoolTally(Tally):
 
 
 class GivenTally(Tally):
-    """The one tally is the numerator of a μ that is given for each labeling."""
+    """For a table that gives μ. The only tally is the numerator of μ, which is looked up by labeling."""
 
     linear = False
 
     def __init__(self, labelings: Labelings, numerators: Array, size: int) -> None:
         super().__init__(size)
-        self.labelings, self.numerators = labelings, exact.integers(numerators)
+        self.labelings = labelings
+        self.numerators = exact.integers(numerators)
         self._position = lru_cache(cache_sizes.TABLE_POSITIONS)(labelings.position)
 
     def of(self, labeling: int) -> Array:
@@ -74,6 +80,6 @@ class GivenTally(Tally):
         return self.numerators[positions]
 
     def _objective(self, form: Form) -> Objective:
-        weight, numerators = form.weights[0], self.numerators
-        greatest = max(weight * int(numerators.min()), weight * int(numerators.max()))
+        weight = form.weights[0]
+        greatest = max(weight * int(self.numerators.min()), weight * int(self.numerators.max()))
         return Tabulated(np.zeros(self.size, np.int64), lambda labeling: weight * int(self.of(labeling)[0]), greatest)
