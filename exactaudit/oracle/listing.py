@@ -1,4 +1,8 @@
-"""A listed class, sorted by its first score, as an optimiser."""
+"""An enumerated class as an optimiser. Its optima are exact, since the list holds every labeling of the class.
+
+The hypotheses are sorted by their first score. If the question is the estimate of one gap, the gap's extremes over a
+version space are therefore the first and the last hypothesis that fit.
+"""
 
 import numpy as np
 
@@ -12,7 +16,7 @@ from exactaudit.problem.objective import Answers, Objective, sums_of
 
 
 class Listing:
-    """A set of its hypotheses is an integer, with a bit for each in order."""
+    """A set of hypotheses is an integer whose bit i stands for `rows[i]`."""
 
     method = "the list of hypotheses"
 
@@ -28,11 +32,13 @@ class Listing:
         self._last_members: tuple[Answers, Array] | None = None
 
     def column(self, point: int) -> int:
+        """The set of hypotheses that label a point 1."""
         if point not in self._columns:
             self._columns[point] = bits.from_flags(bits.column(self.rows, point))
         return self._columns[point]
 
     def fitting(self, answers: Answers) -> int:
+        """The set of hypotheses that fit the answers."""
         spend(len(self.rows) * min(answers.asked.bit_count() / 30, 5 * self.rows.shape[1]))
         if answers.asked.bit_count() > 32:  # one pass over the rows beats so many columns
             return bits.from_flags(answers.admit_rows(self.rows))
@@ -49,36 +55,51 @@ class Listing:
         return self._last_members[1]
 
     def select(self, answers: Answers) -> tuple[Array, Array]:
-        """Their rows and scores."""
-        if len(members := self.members(answers)) == len(self.rows):
+        """The labelings, as a bit matrix, and the scores of the hypotheses that fit."""
+        members = self.members(answers)
+        if len(members) == len(self.rows):
             return self.rows, self.scores
         return self.rows[members], self.scores[members]
 
     def contenders(self, answers: Answers, count: int, rng: np.random.Generator) -> Array:
-        """Half are typical. The others are spread evenly over the range of each score, whose ends few reach."""
-        members, axes = self.members(answers), self.scores.shape[1]
+        """A bit matrix of about 2·count hypotheses that fit, with possible repeats.
+
+        Half are drawn uniformly. Such draws seldom reach the extremes, so the other half are drawn by score: take a
+        random value in the range of an axis, and a hypothesis with the least score at or above that value.
+        """
+        members = self.members(answers)
         spend(len(self.rows) + 2 * len(members))
         if len(members) <= 2 * count:
             return self.rows[members]
+        axes = self.scores.shape[1]
+        per_axis = -(-count // axes)  # rounded up
         chosen = []
-        for axis in range(axes) if axes <= count else rng.permutation(axes)[:count]:
-            order = members[np.argsort(self.scores[members, axis], kind="stable")] if axis else members
-            spend(60 * len(members) * (axis > 0))
+        drawn_axes = range(axes) if axes <= count else rng.permutation(axes)[:count]
+        for axis in drawn_axes:
+            order = members  # already sorted by axis 0
+            if axis > 0:
+                order = members[np.argsort(self.scores[members, axis], kind="stable")]
+                spend(60 * len(members))
             values = self.scores[order, axis]
             low, high = int(values[0]), int(values[-1])
-            steps = rng.integers(0, 1025, -(-count // axes)).tolist()
+            steps = rng.integers(0, 1025, per_axis).tolist()  # in 1024ths of the range
             starts = np.searchsorted(values, [low + -(-(high - low) * step // 1024) for step in steps])
             ties = np.searchsorted(values, values[starts], "right") - starts
             chosen.append(order[starts if self._sorted_by else starts + rng.integers(ties)])
-        return self.rows[np.concatenate((*chosen, members[rng.integers(0, len(members), count)]))]
+        chosen.append(members[rng.integers(0, len(members), count)])
+        return self.rows[np.concatenate(chosen)]
 
     def best(self, aim: Objective | Form, answers: Answers, deadline: Deadline) -> int | None:
         """The labeling with the highest value among those that fit."""
         if self._sorted_by and aim in (self._sorted_by, self._sorted_by.negated):
             fitting = self.fitting(answers)
-            place = (fitting if aim is self._sorted_by else fitting & -fitting).bit_length() - 1
-            return bits.row_mask(self.rows[place]) if fitting else None
-        if len(members := self.members(answers)) == 0:
+            if not fitting:
+                return None
+            if aim is not self._sorted_by:
+                fitting &= -fitting  # the minimum is at the lowest set bit
+            return bits.row_mask(self.rows[fitting.bit_length() - 1])
+        members = self.members(answers)
+        if len(members) == 0:
             return None
         if isinstance(aim, Form):
             spend(len(members) * (10 + 2 * self.tallies.shape[1]))

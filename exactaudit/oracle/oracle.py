@@ -1,4 +1,13 @@
-"""The oracle of one problem: it picks an optimiser, checks what that says, and keeps the witnesses."""
+"""The oracle of one problem: it picks an optimiser, checks the optimiser's results, and keeps the witnesses.
+
+The oracle maximises a linear objective over the hypotheses that fit some answers. It uses the enumerated class if it
+has one, else the class's own optimiser, else the class's MILP encoding. Each call gives a proved upper bound, and
+usually a *witness*: a labeling of the class that fits the answers.
+
+The witness is checked in integers against the answers and the bound. That check can expose a wrong bound, but the
+bound's proof is the optimiser's. An optimiser that runs out of time with nothing to report is replaced by the bound
+that holds in every class, so a stop never makes a result unsound.
+"""
 
 from contextlib import suppress
 from functools import reduce
@@ -18,14 +27,17 @@ from exactaudit.problem.encoded import EncodedOptimizer
 from exactaudit.problem.forms import Form
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimizer, Optimum, any_fitting
 
-QUICKLY_LISTED = 100_000
-MET, MEETING_WORK = 24, 1.0
-CONTENDED_FORMS = 3  # of more, a sample stresses a random few
+QUICKLY_LISTED = 100_000  # labelings. A class this small is enumerated: slower to start, but faster for each call
+CONTENDERS_KEPT = 24  # hypotheses, as the `count` of `meet_contenders`. More give more witnesses for all to scan
+CONTENDER_WORK = 1.0  # units of work after which `meet_contenders` gives up
+CONTENDED_FORMS = 3  # forms whose extremes one sample aims at. With more forms, each would get fewer hypotheses
 
 
 class Oracle:
     def __init__(self, problem: Problem, solver: Solver) -> None:
-        self.problem, self.solver, self.store = problem, solver, Store(problem)
+        self.problem = problem
+        self.solver = solver
+        self.store = Store(problem)
         self.listing: Listing | None = None
         self._own: Optimizer | None = problem.space.optimizer(solver)
         self._encoded = EncodedOptimizer(problem.space, solver)
@@ -37,6 +49,7 @@ class Oracle:
 
     @property
     def rests_on(self) -> str | None:
+        """The name of the MILP solver that the proofs depend on, or None if the solver has not been used."""
         return self.solver.name if self.solver.name in self.solver.used else None
 
     def enumerate(self, answers: Answers, most: int, deadline: Deadline) -> Array | None:
@@ -72,7 +85,10 @@ class Oracle:
         return self.list_class(QUICKLY_LISTED, deadline) if self.solver.automatic else None
 
     def maximize(self, aim: Objective | Form, answers: Answers, goal: Goal) -> Optimum:
-        """For a form, the bound is on its value."""
+        """Maximise over the hypotheses that fit the answers, until the goal is met. The witness is stored.
+
+        For a form, the bound is on the form's integer value, not on the fraction that the value stands for.
+        """
         if answers.clash:
             return NOTHING_FITS
         spend(30_000 + 30 * self.problem.size)
@@ -87,7 +103,8 @@ class Oracle:
             else:
                 witness, bound = (self._own or self._encoded).maximize(objective, answers, goal)
         except DeadlinePassed:
-            witness, bound = goal.start, objective.ceiling(answers)
+            witness = goal.start
+            bound = objective.ceiling(answers)
         found = [each for each in (witness, goal.start) if each is not None]
         if any(bound is None or not answers.admit(each) or objective.value(each) > bound for each in found):
             values = [objective.value(each) for each in found]
@@ -108,32 +125,37 @@ class Oracle:
         """The class's own samples of the version space, if it has any. The extreme ones are kept as witnesses."""
         labels = self.problem.space.sample(answers, count, rng)
         spend(8 * labels.size)
-        self._keep_ends(rows := bits.pack(labels), self.problem.scores(rows, Deadline()))
+        rows = bits.pack(labels)
+        self._keep_ends(rows, self.problem.scores(rows, Deadline()))
         return labels
 
     def keep_listed_ends(self, answers: Answers, deadline: Deadline) -> None:
-        """Keep the hypotheses of the list that fit and have the least or the greatest of some score."""
+        """Store as witnesses the enumerated hypotheses that fit the answers and minimise or maximise some score."""
         assert self.listing is not None
-        if gap := self.problem.question.single_gap:  # the list is sorted by it, so there is no need to read it
+        if gap := self.problem.question.single_gap:  # the list is sorted by this gap, so no score need be read
             for end in (gap, gap.negated):
                 self.maximize(end, answers, Goal(deadline))
         else:
             self._keep_ends(*self.listing.select(answers))
 
     def _keep_ends(self, rows: Array, scores: Array) -> None:
-        for each in scores.T if len(rows) else ():
-            self.store.keep(bits.row_mask(rows[each.argmin()]))
-            self.store.keep(bits.row_mask(rows[each.argmax()]))
+        if len(rows) == 0:
+            return
+        for axis_scores in scores.T:
+            self.store.keep(bits.row_mask(rows[axis_scores.argmin()]))
+            self.store.keep(bits.row_mask(rows[axis_scores.argmax()]))
 
     def contenders(self, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline) -> Array:
-        """Rows of about twice so many varied hypotheses that fit, with the stress on the ends of the ranges."""
-        problem, forms = self.problem, self.problem.question.forms
+        """A bit matrix of about 2·count varied hypotheses that fit, biased towards the extremes of each form."""
+        problem = self.problem
+        forms = problem.question.forms
         if self.listing:
             return self.listing.contenders(answers, count, rng)
         if len(forms) > CONTENDED_FORMS:
             forms = [forms[each] for each in rng.permutation(len(forms))[:CONTENDED_FORMS]]
+        per_end = -(-count // len(forms))  # rounded up
         labels = [
-            problem.space.contenders(problem.tally.objective(end), answers, -(-count // len(forms)), rng, deadline)
+            problem.space.contenders(problem.tally.objective(end), answers, per_end, rng, deadline)
             for form in forms
             for end in (form, form.negated)
         ]
@@ -141,15 +163,24 @@ class Oracle:
         return bits.pack(np.vstack(labels))
 
     def meet_contenders(self, answers: Answers, rng: np.random.Generator, deadline: Deadline) -> None:
-        """Keep a few as witnesses, if that is quick."""
+        """Store a few `contenders` as witnesses, unless finding them takes more than CONTENDER_WORK."""
         with suppress(DeadlinePassed):
-            for labeling in bits.row_masks(self.contenders(answers, MET, rng, deadline.within(MEETING_WORK))):
+            rows = self.contenders(answers, CONTENDERS_KEPT, rng, deadline.within(CONTENDER_WORK))
+            for labeling in bits.row_masks(rows):
                 self.store.keep(labeling)
 
     def meet_dissenter(self, answers: Answers, deadline: Deadline, *, any_will_do: bool = False) -> bool:
-        """Look for the hypothesis that differs on most rows where all witnesses agree. True if one differs there."""
+        """Look for the hypothesis that disagrees with the witnesses on the most rows where they are unanimous.
+
+        At least one stored witness must fit the answers. With `any_will_do`, disagreement on one row is enough.
+        Return whether a new witness was found.
+        """
         witnesses = self.store.witnesses(answers)
-        ones, some = (bits.to_flags(reduce(join, witnesses), self.problem.size) for join in (and_, or_))
-        objective = Objective(np.bincount(self.problem.point_of_row) * (~some * 1 - ones))
-        target = objective.value(witnesses[-1]) + 1 if any_will_do else None
-        return self.maximize(objective, answers, Goal(deadline, None, target, witnesses[-1])).witness not in witnesses
+        always_one = bits.to_flags(reduce(and_, witnesses), self.problem.size)
+        always_zero = ~bits.to_flags(reduce(or_, witnesses), self.problem.size)
+        rows_per_point = np.bincount(self.problem.point_of_row)
+        objective = Objective(rows_per_point * (always_zero.astype(np.int64) - always_one))
+        start = witnesses[-1]
+        target = objective.value(start) + 1 if any_will_do else None
+        optimum = self.maximize(objective, answers, Goal(deadline, target=target, start=start))
+        return optimum.witness not in witnesses

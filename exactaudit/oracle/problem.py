@@ -18,8 +18,11 @@ from exactaudit.problem.tally import GivenTally, PoolTally, Tally
 
 
 class Problem:
+    """An instance as the solvers see it: equal rows are merged into `size` points, and the class is bound to them."""
+
     def __init__(self, instance: Instance) -> None:
-        self.instance, self.question = checked(instance), instance.asked
+        self.instance = checked(instance)
+        self.question = instance.asked
         if instance.hypotheses is None:
             raise InputError(
                 "this needs a class: give --class, such as --class stumps, or --class table with --models, "
@@ -49,17 +52,18 @@ class Problem:
 
     @cached_property
     def sizes(self) -> Array:
-        """[point] the most that its label moves anything that the question asks, over the same for any point."""
-        forms, sizes = self.question.forms, np.zeros(self.size)
-        for form in forms:
+        """[point] the most that the point's label moves any form of the question, scaled so that the largest is 1."""
+        sizes = np.zeros(self.size)
+        for form in self.question.forms:
             coefficients = abs(self.tally.objective(form).coefficients)
-            sizes = np.maximum(
-                sizes, np.maximum(exact.quotients(coefficients, form.scale), 1e-300 * (coefficients > 0))
-            )
+            least = np.where(coefficients > 0, 1e-300, 0.0)  # so that a tiny influence does not underflow to none
+            influence = np.maximum(exact.quotients(coefficients, form.scale), least)
+            sizes = np.maximum(sizes, influence)
         return sizes / (sizes.max() or 1)
 
     @property
     def everything(self) -> int:
+        """The set of all points."""
         return (1 << self.size) - 1
 
     def scores(self, rows: Array, deadline: Deadline) -> Array:
@@ -67,14 +71,17 @@ class Problem:
 
     def prior(self, rows: Array) -> Array:
         """The weights of a version space's hypotheses in a mean."""
-        if (given := self.space.prior()) is None:
+        given = self.space.prior()
+        if given is None:
             return np.ones(len(rows), np.int64)
-        if not (weights := exact.integers([given[each] for each in bits.row_masks(rows)], len(rows))).any():
+        weights = exact.integers([given[each] for each in bits.row_masks(rows)], growth=len(rows))
+        if not weights.any():
             raise InputError("the prior is 0 on every labeling that gives the answers, so there is no mean")
         return weights
 
     def answers_of(self, by_row: Mapping[int, int]) -> Answers:
-        flags = np.zeros((2, self.size), bool)
+        """Convert labels by row to answers by point. Two rows of one point with different labels make a `clash`."""
+        flags = np.zeros((2, self.size), bool)  # [label, point]
         flags[list(by_row.values()), self.point_of_row[list(by_row)]] = True
         return Answers(ones=bits.from_flags(flags[1]), zeros=bits.from_flags(flags[0]))
 

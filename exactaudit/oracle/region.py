@@ -1,9 +1,12 @@
-"""Whether any hypothesis of a version space lies in a region, with only a linear optimiser to ask.
+"""Prove that no hypothesis of a version space lies in a region, using only a linear optimiser.
 
-A range that straddles a limit shows nothing, since the hypotheses on its two sides may leave the region empty between
-them. So this is a branch and bound on labels. A node is cut when some mix of the region's limits, which every point of
-the region keeps, is broken by all its hypotheses. Where the witnesses surround the region, no such mix exists, and the
-node is split on a point where they differ.
+A range that straddles a limit proves nothing, since the hypotheses may lie on both sides of the region and none in it.
+So this is a branch and bound on labels. A node is pruned by a surrogate constraint: a non-negative combination of the
+region's limits that every hypothesis of the node violates. Where the witnesses surround the region no such combination
+exists, and the node is split on a point where they differ.
+
+Floats only propose the combination. Pruning is sound because the whole region satisfies any such combination, and the
+oracle proves in integers that the whole node violates it. The two children of a split cover their parent.
 """
 
 from fractions import Fraction
@@ -18,8 +21,10 @@ from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.forms import Form, Limit, Region
 from exactaudit.problem.objective import Answers
 
-MIXED_WITNESSES, MIXED_LIMITS = 200, 200  # the nearest and the most often broken, for the linear program
-MIX_BITS = 20  # a finer mix cuts a little more, and takes longer integers
+# A larger linear program proposes better combinations, and takes longer.
+MIXED_WITNESSES = 200  # witnesses in the program: those nearest to the region
+MIXED_LIMITS = 200  # limits in the program: those that the witnesses violate most often
+MIX_BITS = 20  # binary places of a multiplier. More prune a little more, and take longer integers
 
 
 class Node(Protocol):
@@ -43,7 +48,7 @@ class Node(Protocol):
 
 
 def avoids(root: Node, region: Region) -> bool:
-    """True is a proof that none does. Otherwise a witness does, or time ran out."""
+    """True proves that no hypothesis lies in the region. False means that a witness does, or that time ran out."""
     stack = [root]
     while stack and root.is_open:
         node = stack[-1]
@@ -56,45 +61,57 @@ def avoids(root: Node, region: Region) -> bool:
             return False
         if root.oracle.listing:
             return _avoids_on_list(root, region)
-        excess, broken = region.excess(node.tallies), np.array([limit.broken(node.tallies) for limit in region.limits])
+        excess = region.excess(node.tallies)
+        broken = np.array([limit.broken(node.tallies) for limit in region.limits])
         spend(excess.size * 30 + 30_000 * len(excess))
-        if (common := np.flatnonzero(broken.all(axis=1))).size:
-            cut: Limit | None = region.limits[common[excess[common].min(axis=1).argmax()]]
+        common = np.flatnonzero(broken.all(axis=1))  # the limits that every witness violates
+        if common.size:
+            clearest = common[excess[common].min(axis=1).argmax()]
+            cut: Limit | None = region.limits[clearest]
         else:
-            mix, shares = _game(excess)
-            cut = _mixed(region, mix)
+            mix, shares = _solve_game(excess)
+            cut = _surrogate_limit(region, mix)
         if cut is None or not cut.broken(node.tallies).all():
             stack[-1:] = _halves(node, shares)
         elif node.keeps(cut.opposite):
             node.note_avoided(region)
             stack.pop()
+        # A failed proof leaves a new witness, unless time ran out. The node stays on the stack to be tried again.
     if not stack:
         root.note_avoided(region)
     return not stack or root.empty
 
 
 def _avoids_on_list(version_space: Node, region: Region) -> bool:
-    """The deepest hypothesis in the region is kept as the witness."""
+    """`avoids` for an enumerated class. If hypotheses lie in the region, one that is deep inside becomes a witness."""
     listing = version_space.oracle.listing
     assert listing is not None
     members = listing.members(version_space.answers)
     spend(100 * len(members) + 20_000 * len(region.limits))
-    if len(inside := members[region.holds(listing.tallies[members])]) == 0:
+    inside = members[region.holds(listing.tallies[members])]
+    if len(inside) == 0:
         version_space.note_avoided(region)
         return True
-    inside = inside[:: 1 + len(inside) * len(region.limits) // 1_000_000]
+    stride = 1 + len(inside) * len(region.limits) // 1_000_000  # keeps the matrix of excesses to about a million cells
+    inside = inside[::stride]
     deepest = inside[region.excess(listing.tallies[inside]).max(axis=0).argmin()]
     version_space.oracle.store.keep(bits.row_mask(listing.rows[deepest]))
     return False
 
 
-def _game(excess: Array) -> tuple[Array, Array]:
-    """The mix of limits that its nearest witness breaks by most, and the mix of witnesses nearest to the region."""
+def _solve_game(excess: Array) -> tuple[Array, Array]:
+    """Solve the zero-sum game with the payoffs `excess`, which is [limit, witness].
+
+    Return a weight for each limit and a weight for each witness. The first mix maximises the least violation by any
+    witness. The second, from the dual, is the mix of witnesses nearest to the region. Both are all 0 if the linear
+    program fails.
+    """
     with loading():
         from scipy.optimize import linprog
     witnesses = np.argsort(excess.max(axis=0), kind="stable")[:MIXED_WITNESSES]
     limits = np.argsort(-(excess[:, witnesses] > 0).sum(axis=1), kind="stable")[:MIXED_LIMITS]
     matrix = excess[np.ix_(limits, witnesses)].T
+    # The variables are the limits' weights, which sum to 1, and then the least violation, which is maximised.
     solved = linprog(
         [0] * len(limits) + [-1],
         A_ub=np.column_stack((-matrix, np.ones(len(matrix)))),
@@ -106,12 +123,17 @@ def _game(excess: Array) -> tuple[Array, Array]:
     spend(2_000_000 + 500 * matrix.size)
     mix, shares = np.zeros(len(excess)), np.zeros(excess.shape[1])
     if solved.status == 0:
-        mix[limits], shares[witnesses] = solved.x[:-1], -solved.ineqlin.marginals
+        mix[limits] = solved.x[:-1]
+        shares[witnesses] = -solved.ineqlin.marginals
     return mix, shares
 
 
-def _mixed(region: Region, mix: Array) -> Limit | None:
-    """A limit that the whole region keeps, whatever the mix is. Its weights are rounded, and it makes room for that."""
+def _surrogate_limit(region: Region, mix: Array) -> Limit | None:
+    """A combination of the region's limits that the whole region satisfies, or None if every multiplier rounds to 0.
+
+    The weights of the combined form are rounded down to keep the integers short. Each moves by less than 1 / scale, and
+    a tally is at most its total in size, so relaxing the limit by Σ totals / scale keeps it valid.
+    """
     terms = [
         (Fraction(share, 1 << MIX_BITS), limit)
         for share, limit in zip((mix * (1 << MIX_BITS)).astype(int).tolist(), region.limits, strict=True)
@@ -128,13 +150,18 @@ def _mixed(region: Region, mix: Array) -> Limit | None:
 
 
 def _halves(node: Node, shares: Array) -> list[Node]:
-    """Split where the witnesses that surround the region differ most. The likelier half comes last, to be tried first.
+    """Split on a point where the witnesses, weighted by `shares`, differ most. The likelier child comes last.
 
-    Some two witnesses differ, or they would break a limit in common.
+    The stack therefore tries that child first. A point where the witnesses differ exists, because equal witnesses
+    would violate a limit in common.
     """
-    problem, shares = node.oracle.problem, shares.clip(min=0) + 1e-9
+    problem = node.oracle.problem
+    shares = shares.clip(min=0) + 1e-9
     chosen = np.argsort(-shares, kind="stable")[:MIXED_WITNESSES]
     labels = bits.unpack(bits.rows_of([node.labeling(each) for each in chosen], problem.size), problem.size)
-    ones, splits = shares[chosen] @ labels / shares[chosen].sum(), labels.any(axis=0) & ~labels.all(axis=0)
-    point = int(np.argmax(np.where(splits, ones * (1 - ones) * (problem.sizes + 1e-6), -1)))
-    return [node.given(point, label) for label in ((0, 1) if ones[point] > 0.5 else (1, 0))]
+    positive_share = shares[chosen] @ labels / shares[chosen].sum()
+    splits = labels.any(axis=0) & ~labels.all(axis=0)
+    merit = positive_share * (1 - positive_share) * (problem.sizes + 1e-6)  # the label's variance times its influence
+    point = int(np.argmax(np.where(splits, merit, -1)))
+    order = (0, 1) if positive_share[point] > 0.5 else (1, 0)
+    return [node.given(point, label) for label in order]

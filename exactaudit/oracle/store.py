@@ -1,12 +1,12 @@
-"""The witnesses that an oracle has found, and a cache of what it has proved.
+"""The witnesses that an oracle has found, and a cache of what the oracle has proved.
 
-Witnesses are never forgotten. Proofs are, so they only spare other version spaces some solving. A result reads its
-proofs from the `VersionSpace` that made them.
+Witnesses are never forgotten. Proofs may be evicted, so the cache only spares other version spaces some solving. A
+result reads its proofs from the `VersionSpace` that made them.
 """
 
 from collections import deque
 from collections.abc import Hashable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,16 +17,24 @@ from exactaudit.oracle.problem import Problem
 from exactaudit.problem.objective import Answers
 
 
+class _Selection(NamedTuple):
+    """A cached result of `Store.positions`."""
+
+    answers: Answers
+    fitting: list[int]
+    seen: int  # how many witnesses the store had. Later ones were not tested
+
+
 class Store:
-    """A witness is known by its position, which never changes."""
+    """A witness is identified by its position in `labelings`, which never changes."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.labelings: list[int] = []
-        self.changes = 0
+        self.changes = 0  # counts new witnesses and proofs, so that readers can tell when their memos are stale
         self._positions: dict[int, int] = {}
         self._tallies: Any = None  # [position, tally], with room to grow
-        self._fitting: deque[tuple[Answers, list[int], int]] = deque(maxlen=cache_sizes.WITNESS_SELECTIONS)
+        self._fitting: deque[_Selection] = deque(maxlen=cache_sizes.WITNESS_SELECTIONS)
         self._proved: dict[Hashable, deque[tuple[Answers, Any]]] = {}
 
     def __len__(self) -> int:
@@ -37,10 +45,13 @@ class Store:
 
     def keep(self, labeling: int) -> int:
         """Take a labeling of the class as a witness, and return its position."""
-        if (position := self._positions.setdefault(labeling, len(self))) == len(self):
+        position = self._positions.setdefault(labeling, len(self))
+        if position == len(self):
             tallies = self.problem.tally.of(labeling)
-            if position == 0 or position == len(self._tallies):
-                self._tallies = np.tile(self._tallies if position else tallies, (2, 1))
+            if position == 0:
+                self._tallies = np.tile(tallies, (2, 1))
+            elif position == len(self._tallies):
+                self._tallies = np.tile(self._tallies, (2, 1))  # double the capacity
             self._tallies[position] = tallies
             self.labelings.append(labeling)
             self.changes += 1
@@ -50,22 +61,27 @@ class Store:
         return self._tallies[positions]
 
     def scores(self, labelings: list[int]) -> Array:
-        """Of some witnesses, at least one."""
+        """[witness, axis] the scores of one or more stored labelings."""
         return self.problem.question.scores(self.tallies([self._positions[each] for each in labelings]))
 
     def positions(self, answers: Answers) -> list[int]:
-        """The witnesses that fit, sifted from those of a recent subset of the answers."""
-        usable = (each for each in self._fitting if each[0].within(answers))
-        _, earlier, seen = min(usable, key=lambda each: len(each[1]) - each[2], default=(answers, [], 0))
-        ones, asked, labelings = answers.ones, answers.asked, self.labelings
-        candidates = [] if answers.clash else [*earlier, *range(seen, len(self))]
+        """The positions of the witnesses that fit the answers.
+
+        A witness that fits also fits every subset of the answers. So it is enough to test the cached selection of one
+        subset, and the witnesses stored since. The selection that leaves the fewest to test is used.
+        """
+        usable = (each for each in self._fitting if each.answers.within(answers))
+        earlier = min(usable, key=lambda each: len(each.fitting) - each.seen, default=_Selection(answers, [], 0))
+        candidates = [] if answers.clash else [*earlier.fitting, *range(earlier.seen, len(self))]
         spend(5_000 + 150 * len(candidates))
+        ones, asked = answers.ones, answers.asked
+        labelings = self.labelings
         fitting = [each for each in candidates if labelings[each] & asked == ones]
-        self._fitting.append((answers, fitting, len(self)))
+        self._fitting.append(_Selection(answers, fitting, len(self)))
         return fitting
 
     def witnesses(self, answers: Answers) -> list[int]:
-        """The same as labelings."""
+        """The labelings of the witnesses that fit the answers."""
         return [self.labelings[each] for each in self.positions(answers)]
 
     def note(self, subject: Hashable, answers: Answers, proof: Any) -> None:

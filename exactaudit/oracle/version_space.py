@@ -1,4 +1,13 @@
-"""The hypotheses that fit some answers, as bounds that solve for what they are asked."""
+"""The version space of some answers, as `Bounds` that call the oracle when what is known does not decide a claim.
+
+The range of each form is bracketed from two sides. Proved bounds enclose the range, and witnesses attain values inside
+it. A claim about all hypotheses is proved only by the bounds, and refuted only by a witness. The methods that solve
+tighten a bracket until one of the two happens, or the deadline passes.
+
+Every bound is the oracle's, or holds for all labelings, or is a weighted sum of bounds on rates. More answers only
+remove hypotheses, so a bound stays valid when answers are added. The converse is false, which is why `narrowed` works
+on a copy of the proofs.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -19,24 +28,24 @@ from exactaudit.problem.forms import Form, Limit, Region
 from exactaudit.problem.objective import Answers, Goal
 from exactaudit.scheduler import growing_budgets
 
-SHARP_WORK = 1.0
+SHARP_WORK = 1.0  # units of work in which a `sharp` version space seeks extreme witnesses rather than the first found
 # Most optimisers start again in each turn. So the turns for an exact range grow fast, which wastes little on repeats.
-FIRST_CLOSING_WORK = 1.0
-CLOSING_GROWTH = 5
+FIRST_CLOSING_WORK = 1.0  # units of work for each end in the first round of `close`
+CLOSING_GROWTH = 5  # factor from one round to the next
 # One witness at either end may decide whether a range is narrow, so those turns alternate more often.
-FIRST_DECIDING_WORK = 0.5
-DECIDING_GROWTH = 1.5
-REPORTS = 3  # in a round over many forms, since each report reads them all
+FIRST_DECIDING_WORK = 0.5  # units of work in the first turn of `narrow`
+DECIDING_GROWTH = 1.5  # factor from one turn to the next
+REPORTS = 3  # progress reports at most in a round of `close`. Each report reads every form, so more would cost time
 
 
 class Bracket(NamedTuple):
-    """The range of a form's value: proved outer ends, and the inner ones that witnesses attain."""
+    """What is known of the range of a form's integer value: low ≤ attained minimum ≤ attained maximum ≤ high."""
 
-    low: int
-    high: int
-    lowest: int | None = None  # the witnesses
-    highest: int | None = None
-    attained: tuple[int, int] | None = None
+    low: int  # proved lower bound
+    high: int  # proved upper bound
+    lowest: int | None = None  # the witness with the least value, as a labeling
+    highest: int | None = None  # the witness with the greatest value
+    attained: tuple[int, int] | None = None  # the values of those two witnesses
 
     @property
     def attained_width(self) -> int:
@@ -61,13 +70,13 @@ class Proofs:
 
 
 class VersionSpace(Bounds):
-    """It keeps every proof that it makes or reads, so its bounds can only tighten.
+    """The hypotheses that fit some answers. Every proof that is made or read is kept, so the bounds only tighten.
 
-    Another version space of the same answers may not know these proofs, since the store is only a cache. So whoever
-    will report on a version space must hold on to it, and derive others from it with `until` and `narrowed`.
+    Another version space of the same answers may not know these proofs, since the store is only a cache. Code that will
+    report on a version space must therefore hold on to the object, and derive others with `until` and `narrowed`.
 
-    With no deadline it solves nothing, and says what is known. Of an empty one, everything is true. With `sharp`, a
-    witness that shows a conflict is also the most extreme one, if that is quick to find.
+    With no deadline, nothing is solved and the methods report what is already known. Every claim is true of an empty
+    version space. With `sharp`, the search for a counterexample goes on to the most extreme one, for up to SHARP_WORK.
     """
 
     def __init__(
@@ -79,19 +88,23 @@ class VersionSpace(Bounds):
         sharp: bool = False,
         proofs: Proofs | None = None,
     ) -> None:
-        self.oracle, self.store, self.question = oracle, oracle.store, oracle.problem.question
-        self.answers, self.deadline = answers, deadline or Deadline(0)
+        self.oracle = oracle
+        self.store = oracle.store
+        self.question = oracle.problem.question
+        self.answers = answers
+        self.deadline = deadline or Deadline(0)
         self._proofs = proofs or Proofs()
         self._proofs.empty |= answers.clash
-        self._patience = self.deadline.within(SHARP_WORK if sharp else 0)
-        self._changes, self._recalled = -1, dict[object, Any]()
+        self._sharp_deadline = self.deadline.within(SHARP_WORK if sharp else 0)
+        self._memo: dict[object, Any] = {}
+        self._memo_version = -1  # the value of `store.changes` for which the memo is valid
 
     def until(self, deadline: Deadline | None, *, sharp: bool = False) -> "VersionSpace":
-        """The same version space under another deadline. Each of the two knows all that the other proves."""
+        """The same version space under another deadline. The two objects share their proofs."""
         return VersionSpace(self.oracle, self.answers, deadline, sharp=sharp, proofs=self._proofs)
 
     def narrowed(self, answers: Answers) -> "VersionSpace":
-        """The part that also gives these answers. It starts with all that is proved so far."""
+        """The subset that also fits these answers. The subset starts with a copy of the proofs so far."""
         return VersionSpace(self.oracle, self.answers.union(answers), self.deadline, proofs=self._proofs.copy())
 
     @property
@@ -99,27 +112,31 @@ class VersionSpace(Bounds):
         """Whether it is proved that no hypothesis fits."""
         return self._proofs.empty
 
-    def _recall(self, key: object, work_out: Callable[[], Any]) -> Any:
-        if self._changes != self.store.changes:
-            self._changes, self._recalled = self.store.changes, {}
-        if key not in self._recalled:
-            self._recalled[key] = work_out()
-        return self._recalled[key]
+    def _memoized(self, key: object, compute: Callable[[], Any]) -> Any:
+        """The result of `compute`, cached until the store gains a witness or a proof."""
+        if self._memo_version != self.store.changes:
+            self._memo_version = self.store.changes
+            self._memo = {}
+        if key not in self._memo:
+            self._memo[key] = compute()
+        return self._memo[key]
 
     @property
     def positions(self) -> list[int]:
-        """Of its witnesses in the store."""
-        return self._recall("positions", lambda: self.store.positions(self.answers))
+        """The positions in the store of the witnesses that fit the answers."""
+        return self._memoized("positions", lambda: self.store.positions(self.answers))
 
     @property
     def tallies(self) -> Array:
-        """Of its witnesses, if it has any."""
-        return self._recall("tallies", lambda: self.store.tallies(self.positions))
+        """[witness, tally] in the order of `positions`. There must be at least one witness."""
+        return self._memoized("tallies", lambda: self.store.tallies(self.positions))
 
     def labeling(self, witness: int) -> int:
+        """The labeling of a witness, given by its index in `positions`."""
         return self.store.labelings[self.positions[witness]]
 
     def given(self, point: int, label: int) -> "VersionSpace":
+        """The subset that gives this label to this point."""
         return self.narrowed(Answers().plus(point, label))
 
     def inhabit(self) -> bool:
@@ -136,39 +153,42 @@ class VersionSpace(Bounds):
             pair = self.question.conflict(self.question.scores(self.tallies)) if self.positions[1:] else None
             return pair and (self.labeling(pair[0]), self.labeling(pair[1]))
 
-        return self._recall("rivals", find)
+        return self._memoized("rivals", find)
 
     def decide(self) -> bool | None:
-        """True once it is proved settled or empty, and False with `rivals`. None if time ran out first."""
-        if self.empty or (not self.rivals() and self.question.is_settled_by(self) and (self.positions or self.empty)):
+        """True if proved settled or empty, False if `rivals` has a conflicting pair, and None if time ran out first."""
+        if self.empty:
+            return True
+        # `is_settled_by` may solve, and so may find witnesses or prove emptiness.
+        if not self.rivals() and self.question.is_settled_by(self) and (self.positions or self.empty):
             return True
         return False if self.rivals() else None
 
     def conflict(self) -> tuple[int, int] | None:
-        """Two witnesses that conflict, or None if it is settled or empty. Or it raises DeadlinePassed."""
+        """Two witnesses that conflict, or None if settled or empty. Raises DeadlinePassed if time runs out first."""
         if self.decide() is None:
             raise DeadlinePassed
         return self.rivals()
 
     def bracket(self, form: Form) -> Bracket:
-        """What is known without solving anything."""
-        bracket: Bracket = self._recall(form, lambda: self._bracket(form))
+        """What is known of a form's range without solving. Bounds that cross prove the version space empty."""
+        bracket: Bracket = self._memoized(form, lambda: self._bracket(form))
         self._proofs.empty |= bracket.low > bracket.high
         return bracket
 
     def _bracket(self, form: Form) -> Bracket:
         spend(30_000)
-        high, less_low = self._bound(form), self._bound(form.negated)
+        high = self._bound(form)
+        low = -self._bound(form.negated)
         if not self.positions:
-            return Bracket(-less_low, high)
+            return Bracket(low, high)
         values = form.values(self.tallies)
         least, most = int(values.argmin()), int(values.argmax())
-        return Bracket(
-            -less_low, high, self.labeling(least), self.labeling(most), (int(values[least]), int(values[most]))
-        )
+        attained = int(values[least]), int(values[most])
+        return Bracket(low, high, self.labeling(least), self.labeling(most), attained)
 
     def _bound(self, form: Form) -> int:
-        """The least of what holds in any class, what was proved of the form, and what was proved of its rates."""
+        """The best of three upper bounds: one for any class, one proved for the form, and one implied by its rates."""
         bounds = [self.oracle.problem.tally.objective(form).ceiling(self.answers), self._ceiling(form)]
         if len(form.weights) > 1:
             bounds.append(self._ceiling_from_rates(form))
@@ -182,6 +202,7 @@ class VersionSpace(Bounds):
         return ceilings.get(form)
 
     def _ceiling_from_rates(self, form: Form) -> int | None:
+        """The weighted sum of the proved bounds on the form's rates, or None if some rate has no bound."""
         total = 0
         for tally, weight in form.weights.items():
             rate = self.question.rates.each[tally].form
@@ -209,12 +230,13 @@ class VersionSpace(Bounds):
         return not (self.empty or self.deadline.passed)
 
     def push(self, form: Form, bracket: Bracket, goal: Goal) -> None:
-        """Work on a form's upper end."""
+        """Call the oracle once to tighten the upper end of a form's bracket, and record the bound that it proves."""
         bound = self.oracle.maximize(form, self.answers, goal._replace(start=bracket.highest)).bound
         if bound is None:
             self._proofs.empty = True
         else:
-            self._proofs.ceilings[form] = ceiling = min(bound, bracket.high)
+            ceiling = min(bound, bracket.high)
+            self._proofs.ceilings[form] = ceiling
             self.store.note(form, self.answers, ceiling)
 
     def note_avoided(self, region: Region) -> None:
@@ -223,6 +245,7 @@ class VersionSpace(Bounds):
         self.store.note(region, self.answers, True)
 
     def is_known_to_avoid(self, region: Region) -> bool:
+        """Whether it is already proved that no hypothesis lies in the region, here or under fewer answers."""
         if any(self.store.proved(region, self.answers)):
             self._proofs.avoided.add(region)
         return region in self._proofs.avoided
@@ -232,40 +255,58 @@ class VersionSpace(Bounds):
         return not self._open_ends(forms)
 
     def close(self, forms: Sequence[Form], report: Callable[[], None] = lambda: None) -> bool:
-        """Find both ends of each form, or get as far as time allows. They take ever longer turns, so none starves."""
-        budgets, deadline = growing_budgets(FIRST_CLOSING_WORK, CLOSING_GROWTH), self.deadline
+        """Find the exact minimum and maximum of each form, and return whether that was finished in time.
+
+        The unfinished ends take turns of growing length, so that a hard end cannot starve the others.
+        """
+        budgets = growing_budgets(FIRST_CLOSING_WORK, CLOSING_GROWTH)
+        deadline = self.deadline
         while (ends := self._open_ends(forms)) and self.is_open:
             work = next(budgets)
+            report_every = 1 + len(ends) // REPORTS
             for done, (form, upward) in enumerate(ends):
                 share = 1 / (len(ends) - done)
-                last = 2 * work >= share * min(deadline.work_left, deadline.remaining)
-                goal, bracket = Goal(deadline.within(math.inf if last else work, share)), self.bracket(form)
-                self.push(*((form, bracket) if upward else (form.negated, bracket.negated)), goal)
-                if done % (1 + len(ends) // REPORTS) == 0 and not self.empty:
+                # If this end's share has no room for a longer turn afterwards, this turn takes the whole share.
+                is_last_turn = 2 * work >= share * min(deadline.work_left, deadline.remaining)
+                goal = Goal(deadline.within(math.inf if is_last_turn else work, share))
+                bracket = self.bracket(form)
+                if upward:
+                    self.push(form, bracket, goal)
+                else:
+                    self.push(form.negated, bracket.negated, goal)
+                if done % report_every == 0 and not self.empty:
                     report()
                 if not self.is_open:
                     break
         return self.empty or not ends
 
     def _open_ends(self, forms: Sequence[Form]) -> list[tuple[Form, bool]]:
+        """The proved bounds that no witness attains, as (form, whether it is the upper bound)."""
         ends = []
         for form in forms:
-            low, high, _, _, attained = self.bracket(form)
-            ends += [(form, up) for up, outer in ((True, high), (False, low)) if not attained or attained[up] != outer]
+            bracket = self.bracket(form)
+            least, greatest = bracket.attained or (None, None)
+            if greatest != bracket.high:
+                ends.append((form, True))
+            if least != bracket.low:
+                ends.append((form, False))
         return ends
 
     def keeps(self, limit: Limit) -> bool:
-        """That every hypothesis keeps the limit."""
+        """Try to prove that every hypothesis satisfies the limit. False means a counterexample, or a timeout."""
         most = limit.most_value
         while (bracket := self.bracket(limit.form)).high > most and self.is_open:
             if bracket.attained and bracket.attained[1] > most:
                 break
-            goal = Goal(self.deadline, most, most + 1) if self._patience.passed else Goal(self._patience, most)
+            if self._sharp_deadline.passed:
+                goal = Goal(self.deadline, floor=most, target=most + 1)
+            else:
+                goal = Goal(self._sharp_deadline, floor=most)
             self.push(limit.form, bracket, goal)
         return self.empty or bracket.high <= most
 
     def inside(self, region: Region) -> bool:
-        """The limit that a witness comes nearest to goes first, as the likeliest to be broken."""
+        """Prove the limits one by one. The limit that a witness is nearest to breaking goes first, to fail early."""
         if not self.inhabit():
             return self.empty or super().inside(region)
         if not region.holds(self.tallies).all():
@@ -279,25 +320,31 @@ class VersionSpace(Bounds):
         return self.is_known_to_avoid(region) or super().outside(region) or avoids(self, region)
 
     def narrow(self, form: Form, width: Fraction) -> bool:
-        """Two witnesses say no, and two bounds say yes."""
-        tolerance, upward = form.tolerance(width), True
+        """Try to prove that the form's range is at most this wide, by working on its two ends in alternation.
+
+        Two bounds within the width prove the claim, and two witnesses further apart refute it.
+        """
+        tolerance = form.tolerance(width)
         budgets = growing_budgets(FIRST_DECIDING_WORK, DECIDING_GROWTH)
+        upward = True
         while (bracket := self.bracket(form)).attained_width <= tolerance:
             if (bracket.attained and bracket.high - bracket.low <= tolerance) or not self.is_open:
                 break
-            end, goal = form, Goal(self.deadline, target=bracket.low)
+            goal = Goal(self.deadline, target=bracket.low)  # until there is a witness, any hypothesis will do
+            end = form
             if not upward:
                 end, bracket = form.negated, bracket.negated
             upward = not upward
             if bracket.attained:
-                far, near = bracket.attained
-                # The bound that is needed, if the other end's is good enough; else half of the slack.
-                floor = max(bracket.low + tolerance, near + (tolerance - (near - far)) // 2)
+                least, greatest = bracket.attained
+                slack = tolerance - (greatest - least)
+                # Aim for the bound that suffices given the other end's, or for half of the slack if that is easier.
+                floor = max(bracket.low + tolerance, greatest + slack // 2)
                 if bracket.high <= floor:
                     continue
-                goal = Goal(self.deadline, floor, far + tolerance + 1)
-            if not self._patience.passed:
-                goal = Goal(self._patience, goal.floor)
+                goal = Goal(self.deadline, floor=floor, target=least + tolerance + 1)
+            if not self._sharp_deadline.passed:
+                goal = Goal(self._sharp_deadline, floor=goal.floor)
             else:  # one end may be hard to prove while the other has an easy witness
                 goal = goal._replace(deadline=self.deadline.within(next(budgets)))
             self.push(end, bracket, goal)
