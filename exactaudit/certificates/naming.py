@@ -1,4 +1,4 @@
-"""The verifier knows a class only by its name, so that must mean to it what it means to the package."""
+"""How a certificate names its class. The verifier knows a class only by name, so the name must be unambiguous."""
 
 from typing import Any
 
@@ -8,7 +8,9 @@ from exactaudit.verifier.classes import CLASSES
 
 
 def written_class(instance: Instance) -> dict[str, Any]:
-    if (hypotheses := instance.hypotheses) is None:
+    """The class as a certificate holds it. A user's class under a built-in name would be checked as the wrong class."""
+    hypotheses = instance.hypotheses
+    if hypotheses is None:
         raise InputError("there is nothing to certify without a class")
     if hypotheses.kind in CLASSES and not type(hypotheses).__module__.startswith("exactaudit."):
         raise InputError(

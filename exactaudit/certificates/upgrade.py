@@ -1,4 +1,7 @@
-"""From format 1, which had labelings in place of models and no proofs, to format 2. The claim stays as it is."""
+"""Upgrade a certificate from format 1 to format 2, without changing its claim.
+
+Format 1 has labelings in place of models, and no cuts, bounds or proofs of covers. The `Writer` supplies those.
+"""
 
 import json
 from typing import Annotated, Any, Literal
@@ -56,23 +59,25 @@ class AuditCertificate(Strict):
 
 
 def _labelings(texts: list[str], size: int) -> list[int]:
-    """A character for each point, in the order of the points' first rows."""
+    """Parse labelings that have a character for each point, in the order of the points' first rows."""
     if any(len(text) != size for text in texts):
         raise InputError(f"a hypothesis does not label the {size} points")
     return [int(text[::-1], 2) for text in texts]
 
 
 def upgraded(data: dict[str, Any], writer: Writer) -> Any:
+    """The format 2 document for a parsed certificate of format 1, in plain JSON types."""
     problem = writer.problem
     if data.get("kind") == "audit":
         audit = validated(AuditCertificate, data)
         problem.instance.replace(answers=audit.checks)  # refuses a row that is not there
         claims = audit.model_dump(include={"checks", "rates", "verdict", "settled"})
-        claims["gaps"] = [*filter(None, [audit.interval]), *audit.gaps]
+        claims["gaps"] = [audit.interval, *audit.gaps] if audit.interval else list(audit.gaps)
         document = writer.audit(problem.instance, _labelings(audit.witnesses, problem.size), claims)
         document["attained"][: len(audit.witnesses)] = audit.attained
     else:
-        lower, upper = (cost := validated(CostCertificate, data)).lower, cost.upper
+        cost = validated(CostCertificate, data)
+        lower, upper = cost.lower, cost.upper
         proof = Proof(_labelings(lower.hypotheses, problem.size), [Lemma(*each) for each in lower.lemmas])
         try:
             document = writer.cost(lower.bound, proof, upper.model_dump(exclude={"solver"}, exclude_none=True))

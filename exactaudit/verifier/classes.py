@@ -1,12 +1,20 @@
-"""The hypothesis classes. A labeling, or any set of points, is an integer whose bit i stands for point i."""
+"""The verifier's own definition of each hypothesis class.
+
+A labeling, or any set of points, is an integer whose bit i stands for point i. A class has three duties, and the
+soundness of a certificate depends on each:
+
+- `labeling` accepts only models of the class, since lower bounds are built from those models.
+- `labelings` misses no hypothesis that fits the answers, since upper bounds are checked on that list.
+- `forbids` accepts only labels that no hypothesis gives, since proofs of bounds exclude those labels.
+"""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import accumulate, combinations, product
-from operator import and_, eq, ge, le, mul, or_
+from operator import eq, ge, le, mul, or_
 from typing import Any
 
 from .reading import Budget, TooMany, demand, keys, number, whole
@@ -16,25 +24,36 @@ Cut = list[tuple[int, int]]  # points with multipliers, which are above 0 for th
 
 
 def mask(flags: Iterable[object]) -> int:
+    """The set of the positions whose flag is true."""
     return int("0" + "".join("1" if flag else "0" for flag in flags)[::-1], 2)
 
 
 def members(points: int) -> list[int]:
+    """The positions of the set bits, in rising order."""
     return [point for point, digit in enumerate(bin(points)[:1:-1]) if digit == "1"]
+
+
+def _union(sets: Iterable[int]) -> int:
+    return reduce(or_, sets, 0)
 
 
 class Points:
     """The distinct rows of features, all multiplied by `scale` to make them whole."""
 
     def __init__(self, values: list[Vector], scale: int, names: list[str], budget: Budget) -> None:
-        self.values, self.scale, self.names, self.budget = values, scale, names, budget
-        self.size, self.everything = len(values), (1 << len(values)) - 1
-        self.where = lru_cache(10**9 // (self.size + 1000))(self._where)
+        self.values = values
+        self.scale = scale
+        self.names = names
+        self.budget = budget
+        self.size = len(values)
+        self.everything = (1 << self.size) - 1
+        self.where = lru_cache(10**9 // (self.size + 1000))(self._where)  # about 10⁹ bits, with 1,000 for overhead
 
     def _where(self, feature: int, test: Any, value: Fraction) -> int:
+        """The set of points for which test(the point's feature, value) is true."""
         self.budget.look()
-        over, under = (value * self.scale).as_integer_ratio()
-        return mask(test(x[feature] * under, over) for x in self.values)
+        numerator, denominator = (value * self.scale).as_integer_ratio()
+        return mask(test(x[feature] * denominator, numerator) for x in self.values)
 
     def upper_sets(self, scores: Sequence[int]) -> list[int]:
         """For every threshold, the points with a score at or above it."""
@@ -45,21 +64,24 @@ class Points:
         return list(accumulate(levels.values(), or_, initial=0))
 
     def listed(self, found: Any, steps: int) -> None:
+        """Charge the budget for steps of an enumeration that holds the sets in `found`."""
         self.budget.enumerate(steps, len(found), self.size)
 
 
 class Class:
-    parameters = ""
+    parameters = ""  # the keys that the file's class may have besides `kind`, separated by spaces
 
     def __init__(self, points: Points, given: dict[str, Any]) -> None:
-        self.points, self.given, self.features = points, keys(given, f"kind {self.parameters}"), len(points.names)
+        self.points = points
+        self.given = keys(given, f"kind {self.parameters}")
+        self.features = len(points.names)
 
     def labeling(self, model: Any) -> int:
-        """Of a model, which is rejected unless it is in the class."""
+        """The labeling that a model gives. The model is rejected unless it is in the class."""
         raise NotImplementedError
 
     def labelings(self, ones: int, zeros: int) -> Iterable[int]:
-        """Labelings of the class: all that give these answers, and maybe others."""
+        """Every labeling of the class that gives these answers, and perhaps others of the class. May raise TooMany."""
         raise TooMany
 
     def forbids(self, cut: Cut) -> bool:
@@ -68,7 +90,7 @@ class Class:
 
 
 class Table(Class):
-    """A point's values are its labels under each hypothesis."""
+    """A model is an index into the table. A point's values are its labels under each hypothesis."""
 
     parameters = "labelings mu names prior"
 
@@ -82,7 +104,7 @@ class Table(Class):
 
 
 class Dictionary(Class):
-    """1 on a few points. A model lists them."""
+    """A model lists the few points that it labels 1."""
 
     parameters = "max_positives"
 
@@ -96,7 +118,8 @@ class Dictionary(Class):
         return mask(x in positives for x in self.points.values)
 
     def labelings(self, ones: int, zeros: int) -> Iterator[int]:
-        free, kept = members(self.points.everything & ~ones & ~zeros), 0
+        free = members(self.points.everything & ~ones & ~zeros)
+        kept = 0
         for count in range(min(self.most - ones.bit_count(), len(free)) + 1):
             kept += math.comb(len(free), count)
             self.points.budget.enumerate(kept, kept, self.points.size)
@@ -118,41 +141,54 @@ class Tree(Class):
         demand(depth < self.depth, "it is too deep")
         feature, threshold, below, above = model
         side = self.points.where(whole(feature, self.features), ge, number(threshold))
-        return self.labeling(above, depth + 1) & side | self.labeling(below, depth + 1) & ~side
+        return (self.labeling(above, depth + 1) & side) | (self.labeling(below, depth + 1) & ~side)
 
     def labelings(self, ones: int, zeros: int) -> set[int]:
         splits = [side for column in zip(*self.points.values, strict=True) for side in self.points.upper_sets(column)]
 
         def trees(part: int, depth: int) -> set[int]:
-            """The labelings of a part of the points that give its answers."""
-            found = {each for each, wrong in ((0, ones), (part, zeros)) if not part & wrong}
-            self.points.listed(splits, depth and 5 * len(splits))
-            for side in {part & split for split in splits} - {0, part} if depth else ():
-                above = deeper(side, depth - 1)
-                below = above and deeper(part ^ side, depth - 1)
-                if (count := len(above) * len(below)) > 100:
+            """The labelings that trees of this depth give a subset of the points, and that fit the answers there."""
+            found = set()
+            if not part & ones:
+                found.add(0)
+            if not part & zeros:
+                found.add(part)
+            self.points.listed(splits, 5 * len(splits) if depth else 0)
+            if depth == 0:
+                return found
+            for side in {part & split for split in splits} - {0, part}:
+                above = cached_trees(side, depth - 1)
+                if not above:
+                    continue
+                below = cached_trees(part ^ side, depth - 1)
+                count = len(above) * len(below)
+                if count > 100:  # a smaller product is not worth the cost of charging for it
                     self.points.budget.enumerate(count, count + len(found), self.points.size)
                 found.update(one | other for one in above for other in below)
             return found
 
-        deeper = lru_cache(2_000)(trees)
+        cached_trees = lru_cache(2_000)(trees)
         return trees(self.points.everything, self.depth)
 
 
 class Stumps(Tree):
-    parameters, depth = "", 1
+    parameters = ""
+    depth = 1
 
 
 class Boxes(Class):
     """A model is null for the empty box, or [low, high] for each feature."""
 
     def labeling(self, model: Any) -> int:
-        inside, where = self.points.everything, self.points.where
-        for feature, (low, high) in zip(range(self.features), model, strict=True) if model is not None else ():
-            inside &= where(feature, ge, number(low)) & where(feature, le, number(high))
-        return 0 if model is None else inside
+        if model is None:
+            return 0
+        inside = self.points.everything
+        for feature, (low, high) in zip(range(self.features), model, strict=True):
+            inside &= self.points.where(feature, ge, number(low)) & self.points.where(feature, le, number(high))
+        return inside
 
     def labelings(self, ones: int, zeros: int) -> set[int]:
+        """Take the features in turn, and cut each box so far to every interval that keeps the points answered 1."""
         found = {self.points.everything}
         for column in zip(*self.points.values, strict=True):
             sides = self.points.upper_sets(column)
@@ -167,15 +203,17 @@ class Boxes(Class):
 
 
 class Monotone(Class):
-    """A model lists corners. It is 1 at or above any of them."""
+    """A model lists corners, and labels 1 the points at or above any corner, in each feature's direction."""
 
     parameters = "falling free"
 
     def __init__(self, points: Points, given: dict[str, Any]) -> None:
         super().__init__(points, given)
-        self.above: list[Any] = [ge] * self.features
+        self.above: list[Any] = [ge] * self.features  # for each feature, the comparison that means "at or above"
         for test, direction in ((le, "falling"), (eq, "free")):
-            for name in given[direction].split("|") if direction in given else ():
+            if direction not in given:
+                continue
+            for name in given[direction].split("|"):
                 points.budget.look()
                 named = [x == name or x.startswith(f"[{name}=") for x in points.names]
                 demand(any(named), f"the {direction} {name[:30]!r} is no feature")
@@ -185,43 +223,53 @@ class Monotone(Class):
         self.below = [{ge: le, le: ge, eq: eq}[test] for test in self.above]
 
     def _cone(self, corner: Iterable[Fraction], tests: list[Any]) -> int:
-        pairs = enumerate(zip(tests, corner, strict=True))
-        return list(accumulate((self.points.where(j, test, value) for j, (test, value) in pairs), and_))[-1]
+        """The points at or above a corner if `tests` is `self.above`, and at or below it if `self.below`."""
+        cone = self.points.everything
+        for feature, (test, value) in enumerate(zip(tests, corner, strict=True)):
+            cone &= self.points.where(feature, test, value)
+        return cone
 
     def labeling(self, model: Any) -> int:
-        return max(accumulate((self._cone(map(number, corner), self.above) for corner in model), or_, initial=0))
+        return _union(self._cone(map(number, corner), self.above) for corner in model)
 
     def labelings(self, ones: int, zeros: int) -> list[int]:
-        """Label a point, and with it all above it or all below it. That never meets a label of the other kind."""
-        points, found, answered = self.points, list[int](), (members(ones), members(zeros))
+        """Branch on an unlabelled point: either all points above it are 1, or all points below it are 0.
+
+        The 1s stay closed upwards and the 0s downwards, so neither branch can meet a label of the other kind.
+        """
+        points = self.points
+        found: list[int] = []
         points.listed(found, 2 * self.features * points.size**2)
         corners = [[Fraction(value, points.scale) for value in x] for x in points.values]
-        up, down = ([self._cone(corner, tests) for corner in corners] for tests in (self.above, self.below))
-        ones, zeros = (
-            max(accumulate((cones[x] for x in some), or_, initial=0))
-            for cones, some in zip((up, down), answered, strict=True)
-        )
+        up = [self._cone(corner, self.above) for corner in corners]
+        down = [self._cone(corner, self.below) for corner in corners]
+        ones = _union(up[point] for point in members(ones))
+        zeros = _union(down[point] for point in members(zeros))
         stack = [] if ones & zeros else [(ones, zeros)]
         while stack:
             points.listed(found, 5)
             ones, zeros = stack.pop()
-            if (point := (points.everything ^ ones ^ zeros).bit_length() - 1) < 0:
-                found.append(ones)
+            unlabelled = points.everything ^ ones ^ zeros
+            if unlabelled:
+                point = unlabelled.bit_length() - 1
+                stack.append((ones | up[point], zeros))
+                stack.append((ones, zeros | down[point]))
             else:
-                stack += (ones | up[point], zeros), (ones, zeros | down[point])
+                found.append(ones)
         return found
 
     def forbids(self, cut: Cut) -> bool:
+        """A cut is a point with the label 1, and then a point at or above it with the label 0."""
         (low, one), (high, zero) = cut
         pairs = zip(self.above, self.points.values[high], self.points.values[low], strict=True)
         return one > 0 > zero and all(test(a, b) for test, a, b in pairs)
 
 
 class Linear(Class):
-    """A model is [weights, threshold]. It is 1 where the sum of weight times feature is at least that."""
+    """A model is [weights, threshold], and labels 1 the points where Σ weight·feature ≥ threshold."""
 
     def vectors(self) -> list[Vector]:
-        """On which the class is the signs of linear functions."""
+        """The points as vectors on which the hypotheses are the signs of homogeneous linear functions."""
         return [(1, *x) for x in self.points.values]
 
     def labeling(self, model: Any) -> int:
@@ -232,36 +280,50 @@ class Linear(Class):
 
     def labelings(self, ones: int, zeros: int) -> set[int]:
         vectors = self.vectors()
-        if self.points.size > 400:
+        if self.points.size > 400:  # charge an estimate first, to give up at once on a hopeless enumeration
             self.points.budget.enumerate(self.points.size ** min(3, len(vectors[0])) * 5)
         return self._cells(dict(enumerate(vectors)), -1)
 
     def _cells(self, vectors: dict[int, Vector], after: int) -> set[int]:
-        """A labeling is a cell of the weights' space, which each point cuts in two by a plane. A cell has a wall on the
-        plane of some point, and that wall is a cell within that plane, of one dimension fewer. Take the wall with the
-        lowest point: its own walls lie on the cell's other walls, so from there on only later points need be tried."""
-        found, tried = set[int]() if vectors else {0}, 0
+        """The labelings of the cells of a hyperplane arrangement, where each point's vector is the normal of a plane.
+
+        Every cell has a facet on the plane of some point, and that facet is a cell of the arrangement within the plane,
+        in one dimension fewer. So recurse into each plane, and extend each of its cells to both sides.
+
+        It is enough to reach a cell through the facet with the lowest point. That facet's own facets lie on the cell's
+        other planes, so the recursion needs only the points above `after`.
+        """
+        found: set[int] = set() if vectors else {0}
+        tried = 0  # the points whose plane has been entered
         for point, normal in vectors.items():
             if point <= after or tried >> point & 1:
                 continue
             self.points.listed(found, len(vectors) * (3 + len(normal)))
             axis = next(axis for axis, entry in enumerate(normal) if entry)
-            pivot, along, against, rest = normal[axis], 0, 0, {}
+            pivot = normal[axis]
+            sign = 1 if pivot > 0 else -1
+            along = against = 0  # the points with this same plane, by whether their vector points as `normal` does
+            rest = {}  # the other points, with their vectors restricted to the plane
             for other, vector in vectors.items():
                 within = [a * pivot - b * vector[axis] for a, b in zip(vector, normal, strict=True)]
-                if divisor := math.gcd(*within) * (1 if pivot > 0 else -1):
+                divisor = sign * math.gcd(*within)
+                if divisor:
                     rest[other] = tuple(entry // divisor for entry in within)
                 elif vector[axis] * pivot > 0:
                     along |= 1 << other
                 else:
                     against |= 1 << other
             tried |= along | against
-            found.update(wall | side for wall in self._cells(rest, point) for side in (along, against))
+            found.update(facet | side for facet in self._cells(rest, point) for side in (along, against))
         return found
 
     def forbids(self, cut: Cut) -> bool:
-        """Radon's partition. Under any model, multiplier times (score − threshold) is at least 0 for the label 1, and
-        above 0 for the label 0. But these sum to 0, and as the multipliers do too, some label is 0."""
+        """Check that the multipliers are a Farkas certificate: Σ multiplier·(1, x) = 0.
+
+        If a model gave these labels, multiplier·(score − threshold) would be at least 0 for each label 1, and above 0
+        for each label 0. The multipliers sum to 0, so some label is 0 and the terms have a positive sum. But the
+        equation makes that sum 0.
+        """
         values = self.points.values
         for feature in range(self.features):
             self.points.budget.look()
@@ -271,6 +333,8 @@ class Linear(Class):
 
 
 class Scorecard(Linear):
+    """A linear model whose weights are at most `max_weight` in absolute value."""
+
     parameters = "max_weight"
 
     def labeling(self, model: Any) -> int:
@@ -278,7 +342,8 @@ class Scorecard(Linear):
         return super().labeling(model)
 
     def labelings(self, ones: int, zeros: int) -> set[int]:
-        most, found = whole(self.given["max_weight"], 1001), set[int]()
+        most = whole(self.given["max_weight"], 1001)
+        found: set[int] = set()
         self.points.listed(found, (2 * most + 1) ** self.features * self.points.size * 4)
         for weights in product(range(-most, most + 1), repeat=self.features):
             sides = self.points.upper_sets([sum(map(mul, weights, x)) for x in self.points.values])
@@ -291,12 +356,14 @@ class Additive(Linear):
     """A model is [steps, threshold], and a step [feature, value, weight] adds its weight from that value on."""
 
     def vectors(self) -> list[Vector]:
+        """An indicator for each value of each feature. An additive model is a linear function of these."""
         values = sorted({pair for x in self.points.values for pair in enumerate(x)})
         self.points.listed((), 10 * len(values) * self.points.size)
         return [tuple(int(x[j] == value) for j, value in values) for x in self.points.values]
 
     def labeling(self, model: Any) -> int:
-        (steps, threshold), scores = model, [Fraction(0)] * self.points.size
+        steps, threshold = model
+        scores = [Fraction(0)] * self.points.size
         for feature, value, weight in steps:
             for point in members(self.points.where(whole(feature, self.features), ge, number(value))):
                 scores[point] += number(weight)
@@ -304,6 +371,7 @@ class Additive(Linear):
         return mask(score >= number(threshold) for score in scores)
 
     def forbids(self, cut: Cut) -> bool:
+        """The linear class's Farkas condition on the indicators: the multipliers sum to 0 on each feature's value."""
         sums = Counter[tuple[int, int]]()
         for point, multiplier in cut:
             self.points.budget.look()

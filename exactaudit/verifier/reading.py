@@ -1,4 +1,8 @@
-"""Reading a file that may be hostile, within caps on time and memory."""
+"""Reading a file that may be hostile, within caps on time and memory.
+
+A check can end early in three ways. `Rejected` means that the file does not prove its claim, and `OutOfTime` leaves the
+claim undecided. `TooMany` only abandons an enumeration, after which the caller needs another kind of proof.
+"""
 
 import json
 import os
@@ -9,9 +13,13 @@ from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any
 
-FILE_BYTES, MEMORY, SECONDS = 1 << 29, 4 << 30, 600.0
-MOST_LISTED, PATIENCE = 2_500_000, 200_000_000  # labelings in one list, and steps of about 0.2 µs for all lists
-PARSED_BYTES = {b",": 40, b"[": 80, b'"': 30, b"{": 240}  # what each takes once the file is parsed
+FILE_BYTES = 1 << 29  # bytes in the largest file that is read
+MEMORY = 4 << 30  # bytes, the default cap on what a check may hold
+SECONDS = 600.0  # the default time limit
+# Raising the next two lets the verifier check more by enumeration alone, and makes it slower to give up.
+MOST_LISTED = 2_500_000  # labelings in one enumeration
+PATIENCE = 200_000_000  # steps of about 0.2 µs, for all enumerations together
+PARSED_BYTES = {b",": 40, b"[": 80, b'"': 30, b"{": 240}  # bytes charged for each such character, for the parsed JSON
 NUMBER = re.compile(r"-?\d{1,4000}(/[1-9]\d{0,3999}|(\.\d{1,400})?([eE][-+]?\d{1,3})?)", re.ASCII)
 
 
@@ -28,33 +36,41 @@ class TooMany(Exception):
 
 
 class Helper:
-    """Answers what this folder cannot check. `exactaudit verify` has one that solves again, and this one refuses."""
+    """Decides what the verifier cannot check. This base class refuses, and `exactaudit verify` solves again."""
 
     def ask(self, half: str, why: str, question: str, *details: Any) -> Any:
-        raise Rejected(
-            f"{'it' if half == 'whole' else f'the {half} half'} cannot be checked by the verifier alone, since {why}"
-        )
+        """`half` is the part of the claim that depends on the answer: "lower", "upper" or "whole"."""
+        subject = "it" if half == "whole" else f"the {half} half"
+        raise Rejected(f"{subject} cannot be checked by the verifier alone, since {why}")
 
 
 class Budget:
+    """What is left of the time, of the memory in bytes, and of the steps for enumeration."""
+
     def __init__(self, seconds: float, memory: int) -> None:
-        self.end, self.memory, self.patience = time.monotonic() + seconds, memory, PATIENCE
+        self.end = time.monotonic() + seconds
+        self.memory = memory
+        self.patience = PATIENCE
 
     def look(self) -> None:
+        """Raise OutOfTime if the time limit has passed."""
         if time.monotonic() >= self.end:
             raise OutOfTime("the time limit came before the check was finished")
 
     def hold(self, size: int) -> None:
+        """Charge so many bytes for the rest of the check."""
         self.memory -= size
         demand(self.memory >= 0, "checking it would pass the cap on memory")
 
     def enumerate(self, steps: int, kept: int = 0, bits: int = 0) -> None:
-        """Count steps on sets of so many bits, of which `kept` are in hand."""
+        """Charge steps on sets of `bits` bits, while `kept` such sets are in memory. Raise TooMany past a cap."""
         self.look()
-        if (steps := steps * (1 + bits // 2000)) > self.patience:
+        steps *= 1 + bits // 2000  # a step on a longer integer takes longer
+        if steps > self.patience:
             raise TooMany
         self.patience -= steps
-        if kept > MOST_LISTED or kept * (300 + bits // 4) > self.memory:
+        bytes_per_set = 300 + bits // 4
+        if kept > MOST_LISTED or kept * bytes_per_set > self.memory:
             raise TooMany
 
 
@@ -65,7 +81,7 @@ def demand(condition: object, otherwise: str) -> None:
 
 @contextmanager
 def about(place: str) -> Iterator[None]:
-    """Say where a fault is. Whatever a part of the wrong shape makes Python raise is a rejection too."""
+    """Prefix a rejection with its place in the file. An exception from malformed data becomes a rejection too."""
     try:
         yield
     except Rejected as error:
@@ -77,6 +93,7 @@ def about(place: str) -> Iterator[None]:
 
 
 def whole(value: Any, below: float = float("inf")) -> int:
+    """The value, which is rejected unless it is an integer with 0 ≤ value < below."""
     if type(value) is not int or not 0 <= value < below:
         raise Rejected(f"{str(value)[:30]} is not a whole number in the range that is allowed there")
     return value
@@ -89,7 +106,7 @@ def number(value: Any) -> Fraction:
 
 
 def keys(part: Any, allowed: str) -> dict[str, Any]:
-    """A key that is not known might have changed the meaning."""
+    """The object, if all its keys are among the words of `allowed`. An unknown key might have changed the meaning."""
     demand(isinstance(part, dict), "an object was expected")
     for key in part.keys() - allowed.split():
         raise Rejected(f"the key {key[:30]!r} is unknown")
@@ -97,12 +114,13 @@ def keys(part: Any, allowed: str) -> dict[str, Any]:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    demand(len(found := dict(pairs)) == len(pairs), "a key is given twice")
+    found = dict(pairs)
+    demand(len(found) == len(pairs), "a key is given twice")
     return found
 
 
 def load(path: Any, budget: Budget) -> Any:
-    """A decimal stays text, so that it is never rounded."""
+    """Parse a JSON file within the budget. A decimal stays text, so that it is never rounded."""
     with open(path, "rb") as file:
         too_large = f"the file is past the limit of {FILE_BYTES >> 20} MiB"
         demand(os.fstat(file.fileno()).st_size <= FILE_BYTES, too_large)
