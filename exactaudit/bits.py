@@ -1,4 +1,8 @@
-"""Sets of points as Python integers (bit i is point i), and bit matrices as rows of 64-bit words."""
+"""Sets as Python integers, and bit matrices as rows of 64-bit words.
+
+A *mask* is an integer whose bit i says whether position i is in the set. *Flags* are the same as a boolean array. A
+*bit matrix* holds one set in each row, with position i at bit i % 64 of word i // 64, and with the spare bits 0.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
@@ -8,12 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 WORD = np.dtype("<u8")
-CHUNK_BITS = 1 << 19  # how much of a bit matrix is unpacked at a time
+CHUNK_BITS = 1 << 19  # bits of a matrix that are unpacked at a time. More take fewer NumPy calls, and more memory
 
 
 def members(mask: int) -> Iterator[int]:
     """The positions of the set bits, in rising order."""
-    digits = bin(mask)[:1:-1]
+    digits = bin(mask)[:1:-1]  # lowest bit first, without the "0b"
     position = digits.find("1")
     while position >= 0:
         yield position
@@ -62,6 +66,7 @@ def pack(flags: Array) -> Array:
 
 
 def unpack(rows: Array, size: int) -> Array:
+    """The inverse of `pack`, as a boolean matrix with `size` columns."""
     return np.unpackbits(np.ascontiguousarray(rows).view(np.uint8), axis=1, count=size, bitorder="little").view(bool)
 
 
@@ -87,6 +92,7 @@ def packed(masks: Collection[int], size: int) -> Array:
 
 
 def rows_of(masks: Sequence[int], size: int) -> Array:
+    """The bit matrix with a row for each mask, in the given order."""
     words = words_for(size)
     data = bytearray().join(mask.to_bytes(8 * words, "little") for mask in masks)
     return np.frombuffer(data, dtype=WORD).reshape(len(masks), words)
@@ -97,26 +103,31 @@ def row_mask(row: Array) -> int:
 
 
 def row_masks(rows: Array) -> list[int]:
-    data, step = rows.tobytes(), 8 * rows.shape[1]
+    data = rows.tobytes()
+    step = 8 * rows.shape[1]  # bytes in a row
     return [int.from_bytes(data[start : start + step], "little") for start in range(0, len(data), step)]
 
 
 def column(rows: Array, position: int) -> Array:
+    """[row] whether the row's set has this position."""
     return (rows[:, position >> 6] & np.uint64(1 << (position & 63))) != 0
 
 
 def chunks(count: int, size: int) -> Iterator[slice]:
-    """Word-aligned slices of `count` rows, each small enough to unpack."""
+    """Slices that cover `count` rows of `size` bits. Each starts at a multiple of 64, and is small enough to unpack."""
     step = 64 * max(1, CHUNK_BITS // (64 * max(size, 1)))
     return (slice(start, start + step) for start in range(0, count, step))
 
 
 def splits(columns: Array, size: int) -> Array:
-    """Each set of positions or its complement, whichever lacks position 0."""
-    return columns ^ (columns[:, :1] & np.uint64(1)) * rows_of([(1 << size) - 1], size)
+    """Each row's set or its complement, whichever lacks position 0. Sets that split alike thus become equal."""
+    has_first = columns[:, :1] & np.uint64(1)
+    everything = rows_of([(1 << size) - 1], size)
+    return columns ^ (has_first * everything)
 
 
 def _keys(rows: Array) -> Array:
+    """Each row as one scalar, so that `np.unique` compares whole rows."""
     rows = np.ascontiguousarray(rows)
     return rows[:, 0] if rows.shape[1] == 1 else rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
 
@@ -127,12 +138,13 @@ def first_of_each(rows: Array) -> Array:
 
 
 def distinct_splits(columns: Array, size: int) -> Array:
-    """The positions of the columns that split, without those that split like an earlier one."""
-    firsts = first_of_each(found := splits(columns, size))
-    return firsts[found[firsts].any(axis=1)]
+    """The indices of the sets that split the positions in two, without those that repeat an earlier split."""
+    canonical = splits(columns, size)
+    firsts = first_of_each(canonical)
+    return firsts[canonical[firsts].any(axis=1)]
 
 
 def first_alike(rows: Array) -> Array:
-    """For each row, the position of the first one that equals it."""
+    """For each row, the position of the first row that equals it."""
     _, firsts, kinds = np.unique(_keys(rows), return_index=True, return_inverse=True)
     return firsts[kinds]
