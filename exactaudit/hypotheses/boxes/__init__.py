@@ -1,4 +1,4 @@
-"""Positive inside one axis-parallel box, which may be empty."""
+"""The class of classifiers that are positive inside one axis-parallel box, which may be empty."""
 
 import math
 from collections.abc import Collection
@@ -33,7 +33,7 @@ class Boxes(HypothesisClass):
 
 @dataclass(frozen=True)
 class Box(Classifier):
-    sides: tuple[tuple[Fraction, Fraction], ...] | None  # None is the empty box
+    sides: tuple[tuple[Fraction, Fraction], ...] | None  # each feature's closed interval, or None for the empty box
 
     def labels(self, points: Points) -> Array:
         inside = np.full(points.size, self.sides is not None)
@@ -55,7 +55,7 @@ class Box(Classifier):
 
 class BoxSpace(Space):
     def fit(self, labeling: int) -> Classifier | None:
-        """The least box round the positives is the only candidate."""
+        """If any box gives this labeling, then the bounding box of its positive points does."""
         inside = np.flatnonzero(bits.to_flags(labeling, self.size))
         if len(inside) == 0:
             return Box(self.points.inputs, None)
@@ -82,6 +82,7 @@ class BoxSpace(Space):
         return min(self.size, sum(2 * math.log2(ranks.max() + 2) for ranks in self.points.ranks))
 
     def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
+        """Enumerate the whole class, by intersecting the boxes so far with every interval of the next feature."""
         if answers.asked:
             return None
         found = {0, (1 << self.size) - 1}
@@ -99,17 +100,21 @@ class BoxSpace(Space):
         return found
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
-        """For each feature and rank, whether the box has begun and whether it has yet to end."""
+        """Each feature has two binaries for each rank: `begun` for low ≤ rank, and `unended` for rank ≤ high.
+
+        A point's label is the conjunction of these tests at its own ranks.
+        """
         model = Model(deadline)
         labels = model.variables(self.size)
         tests: list[list[int]] = [[] for _ in labels]
         for ranks in self.points.ranks.tolist():
-            begun, unended = model.variables(max(ranks) + 1), model.variables(max(ranks) + 1)
+            begun = model.variables(max(ranks) + 1)
+            unended = model.variables(max(ranks) + 1)
             for rank in range(max(ranks)):
                 model.implies(begun[rank], begun[rank + 1])
                 model.implies(unended[rank + 1], unended[rank])
             for point, rank in enumerate(ranks):
-                tests[point] += begun[rank], unended[rank]
+                tests[point] += [begun[rank], unended[rank]]
         for label, passed in zip(labels, tests, strict=True):
             for test in passed:
                 model.implies(label, test)

@@ -1,86 +1,135 @@
-"""The compiled inner loops for boxes.
+"""The compiled inner loops for boxes. `optimizer.py` defines sides, heights and nodes, and says why the bound holds.
 
-`heights[2j]` is each point's rank in feature j, and `heights[2j + 1]` that rank counted from the top. So a box is a
-least height for each *side*. The points are sorted by the last feature.
+`gains` and `heights[side]` list the points in the order of the last feature.
 """
 
 import numpy as np
 
 from exactaudit.bits import Array
 from exactaudit.compiling import compiled
+from exactaudit.hypotheses.boxes.fields import BOUND, HIGH_RANK, INNER, LOW_RANK, OUTER, SPLIT_HEIGHT, SPLIT_SIDE, TOTAL
 
 
 @compiled("i8[:, ::1](i8[::1], i4[:, ::1], i4[:, :, ::1])")
 def assess(gains: Array, heights: Array, nodes: Array) -> Array:
-    """A node gives each side but the last two a range, from `nodes[n, 0]` for its outer box to `nodes[n, 1]` for its
-    inner one. Between the two boxes only the positive gains are counted, and the best run in the last feature is found
-    as in Kadane's algorithm.
+    """[node, field] the bound of each node, a box in it, and where to branch. `fields.py` lists the fields.
 
-    The rows hold that bound, the outer box's true total on that run, the run's two ranks, and the side and the height
-    where most negative gain was left out. The side is −1 if none was.
+    The optimiser also runs this function uncompiled, on gains beyond 64 bits, so it calls no compiled helper.
     """
-    found, size, ys = np.zeros((len(nodes), 6), gains.dtype), len(gains), heights[-2]
-    outer, inner, hoped = np.empty(size, np.bool_), np.empty(size, np.bool_), np.empty(size, gains.dtype)
-    for place in range(len(nodes)):
-        outer[:], inner[:] = True, True
+    size = len(gains)
+    last_ranks = heights[-2]
+    found = np.zeros((len(nodes), 6), gains.dtype)
+    in_outer = np.empty(size, np.bool_)
+    in_inner = np.empty(size, np.bool_)
+    relaxed = np.empty(size, gains.dtype)
+    for node in range(len(nodes)):
+        # Relax the gains: between the inner and the outer box, only positive gains count.
+        in_outer[:] = True
+        in_inner[:] = True
         for side in range(nodes.shape[2]):
-            low, high, row = nodes[place, 0, side], nodes[place, 1, side], heights[side]
-            for point in range(size if high else 0):
-                outer[point] &= row[point] >= low
-                inner[point] &= row[point] >= high
+            low, high = nodes[node, OUTER, side], nodes[node, INNER, side]
+            if high == 0:  # this side excludes no point from either box
+                continue
+            row = heights[side]
+            for point in range(size):
+                in_outer[point] &= row[point] >= low
+                in_inner[point] &= row[point] >= high
         for point in range(size):
-            hoped[point] = gains[point] if inner[point] | (outer[point] & (gains[point] > 0)) else 0
-        best = run = start = first = last = 0
+            counts = in_inner[point] | (in_outer[point] & (gains[point] > 0))
+            relaxed[point] = gains[point] if counts else 0
+
+        # Kadane's algorithm finds the best interval of the last feature: the points in range(first, last).
+        bound = first = last = 0
+        running = start = 0
         for point in range(size):
-            run += hoped[point]
-            if point + 1 == size or ys[point + 1] != ys[point]:
-                if run > best:
-                    best, first, last = run, start, point + 1
-                start, run = (point + 1, 0) if run <= 0 else (start, run)
-        total, most, missed = best, 0, hoped[first:last]
+            running += relaxed[point]
+            if point + 1 == size or last_ranks[point + 1] != last_ranks[point]:
+                if running > bound:
+                    bound = running
+                    first, last = start, point + 1
+                if running <= 0:
+                    running = 0
+                    start = point + 1
+
+        # The outer box really pays the negative gains that the relaxation ignored on this interval.
+        ignored = relaxed[first:last]  # overwritten in place
+        total = bound
         for point in range(last - first):
-            missed[point] = missed[point] - gains[first + point] if outer[first + point] else 0
-            total -= missed[point]
-        found[place, 0], found[place, 1], found[place, 4] = best, total, -1
-        found[place, 2], found[place, 3] = (ys[first], ys[last - 1]) if best else (1, 0)
-        for side in range(nodes.shape[2] if total < best else 0):
-            low, high, row, mass = nodes[place, 0, side], nodes[place, 1, side], heights[side, first:last], 0
-            for point in range(last - first if low < high else 0):
-                mass += missed[point] if row[point] < high else 0
-            if mass > most:
-                most, found[place, 4] = mass, side
-        if total < best:
-            side, mean = found[place, 4], 0.0
-            low, high, row = nodes[place, 0, side], nodes[place, 1, side], heights[side, first:last]
+            ignored[point] = ignored[point] - gains[first + point] if in_outer[first + point] else 0
+            total -= ignored[point]
+        found[node, BOUND] = bound
+        found[node, TOTAL] = total
+        found[node, LOW_RANK] = last_ranks[first] if bound else 1
+        found[node, HIGH_RANK] = last_ranks[last - 1] if bound else 0
+        found[node, SPLIT_SIDE] = -1
+        if total >= bound:
+            continue
+
+        # Branch on the side whose range holds the most ignored gain.
+        greatest_mass = 0
+        for side in range(nodes.shape[2]):
+            low, high = nodes[node, OUTER, side], nodes[node, INNER, side]
+            if low >= high:
+                continue
+            row = heights[side, first:last]
+            mass = 0
             for point in range(last - first):
-                if missed[point] and row[point] < high:
-                    mean += missed[point] / most * row[point]
-            found[place, 5] = min(max(int(mean + 1e-6), low), high - 1)
+                mass += ignored[point] if row[point] < high else 0
+            if mass > greatest_mass:
+                greatest_mass = mass
+                found[node, SPLIT_SIDE] = side
+
+        # Split that range at the mean height of its ignored gain.
+        side = found[node, SPLIT_SIDE]
+        low, high = nodes[node, OUTER, side], nodes[node, INNER, side]
+        row = heights[side, first:last]
+        mean = 0.0
+        for point in range(last - first):
+            if ignored[point] and row[point] < high:
+                mean += ignored[point] / greatest_mass * row[point]
+        found[node, SPLIT_HEIGHT] = min(max(int(mean + 1e-6), low), high - 1)
     return found
 
 
 @compiled("void(i8[::1], i4[:, ::1], i4[:, ::1], i8[:, ::1])")
-def climb(gains: Array, heights: Array, boxes: Array, turns: Array) -> None:
-    """Improve each box in place: each feature in its turns takes its best range, as the others stay. −1 ends them."""
-    size, tops = len(gains), heights[::2, 0] + heights[1::2, 0]
-    broken, sums = np.empty(size, np.int32), np.empty(tops.max() + 1, np.int64)  # how many sides shut a point out
-    for place, box in enumerate(boxes):
-        broken[:] = 0
+def climb(gains: Array, heights: Array, boxes: Array, schedules: Array) -> None:
+    """Improve each box in place by coordinate ascent: one feature takes its best interval while the others stay fixed.
+
+    `schedules[box]` lists the features to visit, and ends early at a −1.
+    """
+    size = len(gains)
+    top_ranks = heights[::2, 0] + heights[1::2, 0]
+    violations = np.empty(size, np.int32)  # how many sides exclude each point
+    gain_at_rank = np.empty(top_ranks.max() + 1, np.int64)
+    for number, box in enumerate(boxes):
+        violations[:] = 0
         for side in range(len(box)):
-            broken += heights[side] < box[side]
-        for feature in turns[place]:
+            violations += heights[side] < box[side]
+        for feature in schedules[number]:
             if feature < 0:
                 break
-            ranks, top = heights[2 * feature], tops[feature]
-            low, high, sums[:] = box[2 * feature], top - box[2 * feature + 1], 0
+            ranks = heights[2 * feature]
+            top = top_ranks[feature]
+            low, high = box[2 * feature], top - box[2 * feature + 1]
+
+            # Release this feature's sides, and sum the gains inside all other sides. The loop has no branch, for speed.
+            gain_at_rank[:] = 0
             for point in range(size):
-                broken[point] -= (ranks[point] < low) + (ranks[point] > high)
-                sums[ranks[point]] += gains[point] * (broken[point] == 0)
-            best = run = start = 0
+                violations[point] -= (ranks[point] < low) + (ranks[point] > high)
+                gain_at_rank[ranks[point]] += gains[point] * (violations[point] == 0)
+
+            # Kadane's algorithm. Ties extend the interval, which leaves the other features more points to choose from.
+            best = running = start = 0
             for rank in range(top + 1):
-                start, run = (rank, sums[rank]) if run < 0 else (start, run + sums[rank])
-                if run >= max(best, 1):  # of equals the widest, which leaves the other features more to find
-                    best, low, high = run, start, rank
-            box[2 * feature], box[2 * feature + 1] = low, top - high
+                if running < 0:
+                    running = 0
+                    start = rank
+                running += gain_at_rank[rank]
+                if running >= max(best, 1):
+                    best = running
+                    low, high = start, rank
+
+            box[2 * feature] = low
+            box[2 * feature + 1] = top - high
             for point in range(size):
-                broken[point] += (ranks[point] < low) + (ranks[point] > high)
+                violations[point] += (ranks[point] < low) + (ranks[point] > high)

@@ -13,6 +13,8 @@ from exactaudit.problem.protocol import Classifier
 
 
 class Split(NamedTuple):
+    """An inner node. A value of at least the threshold goes to `above`. A leaf is its label, 0 or 1."""
+
     feature: int
     threshold: Fraction
     below: "Split | int"
@@ -51,7 +53,8 @@ class DecisionTree(Classifier):
 
 
 def split_at(points: Points, feature: int, rank: int, below: Split | int, above: Split | int) -> Split | int:
-    """The split at the value with this rank, unless it changes nothing."""
+    """The split at the feature's value with this rank, or just the subtree `above` if the split changes no label."""
     if rank == 0 or below == above:
         return above
-    return Split(int(feature), points.columns[feature][int(np.argmax(points.ranks[feature] == rank))], below, above)
+    point_with_rank = int(np.argmax(points.ranks[feature] == rank))
+    return Split(int(feature), points.columns[feature][point_with_rank], below, above)

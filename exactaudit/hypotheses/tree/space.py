@@ -19,7 +19,8 @@ from exactaudit.problem.features import Points
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer
 from exactaudit.problem.protocol import Classifier, Encoding, Space
 
-SHALLOWER_TREES = 500_000  # with more, the trees one level deeper are far too many to list
+# The most labelings to enumerate as subtrees. With more, the trees one level deeper are far too many to enumerate.
+SHALLOWER_TREES = 500_000
 
 
 class TreeSpace(Space):
@@ -28,7 +29,7 @@ class TreeSpace(Space):
         self.depth = depth
         self.ranks = points.ranks
         self.split_count = int(self.ranks.max(axis=1).sum())
-        self._shallower: dict[int, Any] = {}  # by depth, the rows of all trees one level less deep, or None
+        self._subtrees_by_depth: dict[int, Any] = {}  # the cache of `_subtrees`
 
     def log_size(self) -> float:
         leaves = 1 << self.depth
@@ -37,26 +38,41 @@ class TreeSpace(Space):
     def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> set[int] | None:
         return self._trees(self.depth, answers, limit, deadline)
 
+    def _subtrees(self, depth: int, deadline: Deadline) -> Array | None:
+        """The labelings of all trees of depth − 1 as rows of words, or None if they are too many."""
+        if depth not in self._subtrees_by_depth:
+            trees = None
+            if self.size * self.split_count <= limits.LISTED_BITS:
+                trees = self._trees(depth - 1, Answers(), self.listing_limit(SHALLOWER_TREES), deadline)
+            self._subtrees_by_depth[depth] = trees and bits.rows_of(list(trees), self.size)
+        return self._subtrees_by_depth[depth]
+
     def _trees(self, depth: int, answers: Answers, limit: int, deadline: Deadline) -> set[int] | None:
-        """A tree is a split with a shallower tree on each side, and each side need only fit its own answers."""
-        found = set(filter(answers.admit, (0, (1 << self.size) - 1)))
+        """The labelings of the trees that fit the answers, or None if they are too many.
+
+        A tree is a split with a subtree on each side, and each subtree need only fit the answers on its own side.
+        """
+        all_ones = (1 << self.size) - 1
+        found = set(filter(answers.admit, (0, all_ones)))
         if depth == 0:
             return found
-        if depth not in self._shallower:
-            small = self.size * self.split_count <= limits.LISTED_BITS
-            trees = self._trees(depth - 1, Answers(), self.listing_limit(SHALLOWER_TREES), deadline) if small else None
-            self._shallower[depth] = trees and bits.rows_of(list(trees), self.size)
-        if (shallower := self._shallower[depth]) is None:
+        subtrees = self._subtrees(depth, deadline)
+        if subtrees is None:
             return None
-        ones, asked, everything = bits.rows_of([answers.ones, answers.asked, (1 << self.size) - 1], self.size)
-        wrong = (shallower ^ ones) & asked
+        ones, asked, everything = bits.rows_of([answers.ones, answers.asked, all_ones], self.size)
+        contradicted = (subtrees ^ ones) & asked
+
+        def labelings_of(side: Array) -> set[int]:
+            fits = ~(contradicted & side).any(axis=1)
+            return set(bits.row_masks(subtrees[fits] & side))
+
         for ranks in self.ranks:
             for rank in range(1, ranks.max() + 1):
                 deadline.check()
-                side = bits.pack(ranks[None] >= rank)[0]
-                halves = (shallower[~(wrong & part).any(axis=1)] & part for part in (side, side ^ everything))
-                above, below = (set(bits.row_masks(half)) for half in halves)
-                spend(20_000 + 150 * len(shallower) + 20 * shallower.size + 150 * min(limit, len(above) * len(below)))
+                upper_side = bits.pack(ranks[None] >= rank)[0]
+                above = labelings_of(upper_side)
+                below = labelings_of(upper_side ^ everything)
+                spend(20_000 + 150 * len(subtrees) + 20 * subtrees.size + 150 * min(limit, len(above) * len(below)))
                 if len(above) * len(below) > limit:
                     return None
                 found.update(one | other for one in above for other in below)
@@ -65,9 +81,14 @@ class TreeSpace(Space):
         return found
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
-        """A complete tree. passes[node][j][k] says that the node splits on feature j at a rank of at most k."""
+        """The MILP of a complete tree, with its nodes in heap order.
+
+        The binary `passes[node][j][k]` says that the node splits on feature j at a rank of at most k. So the last
+        variable of the chain `passes[node][j]` says that the node splits on feature j.
+        """
         model = Model(deadline)
-        labels, inner = model.variables(self.size), (1 << self.depth) - 1
+        labels = model.variables(self.size)
+        inner = (1 << self.depth) - 1  # the number of inner nodes
         leaves = model.variables(inner + 1)
         passes = [[model.variables(int(ranks.max()) + 1) for ranks in self.ranks] for _ in range(inner)]
         goes_above = [model.variables(self.size) for _ in range(inner)]
@@ -81,18 +102,19 @@ class TreeSpace(Space):
                 model.add({**passed, above[point]: -1}, low=0, high=0)
         for leaf, variable in enumerate(leaves):
             route = list(_route(inner + leaf))
+            upward_turns = sum(upward for _, upward in route)
             for point, label in enumerate(labels):
-                # The label equals the leaf's, unless the point takes a wrong turn on the way there.
+                # |label − leaf's label| ≤ the point's wrong turns on this route, which are `wrong` + `upward_turns`.
                 wrong = {goes_above[node][point]: -1 if upward else 1 for node, upward in route}
                 for sign in (1, -1):
-                    model.add({**wrong, label: sign, variable: -sign}, low=-sum(upward for _, upward in route))
+                    model.add({**wrong, label: sign, variable: -sign}, low=-upward_turns)
 
         def decode(values: Sequence[int]) -> Classifier:
             def subtree(node: int) -> Split | int:
                 if node >= inner:
                     return values[leaves[node - inner]]
-                feature, chain = next(each for each in enumerate(passes[node]) if values[each[1][-1]])
-                rank = [values[variable] for variable in chain].index(1)
+                feature = next(feature for feature, chain in enumerate(passes[node]) if values[chain[-1]])
+                rank = [values[variable] for variable in passes[node][feature]].index(1)
                 return split_at(self.points, feature, rank, subtree(2 * node + 1), subtree(2 * node + 2))
 
             return DecisionTree(self.points.inputs, subtree(0))
@@ -113,7 +135,7 @@ class TreeSpace(Space):
 
     def fit(self, labeling: int) -> Classifier | None:
         trees = TreeSearch(np.where(bits.to_flags(labeling, self.size), 1, -1), self.ranks, self.deadline)
-        for depth in range(self.depth + 1):  # the shallowest tree reads best
+        for depth in range(self.depth + 1):  # the shallowest tree is the easiest to read
             if (tree := fitted(trees, self._direct.orders, depth)) is not None:
                 return self._direct.model(tree)
         return None
@@ -122,5 +144,6 @@ class TreeSpace(Space):
 def _route(node: int) -> Iterator[tuple[int, bool]]:
     """The ancestors of a node in heap order, each with whether the way leads to its upper child."""
     while node:
-        yield (node - 1) // 2, node % 2 == 0
-        node = (node - 1) // 2
+        parent = (node - 1) // 2
+        yield parent, node % 2 == 0
+        node = parent

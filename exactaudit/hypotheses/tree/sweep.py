@@ -1,4 +1,12 @@
-"""The compiled inner loop for trees: the best stump on each side of every cut."""
+"""The compiled inner loop for trees: the best stump on each side of every cut.
+
+A stump's total is a prefix sum or a suffix sum of the gains, in the order of the stump's feature. As the cut sweeps
+along its own feature, points join one side. A segment tree over the ranks of the stump's feature keeps the greatest and
+the least prefix sum of that side, in logarithmic time for each point. The best suffix is the sum less the least prefix.
+
+A segment tree is an array [node, field] in heap order. Node 1 is the root, and rank r is the leaf `leaves + r`. Indices
+are cast to unsigned integers so that Numba omits its test for negative ones.
+"""
 
 import numpy as np
 from numba import njit
@@ -6,81 +14,134 @@ from numba import njit
 from exactaudit.bits import Array
 from exactaudit.compiling import compiled, popcount
 
+# The fields of a node of a segment tree. The empty prefix counts, so MIN_PREFIX ≤ 0 ≤ MAX_PREFIX.
+SUM = 0
+MAX_PREFIX = 1
+MIN_PREFIX = 2
+
+# The fields of a stump in the result of `best_stumps`.
+TOTAL = 0
+FEATURE = 1
+THRESHOLD = 2  # a rank
+LABEL_BELOW = 3
+
 
 @njit(_nrt=False, forceinline=True)
-def _join(nodes: Array, node: np.uint64) -> None:
+def _update_leaf(nodes: Array, leaf: int | np.uint64) -> None:
+    total = nodes[leaf, SUM]
+    nodes[leaf, MAX_PREFIX] = max(total, 0)
+    nodes[leaf, MIN_PREFIX] = min(total, 0)
+
+
+@njit(_nrt=False, forceinline=True)
+def _update_from_children(nodes: Array, node: np.uint64) -> None:
     left = node + node
-    right, total = left + np.uint64(1), nodes[left, 0]
-    nodes[node, 0] = total + nodes[right, 0]
-    nodes[node, 1] = max(nodes[left, 1], total + nodes[right, 1])
-    nodes[node, 2] = min(nodes[left, 2], total + nodes[right, 2])
+    right = left + np.uint64(1)
+    left_sum = nodes[left, SUM]
+    nodes[node, SUM] = left_sum + nodes[right, SUM]
+    nodes[node, MAX_PREFIX] = max(nodes[left, MAX_PREFIX], left_sum + nodes[right, MAX_PREFIX])
+    nodes[node, MIN_PREFIX] = min(nodes[left, MIN_PREFIX], left_sum + nodes[right, MIN_PREFIX])
+
+
+@njit(_nrt=False, forceinline=True)
+def _insert(
+    nodes: Array, leaves: int, levels: int, rank_of: Array, points: Array, gains: Array, start: int, end: int
+) -> None:
+    """Add `points[start:end]`, whose gains are `gains[start:end]`, to the segment tree."""
+    if (end - start) * levels >= leaves:  # rebuilding the tree is cheaper than walking up from each point
+        for position in range(start, end):
+            nodes[np.uint64(leaves + rank_of[np.uint64(points[position])]), SUM] += gains[position]
+        for node in range(leaves, 2 * leaves):
+            _update_leaf(nodes, node)
+        for node in range(leaves - 1, 0, -1):
+            _update_from_children(nodes, np.uint64(node))
+    else:
+        for position in range(start, end):
+            on_path = np.uint64(leaves + rank_of[np.uint64(points[position])])
+            nodes[on_path, SUM] += gains[position]
+            _update_leaf(nodes, on_path)
+            for _ in range(levels):
+                on_path >>= np.uint64(1)
+                _update_from_children(nodes, on_path)
 
 
 @njit(_nrt=False)
-def _prefix(nodes: Array, leaves: int, field: int) -> int:
-    """The length of the shortest prefix with the sum that the root has in this field."""
+def _prefix_length(nodes: Array, leaves: int, field: int) -> int:
+    """The length of the shortest prefix whose sum is the root's MAX_PREFIX or MIN_PREFIX, as `field` says."""
     node = 1
     while node < leaves:
-        node = 2 * node + (nodes[2 * node, field] != nodes[node, field])
+        ends_in_right_child = nodes[2 * node, field] != nodes[node, field]
+        node = 2 * node + ends_in_right_child
     return node - leaves + 1 if nodes[1, field] else 0
+
+
+@njit
+def _local_ranks(ranks: Array, orders: Array) -> tuple[Array, Array, Array]:
+    """Rank a node's points among themselves, which keeps the segment trees small.
+
+    Returns the local ranks [feature, point], the number of them in each feature, and the pool's rank for each
+    [feature, local rank]. The last array has one more entry, for a threshold above all of the node's points.
+    """
+    features, size = orders.shape
+    local_ranks = np.empty(ranks.shape, np.int32)
+    counts = np.ones(features, np.int64)
+    pool_ranks = np.empty((features, size + 1), np.int32)
+    for feature in range(features):
+        local = 0
+        previous = ranks[feature, orders[feature, 0]]
+        for point in orders[feature]:
+            local += ranks[feature, point] != previous
+            previous = ranks[feature, point]
+            local_ranks[feature, point] = local
+            pool_ranks[feature, local] = previous
+        counts[feature] = local + 1
+        pool_ranks[feature, local + 1] = previous + 1
+    return local_ranks, counts, pool_ranks
 
 
 @compiled("i8[:, :, ::1](i8[::1], i8[:, ::1], i8[:, ::1], i8, i8, b1)")
 def best_stumps(gains: Array, ranks: Array, orders: Array, first: int, last: int, described: bool) -> Array:
-    """[side, cut] for the cuts of the features from `first` to before `last`: the stump's total, and if `described`
-    its feature, its threshold as a rank, and its label below that.
+    """[side, cut, field] the best stump on each side of each cut of the features in `range(first, last)`.
 
-    A stump's total is a prefix or a suffix of the gains in the order of its feature. While the cut moves, a segment
-    tree on each other feature keeps the greatest and the least prefix, at a logarithmic cost for each point that joins.
+    The only field is TOTAL, unless `described` is set.
     """
     features, size = orders.shape
-    places, heights = np.empty(ranks.shape, np.int32), np.ones(features, np.int64)  # ranks among these points alone
-    values = np.empty((features, size + 1), np.int32)  # and back
-    for feature in range(features):
-        place, previous = 0, ranks[feature, orders[feature, 0]]
-        for point in orders[feature]:
-            place += ranks[feature, point] != previous
-            places[feature, point], previous = place, ranks[feature, point]
-            values[feature, place] = previous
-        heights[feature], values[feature, place + 1] = place + 1, previous + 1
-    found = np.full((2, (heights[first:last] - 1).sum(), 4 if described else 1), -1, np.int64)
-    nodes, done = np.empty((4 * heights.max(), 4), np.int64), 0  # sum, greatest prefix, least prefix
-    starts, points, own = np.empty(size + 1, np.int64), np.empty(size, np.int64), np.empty(size, np.int64)
+    local_ranks, rank_counts, pool_ranks = _local_ranks(ranks, orders)
+    found = np.full((2, (rank_counts[first:last] - 1).sum(), 4 if described else 1), -1, np.int64)
+    nodes = np.empty((4 * rank_counts.max(), 4), np.int64)  # the fourth field is padding
+    # The points in the order in which they join the side. Those from starts[step] to starts[step + 1] join together.
+    starts = np.empty(size + 1, np.int64)
+    joining = np.empty(size, np.int64)
+    joining_gains = np.empty(size, np.int64)
+    first_cut = 0  # of the current root feature, in `found`
     for root in range(first, last):
-        cuts = heights[root] - 1
-        for side in range(2):
+        cuts = rank_counts[root] - 1
+        for side in range(2):  # side 0 grows from the lowest rank up, and side 1 from the highest rank down
             for position in range(size - 1, -1, -1):
-                points[position] = point = orders[root, size - 1 - position if side else position]
-                own[position] = gains[point]
-                starts[cuts - places[root, point] if side else places[root, point]] = position
+                point = orders[root, size - 1 - position if side else position]
+                joining[position] = point
+                joining_gains[position] = gains[point]
+                starts[cuts - local_ranks[root, point] if side else local_ranks[root, point]] = position
             for feature in range(features):
-                leaves, place_of = 1, places[feature]
-                while leaves < heights[feature]:
+                rank_of = local_ranks[feature]
+                leaves = 1
+                while leaves < rank_counts[feature]:
                     leaves *= 2
                 levels = popcount(np.uint64(leaves - 1))
                 nodes[: 2 * leaves] = 0
                 for step in range(cuts):
-                    if (starts[step + 1] - starts[step]) * levels >= leaves:  # so many join that all nodes are redone
-                        for position in range(starts[step], starts[step + 1]):
-                            nodes[np.uint64(leaves + place_of[np.uint64(points[position])]), 0] += own[position]
-                        for node in range(leaves, 2 * leaves):
-                            nodes[node, 1], nodes[node, 2] = max(nodes[node, 0], 0), min(nodes[node, 0], 0)
-                        for node in range(leaves - 1, 0, -1):
-                            _join(nodes, np.uint64(node))
-                    else:
-                        for position in range(starts[step], starts[step + 1]):
-                            leaf = np.uint64(leaves + place_of[np.uint64(points[position])])
-                            nodes[leaf, 0] += own[position]
-                            nodes[leaf, 1], nodes[leaf, 2] = max(nodes[leaf, 0], 0), min(nodes[leaf, 0], 0)
-                            for _ in range(levels):
-                                leaf >>= np.uint64(1)
-                                _join(nodes, leaf)
-                    cut, total = done + (cuts - 1 - step if side else step), max(nodes[1, 1], nodes[1, 0] - nodes[1, 2])
-                    if described and total > found[side, cut, 0]:
-                        low = total == nodes[1, 1]
-                        length = min(_prefix(nodes, leaves, 1 if low else 2), heights[feature])
-                        found[side, cut, 1], found[side, cut, 3] = feature, low
-                        found[side, cut, 2] = values[feature, length] if length else 0
-                    found[side, cut, 0] = max(total, found[side, cut, 0])
-        done += cuts
+                    _insert(nodes, leaves, levels, rank_of, joining, joining_gains, starts[step], starts[step + 1])
+                    cut = first_cut + (cuts - 1 - step if side else step)
+                    best_prefix = nodes[1, MAX_PREFIX]
+                    best_suffix = nodes[1, SUM] - nodes[1, MIN_PREFIX]
+                    total = max(best_prefix, best_suffix)
+                    if described and total > found[side, cut, TOTAL]:
+                        positive_below = total == best_prefix
+                        length = _prefix_length(nodes, leaves, MAX_PREFIX if positive_below else MIN_PREFIX)
+                        length = min(length, rank_counts[feature])
+                        found[side, cut, FEATURE] = feature
+                        found[side, cut, THRESHOLD] = pool_ranks[feature, length] if length else 0
+                        found[side, cut, LABEL_BELOW] = positive_below
+                    found[side, cut, TOTAL] = max(total, found[side, cut, TOTAL])
+        first_cut += cuts
     return found
