@@ -21,12 +21,14 @@ CLASSES: dict[str, type[HypothesisClass]] = {
 
 
 def make_class(kind: str, parameters: dict[str, Any]) -> HypothesisClass | None:
+    """The class with this name and these parameters. The name `none` gives None."""
     if kind.strip().lower() == NO_CLASS and not parameters:
         return None
     if (maker := CLASSES.get(kind.strip().lower())) is None:
         raise InputError(f"unknown class {kind!r}; {near_matches(kind, CLASSES)}")
     known = {each.name: each for each in fields(maker) if each.init}
-    for name in parameters.keys() - known.keys():
+    if unknown := parameters.keys() - known.keys():
+        name = next(iter(unknown))
         hint = near_matches(name, known) if known else "it takes none"
         raise InputError(f"the class {maker.kind} has no parameter {name!r}; {hint}")
     for name, each in known.items():
@@ -42,7 +44,8 @@ def parse_spec(spec: str) -> tuple[str, dict[str, Any]]:
     parameters: dict[str, Any] = {}
     for part in filter(str.strip, rest.split(",")):
         name, _, value = (text.strip() for text in part.partition("="))
-        parameters[name.lower().replace("-", "_")] = int(value) if value.isdecimal() and len(value) < 19 else value
+        is_number = value.isdecimal() and len(value) < 19  # 18 digits always fit in 64 bits
+        parameters[name.lower().replace("-", "_")] = int(value) if is_number else value
     return kind.strip().lower(), parameters
 
 

@@ -1,4 +1,8 @@
-"""Any labeling with few enough positive points."""
+"""The class of all labelings with at most a given number of positive points.
+
+The only constraint is that count, so the optimum is exact by sorting: take the answers 1, and then the largest positive
+coefficients while there is room.
+"""
 
 import math
 from collections.abc import Collection, Iterator
@@ -36,7 +40,7 @@ class Lookup(Classifier):
 
     def labels(self, points: Points) -> Array:
         def keys(these: Points, those: Points) -> Iterator[tuple[int, ...]]:
-            """The rows over a denominator that both have."""
+            """The numerators of each row of `these`, over denominators that are shared with `those`."""
             columns = zip(these.columns, those.columns, strict=True)
             return zip(*(one.numerators.astype(object) * other.denominator for one, other in columns), strict=True)
 
@@ -60,9 +64,8 @@ class DictionarySpace(Space):
     def fit(self, labeling: int) -> Classifier | None:
         if labeling.bit_count() > self.most:
             return None
-        return Lookup(
-            self.points.inputs, Points.of(self.points.columns, np.flatnonzero(bits.to_flags(labeling, self.size)))
-        )
+        positives = np.flatnonzero(bits.to_flags(labeling, self.size))
+        return Lookup(self.points.inputs, Points.of(self.points.columns, positives))
 
     def labelings(self) -> Iterator[int]:
         for count in range(self.most + 1):
@@ -100,24 +103,35 @@ class DictionarySpace(Space):
         return useful[np.argsort(-coefficients[useful], kind="stable")]
 
     def optimal_checklist(self, objective: Objective, answers: Answers, tolerance: int) -> tuple[list[int], int] | None:
-        """A least set of points that settles the class whatever the answers are. No adaptive strategy does better.
+        """A smallest set of points that settles the class whatever the answers are, and how many positives remain.
 
-        Every point plays the same part in the class, so the diameter depends only on the coefficients left and on
-        how many positives remain. The answer 0 leaves most positives, and is therefore always the worst. Among points
-        of one sign, asking a larger coefficient never leaves more. What remains is how many to take of each sign.
+        No adaptive strategy does better. The class is symmetric in the points, so the diameter depends only on the
+        unanswered coefficients and on how many positives remain. The answer 0 leaves the most positives, and is
+        therefore always the worst. Among the points of one sign, asking a larger absolute coefficient never leaves a
+        larger diameter. So the only choice is how many points of each sign to ask.
+
+        Returns None if no hypothesis fits the answers.
         """
-        if (room := self.most - answers.ones.bit_count()) < 0 or answers.clash:
+        room = self.most - answers.ones.bit_count()
+        if room < 0 or answers.clash:
             return None
-        sides, spreads = [], []
-        for coefficients in (objective.coefficients, -objective.coefficients):
-            sides.append(points := self._by_gain(coefficients, answers))
-            sums = np.concatenate(([0], np.cumsum(coefficients[points])))
-            spreads.append((sums[np.minimum(np.arange(len(sums)) + room, len(points))] - sums).tolist())
-        choices, down = [], len(sides[1])
-        for up, spread in enumerate(spreads[0]):
-            while down > 0 and spread + spreads[1][down - 1] <= tolerance:
+        raising, max_rise = self._reach(objective.coefficients, answers, room)
+        lowering, max_fall = self._reach(-objective.coefficients, answers, room)
+        # Asking `up` raising points and `down` lowering points leaves the diameter max_rise[up] + max_fall[down].
+        # Both lists fall, so the smallest sufficient `down` falls as `up` grows.
+        choices = []
+        down = len(lowering)
+        for up, rise in enumerate(max_rise):
+            while down > 0 and rise + max_fall[down - 1] <= tolerance:
                 down -= 1
-            if spread + spreads[1][down] <= tolerance:
+            if rise + max_fall[down] <= tolerance:
                 choices.append((up, down))
         up, down = min(choices, key=sum)
-        return [*sides[0][:up].tolist(), *sides[1][:down].tolist()], room
+        return [*raising[:up].tolist(), *lowering[:down].tolist()], room
+
+    def _reach(self, coefficients: Array, answers: Answers, room: int) -> tuple[Array, list[int]]:
+        """The points of `_by_gain`, and for each k the most that `room` positives add if the first k points are 0."""
+        points = self._by_gain(coefficients, answers)
+        prefix_sums = np.concatenate(([0], np.cumsum(coefficients[points])))
+        window_ends = np.minimum(np.arange(len(prefix_sums)) + room, len(points))
+        return points, (prefix_sums[window_ends] - prefix_sums).tolist()

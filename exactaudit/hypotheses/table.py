@@ -23,7 +23,7 @@ from exactaudit.problem.protocol import Classifier, GivenMu, HypothesisClass, Sp
 class Table(HypothesisClass):
     """`labelings` is a 0/1 matrix or a list of strings, one for each hypothesis.
 
-    `mu` gives each one's μ outright, and `prior` its weight in a mean.
+    `mu` gives each hypothesis's μ directly, instead of through a pool. `prior` gives its weight in a mean.
     """
 
     kind: ClassVar[str] = "table"
@@ -36,25 +36,32 @@ class Table(HypothesisClass):
         object.__setattr__(self, "labelings", frozen(_matrix(self.labelings)))
         for name in ("mu", "names", "prior"):
             given = getattr(self, name)
-            if given is not None and (
-                not isinstance(given, list | tuple | np.ndarray) or len(given) != len(self.labelings)
-            ):
+            if given is None:
+                continue
+            if not isinstance(given, list | tuple | np.ndarray) or len(given) != len(self.labelings):
                 raise InputError(f"{name} must have one entry for each of the {len(self.labelings)} labelings")
         if self.names is not None:
             object.__setattr__(self, "names", tuple(map(str, self.names)))
         if self.mu is not None:
             object.__setattr__(self, "mu", Numbers.read("mu", all_intended(self.mu)))
-            self._refuse_twins()
+            self._check_duplicates_share_mu()
         if self.prior is not None:
-            object.__setattr__(self, "prior", prior := Numbers.read("prior", self.prior))
-            if (least := prior[place := int(prior.numerators.argmin())]) < 0:
-                raise InputError(f"prior[{place}] is {decimal_text(least)}, but a weight must be zero or more")
-            if not prior.numerators.any():
-                raise InputError("prior is 0 for every labeling; at least one weight must be above 0")
+            object.__setattr__(self, "prior", Numbers.read("prior", self.prior))
+            self._check_prior()
 
-    def _refuse_twins(self) -> None:
-        twins = bits.first_alike(bits.pack(self.labelings))
-        for index in np.flatnonzero(self.mu.numerators[twins] != self.mu.numerators):
+    def _check_prior(self) -> None:
+        place = int(self.prior.numerators.argmin())
+        smallest = self.prior[place]
+        if smallest < 0:
+            raise InputError(f"prior[{place}] is {decimal_text(smallest)}, but a weight must be zero or more")
+        if not self.prior.numerators.any():
+            raise InputError("prior is 0 for every labeling; at least one weight must be above 0")
+
+    def _check_duplicates_share_mu(self) -> None:
+        twins = bits.first_alike(bits.pack(self.labelings))  # for each labeling, the first one that equals it
+        conflicts = np.flatnonzero(self.mu.numerators[twins] != self.mu.numerators)
+        if len(conflicts):
+            index = conflicts[0]
             raise InputError(
                 f"labelings[{twins[index]}] and labelings[{index}] are equal but have different mu "
                 f"({self.mu[twins[index]]} and {self.mu[index]}), so no query could tell them apart"
@@ -71,10 +78,11 @@ class Table(HypothesisClass):
         raise InputError("a table labels the rows of its own pool only")
 
     def bind(self, pool: Pool | None) -> tuple[Space, Array, Array]:
-        """Rows that no labeling tells apart are one point."""
+        """Rows that no labeling tells apart are merged into one point."""
         if pool is not None and len(pool) != self.rows:
             raise InputError(f"labelings have {self.rows} labels each, but the pool has {len(pool)} rows")
-        row_of_point, point_of_row = np.unique(bits.first_alike(bits.pack(self.labelings.T)), return_inverse=True)
+        first_equal_row = bits.first_alike(bits.pack(self.labelings.T))
+        row_of_point, point_of_row = np.unique(first_equal_row, return_inverse=True)
         return TableSpace(self, row_of_point), point_of_row, row_of_point
 
     def to_dict(self) -> dict[str, Any]:
@@ -96,6 +104,7 @@ class Table(HypothesisClass):
 
 
 def _matrix(labelings: Any) -> Array:
+    """Check the labelings that a user gave, and return them as flags [hypothesis, row]."""
     if not hasattr(labelings, "__len__") or isinstance(labelings, str | dict) or len(labelings) == 0:
         raise InputError("labelings must be a list with at least one labeling")
     labelings = labelings.to_numpy() if hasattr(labelings, "to_numpy") else labelings
@@ -115,7 +124,8 @@ def _matrix(labelings: Any) -> Array:
         matrix = labelings if isinstance(labelings, np.ndarray) else np.array(labelings, dtype=object)
     wrong = (matrix != 0) & (matrix != 1)
     if matrix.ndim != 2 or wrong.any():
-        raise InputError(f"labelings[{np.argwhere(wrong)[0, 0] if wrong.any() else 0}] must hold only 0 and 1")
+        index = np.argwhere(wrong)[0, 0] if wrong.any() else 0
+        raise InputError(f"labelings[{index}] must hold only 0 and 1")
     return matrix.astype(bool)
 
 
@@ -150,7 +160,7 @@ class TableSpace(Space):
         return self._list, self.table.mu.numerators
 
     def prior(self) -> Counter[int] | None:
-        """A labeling that is listed twice has both weights."""
+        """The weight of each distinct labeling. The weights of duplicates add up."""
         if self.table.prior is None:
             return None
         weights = Counter[int]()
@@ -172,7 +182,8 @@ class TableSpace(Space):
     def fit(self, labeling: int) -> Classifier | None:
         if (index := self._list.position(labeling)) < 0:
             return None
-        return Listed((), self.table.names[index] if self.table.names else f"labeling {index}", labeling, index)
+        name = self.table.names[index] if self.table.names else f"labeling {index}"
+        return Listed((), name, labeling, index)
 
     def log_size(self) -> float:
         return float(np.log2(len(self._list)))

@@ -1,4 +1,4 @@
-"""Labelings that never go against the direction of a feature."""
+"""The class of classifiers that are monotone in each feature."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,9 +18,10 @@ SIGNS = {"falling": -1, "free": 0}
 
 @dataclass(frozen=True)
 class Monotone(HypothesisClass):
-    """The label never falls as a feature rises, or never rises as one of `falling` does. A `free` one may do anything.
+    """The label never falls as a feature rises, except for the features named in `falling` and `free`.
 
-    Each takes column names, as a list or as text such as `age|debt`.
+    The label never rises as a `falling` feature rises, and may depend on a `free` feature in any way. Both parameters
+    take column names, as a list or as text such as `age|debt`.
     """
 
     kind: ClassVar[str] = "monotone"
@@ -37,23 +38,26 @@ class Monotone(HypothesisClass):
         return list(filter(str.strip, (getattr(self, direction) or "").split("|")))
 
     def spelt_for(self, pool: Pool | None) -> dict[str, Any]:
-        inputs, written = Points.of(pool.features, np.arange(1)).inputs if pool else (), {"kind": self.kind}
+        inputs = Points.of(pool.features, np.arange(1)).inputs if pool else ()
+        written = {"kind": self.kind}
         for direction in SIGNS:
-            if spellings := [
-                found for name in self._names(direction) for one in inputs if (found := _spelling(one, name))
-            ]:
-                written[direction] = "|".join(dict.fromkeys(spellings))
+            matches = (_spelling(each, name) for name in self._names(direction) for each in inputs)
+            spellings = dict.fromkeys(filter(None, matches))
+            if spellings:
+                written[direction] = "|".join(spellings)
         return written
 
     def on(self, points: Points) -> Space:
         signs: dict[int, int] = {}
         for direction, sign in SIGNS.items():
             for name in self._names(direction):
-                if not (places := [place for place, each in enumerate(points.inputs) if _spelling(each, name)]):
+                places = [place for place, each in enumerate(points.inputs) if _spelling(each, name)]
+                if not places:
                     columns = dict.fromkeys(each.column for each in points.inputs)
                     raise InputError(f"monotone: the {direction} {name!r} is no feature; {near_matches(name, columns)}")
-                if any(signs.setdefault(place, sign) != sign for place in places):
+                if any(signs.get(place, sign) != sign for place in places):
                     raise InputError(f"monotone: {name!r} cannot be both falling and free")
+                signs.update(dict.fromkeys(places, sign))
         for place, each in enumerate(points.inputs):
             if each.value is not None and signs.get(place) != 0:
                 raise InputError(
@@ -64,7 +68,10 @@ class Monotone(HypothesisClass):
 
 
 def _spelling(one: Input, name: str) -> str | None:
-    """The name as this input spells it. An instance file holds a text column as inputs such as `[town=Pau]`."""
+    """The input's own spelling of a name, or None if the name does not refer to this input.
+
+    An instance file holds a text column as inputs such as `[town=Pau]`, and the name `town` refers to all of them.
+    """
     text = str(one)
     columns = [text[1:end] for end, mark in enumerate(text) if mark == "=" and text[0] == "["]
     return next((each for each in (text, *columns) if key(each) == key(name)), None)

@@ -1,5 +1,8 @@
-"""The compiled inner loops of the search for a point above another. A binary tree over some candidates holds, at each
-node, the greatest rank under it in each coordinate."""
+"""The compiled inner loops of the search for a point that lies above a given point.
+
+The candidates are the leaves of a binary tree in heap order. Each node holds the greatest rank among its leaves in each
+coordinate. If that is below the given point in some coordinate, then so is every leaf, and the subtree is skipped.
+"""
 
 import numpy as np
 
@@ -9,6 +12,7 @@ from exactaudit.compiling import compiled
 
 @compiled("i4[:, ::1](i4[:, ::1], i8[::1])")
 def tree_of(ranks: Array, candidates: Array) -> Array:
+    """[node, coordinate] the tree of maxima. Unused leaves lie below every point."""
     leaves = 1
     while leaves < len(candidates):
         leaves *= 2
@@ -24,12 +28,17 @@ def tree_of(ranks: Array, candidates: Array) -> Array:
 
 @compiled("i8(i4[:, ::1], i8[::1], i4[:, ::1], i8[::1], i8[::1])")
 def first_above(ranks: Array, candidates: Array, tree: Array, points: Array, found: Array) -> int:
-    """Fill in for each point the first other candidate that is nowhere below it. Returns the nodes visited."""
-    leaves, visited = len(tree) // 2, 0
+    """Write to `found`, for each point, the first other candidate that is at least as high in every coordinate.
+
+    An entry stays unchanged if there is no such candidate. Returns the number of nodes visited.
+    """
+    leaves = len(tree) // 2
+    visited = 0
     for place, point in enumerate(points):
         node = 1
         while node:
-            reaches, visited = True, visited + 1
+            visited += 1
+            reaches = True
             for axis in range(ranks.shape[1]):
                 reaches &= tree[node, axis] >= ranks[point, axis]
             if reaches and node < leaves:
@@ -38,7 +47,9 @@ def first_above(ranks: Array, candidates: Array, tree: Array, points: Array, fou
             if reaches and candidates[node - leaves] != point:
                 found[place] = candidates[node - leaves]
                 break
+            # Go on to the next subtree: climb out of right children, then step right. Node 0 means that none is left.
             while node & 1:
                 node >>= 1
-            node += node > 0
+            if node > 0:
+                node += 1
     return visited

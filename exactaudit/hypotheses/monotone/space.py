@@ -19,17 +19,20 @@ from exactaudit.problem.features import Numbers, Points
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer
 from exactaudit.problem.protocol import Classifier, Encoding, Leaf, Space
 
-LISTED_POINTS = 16  # on more, the labelings may be too many for the verifier
+# On up to this many points the verifier enumerates the class. On more, a certificate carries flows as proofs.
+LISTED_POINTS = 16
 
 
 @dataclass(frozen=True)
 class Staircase(Classifier):
+    """Positive at or above any of its corners."""
+
     corners: Points
     signs: tuple[int, ...]  # by input: 1 if it is rising, −1 if falling, and 0 if free
 
     def labels(self, points: Points) -> Array:
-        """The corners count as further points, on a scale of their own values and the spaces between those."""
-        ranks = np.array([_scale(*columns) for columns in zip(points.columns, self.corners.columns, strict=True)])
+        """Order the points and the corners together, and take the upward closure of the corners."""
+        ranks = np.array([_joint_ranks(*columns) for columns in zip(points.columns, self.corners.columns, strict=True)])
         is_corner = np.arange(ranks.shape[1]) >= points.size
         return Order(ranks, self.signs).closed(is_corner, True, Deadline())[: points.size]
 
@@ -37,20 +40,23 @@ class Staircase(Classifier):
         return self.corners.to_json()
 
     def __str__(self) -> str:
-        notes = [
-            f"{words} {', '.join(names)}"
-            for sign, words in ((-1, "or below it in"), (0, "and equal to it in"))
-            if (names := [str(each) for each, own in zip(self.inputs, self.signs, strict=True) if own == sign])
-        ]
-        return ", ".join([f"1 at or above any of {self.corners}", *notes]) if self.corners.size else "always 0"
+        if not self.corners.size:
+            return "always 0"
+        clauses = [f"1 at or above any of {self.corners}"]
+        for sign, words in ((-1, "or below it in"), (0, "and equal to it in")):
+            names = [str(each) for each, own in zip(self.inputs, self.signs, strict=True) if own == sign]
+            if names:
+                clauses.append(f"{words} {', '.join(names)}")
+        return ", ".join(clauses)
 
 
-def _scale(column: Numbers, corners: Numbers) -> Array:
-    """Places for the values of both: odd ones for those that a corner has, and even ones in between."""
-    own, others = (
-        exact.integers(a.numerators, b.denominator) * b.denominator for a, b in ((column, corners), (corners, column))
-    )
-    values, marks = np.concatenate((own, others)), np.unique(others)
+def _joint_ranks(column: Numbers, corners: Numbers) -> Array:
+    """Ranks of a column's values and then of the corners'. A corner's value has an odd rank, and others an even one."""
+    # Bring both to a common denominator.
+    point_values = exact.integers(column.numerators, corners.denominator) * corners.denominator
+    corner_values = exact.integers(corners.numerators, column.denominator) * column.denominator
+    values = np.concatenate((point_values, corner_values))
+    marks = np.unique(corner_values)
     return np.searchsorted(marks, values, "left") + np.searchsorted(marks, values, "right")
 
 
@@ -68,41 +74,50 @@ class MonotoneSpace(Space):
         return bits.from_flags(self.order.cone(point, upward))
 
     def fit(self, labeling: int) -> Classifier | None:
+        """The labeling must be closed upward. Its minimal positive points are then the corners."""
         corners = bits.to_flags(labeling, self.size)
         if (self.order.closed(corners, True, self.deadline) != corners).any():
             return None
-        corners[self.order.pairs(corners, corners, False, self.deadline)[0]] = False
+        not_minimal, _ = self.order.pairs(corners, corners, False, self.deadline)
+        corners[not_minimal] = False
         return Staircase(self.points.inputs, Points.of(self.points.columns, np.flatnonzero(corners)), self.signs)
 
     def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
+        """Enumerate the whole class from the top down. A point may be positive if all points above it are."""
         if answers.asked or self.size > limits.PAIRWISE_POINTS:
             return None
         found = [0]
         for point in self.order.rising[::-1].tolist():
             deadline.check()
-            needed = self._cone(point, True) ^ 1 << point
-            found += [labeling | 1 << point for labeling in found if labeling & needed == needed]
+            needed = self._cone(point, True) ^ (1 << point)
+            found += [labeling | (1 << point) for labeling in found if labeling & needed == needed]
             if len(found) > limit:
                 return None
         return bits.PackedMasks(bits.rows_of(found, self.size))
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
-        """Each point implies those directly above it."""
+        """Each point implies the points directly above it. These implications are the order's transitive reduction."""
         if self.size > limits.PAIRWISE_POINTS:
             raise TooLarge(
                 f"the MILP of monotone takes at most {limits.PAIRWISE_POINTS:,} distinct points, not {self.size:,}; "
                 "take the solver auto, or round the features"
             )
-        model, rising, above = Model(deadline), self.order.rising, list[int]()
-        labels, points, patient = model.variables(self.size), rising.tolist(), deadline.clock_only()
+        model = Model(deadline)
+        labels = model.variables(self.size)  # a point's variable has the point's own index
+        rising = self.order.rising
+        points = rising.tolist()
+        clock = deadline.clock_only()
+        cones: list[int] = []  # the points at or above each point. Both indices and bits are positions in `rising`
         for point in points:
-            patient.check()
-            above.append(bits.from_flags(bits.to_flags(self._cone(point, True), self.size)[rising]))
-        for low, higher in enumerate(above):  # in the rising order, a set's first point is a minimal one
-            higher ^= 1 << low
-            while higher:
-                model.implies(points[low], points[high := (higher & -higher).bit_length() - 1])
-                higher &= ~above[high]
+            clock.check()
+            flags = bits.to_flags(self._cone(point, True), self.size)
+            cones.append(bits.from_flags(flags[rising]))
+        for low, cone in enumerate(cones):
+            remaining = cone ^ (1 << low)
+            while remaining:
+                high = (remaining & -remaining).bit_length() - 1  # the first point in the rising order is minimal
+                model.implies(points[low], points[high])
+                remaining &= ~cones[high]
         return Encoding(model, labels)
 
     @cached_property
@@ -116,28 +131,45 @@ class MonotoneSpace(Space):
         return self.size > LISTED_POINTS
 
     def proof(self, objective: Objective, answers: Answers, most: int, deadline: Deadline) -> list[int | Leaf] | None:
-        """One leaf, which is a flow. The answers enter as large gains, so that it also shows what they force."""
+        """A proof that the objective is at most `most`: a single leaf, whose multipliers are the flow on each arc.
+
+        The answers enter as big-M gains instead of fixing points, so that the flow also proves what they force.
+        """
         search = Search(objective, answers, Goal(deadline))
-        bound = self._direct.maximize(Objective(search.gains), Answers(), Goal(deadline, most + search.offset)).bound
-        if bound is None or bound > most + search.offset:
+        limit = most + search.offset
+        bound = self._direct.maximize(Objective(search.gains), Answers(), Goal(deadline, limit)).bound
+        if bound is None or bound > limit:
             deadline.check()
             return None
-        steps = zip(*(each.tolist() for each in self._direct.last_flow), strict=True)
-        return [Leaf(1, [(((low, 1), (high, -1)), flow) for low, high, flow in steps if flow])]
+        arcs = zip(*(each.tolist() for each in self._direct.last_flow), strict=True)
+        return [Leaf(1, [(((low, 1), (high, -1)), flow) for low, high, flow in arcs if flow])]
 
     def contenders(
         self, objective: Objective, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline
     ) -> Array:
-        """The best labeling, and what some further answers would make of it."""
+        """The best labeling, and variations of it.
+
+        Each variation takes an earlier labeling, and flips one unforced point and whatever monotonicity then requires.
+        The point is drawn in proportion to its absolute coefficient.
+        """
         objective = objective.shortened
         best = self._direct.maximize(objective, answers, Goal(deadline)).witness
-        if best is None or not (free := ~np.logical_or(*self._direct.forced(answers, deadline.clock_only()))).any():
+        if best is None:
             return super().contenders(objective, answers, count, rng, deadline)
-        found, weights = [best], (abs(objective.coefficients * free).astype(float) + 1e-9) * free
-        parents = (np.sqrt(rng.random(count)) * np.arange(1, count + 1)).astype(int)  # later ones are further off
+        ones, zeros = self._direct.forced(answers, deadline.clock_only())
+        free = ~(ones | zeros)
+        if not free.any():
+            return super().contenders(objective, answers, count, rng, deadline)
+        weights = (abs(objective.coefficients * free).astype(float) + 1e-9) * free
+        # The square root favours recent parents, so that later variations drift further from the best labeling.
+        parents = (np.sqrt(rng.random(count)) * np.arange(1, count + 1)).astype(int)
         points = rng.choice(self.size, count, p=weights / weights.sum())
+        found = [best]
         for parent, point in zip(parents.tolist(), points.tolist(), strict=True):
-            old = found[parent]
-            found.append(old & ~self._cone(point, False) if old >> point & 1 else old | self._cone(point, True))
+            labeling = found[parent]
+            if (labeling >> point) & 1:
+                found.append(labeling & ~self._cone(point, False))
+            else:
+                found.append(labeling | self._cone(point, True))
         spend(500 * count)
         return bits.unpack(bits.rows_of(found, self.size), self.size)

@@ -1,1 +1,1 @@
-"""Any class, grown to the labelings that differ from one of its hypotheses on a few points: its *exceptions*."""
+"""Extends any class to the labelings that differ from one of its hypotheses on a few points, the *exceptions*."""

@@ -1,4 +1,4 @@
-"""The wrapper, which needs no more of the class inside it than any class gives."""
+"""A class with exceptions, on the points of one pool. It uses the inner class only through the `Space` protocol."""
 
 import math
 import zlib
@@ -20,7 +20,9 @@ from exactaudit.problem.features import Points
 from exactaudit.problem.objective import Answers, Objective, Optimizer, any_fitting
 from exactaudit.problem.protocol import Classifier, Encoding, Space
 
-RECENT, DRAWN = 4, 3  # sets of exceptions that a sample tries: those of the latest witnesses, and random ones
+# A sample is shared among several sets of exceptions. More sets vary it more, and each costs a call to the inner class.
+RECENT = 4  # sets taken from the latest witnesses
+DRAWN = 3  # sets drawn at random
 
 
 @dataclass(frozen=True)
@@ -29,15 +31,16 @@ class Excepted(Classifier):
 
     model: Classifier
     flipped: Points
-    places: tuple[int, ...]  # in the pool, for a class with no features
-    rows: tuple[int, ...]
+    places: tuple[int, ...]  # the indices of the flipped points, which identify them if the class has no features
+    rows: tuple[int, ...]  # a row of the pool for each flipped point
 
     def labels(self, points: Points) -> Array:
         labels = self.model.labels(points).copy()
         for number, place in enumerate(self.places):
             pairs = zip(points.columns, self.flipped.row(number), strict=True)
             tests = [column.at_least(value) & column.at_most(value) for column, value in pairs]
-            labels[np.all(tests, axis=0) if tests else place] ^= True
+            matching = np.all(tests, axis=0) if tests else place
+            labels[matching] ^= True
         return labels
 
     def predict(self, X: object) -> Array:
@@ -54,86 +57,104 @@ class Excepted(Classifier):
 class NearSpace(Space):
     def __init__(self, inner: Space, exceptions: int, row_of_point: Array) -> None:
         super().__init__(inner.points)
-        self.inner, self.most, self._row_of_point = inner, min(exceptions, inner.size), row_of_point
-        self._rows: Array | None = None  # the inner class's list, once there is one
+        self.inner = inner
+        self.max_exceptions = min(exceptions, inner.size)
+        self._row_of_point = row_of_point
+        self._inner_rows: Array | None = None  # the inner class's labelings as rows of words, once it is enumerated
         self._hints: dict[int, tuple[int, ...]] = {}  # by a labeling's hash, the exceptions that it was made with
-        self._recent: deque[int] = deque(maxlen=RECENT)
+        self._recent: deque[int] = deque(maxlen=RECENT)  # the exceptions of the latest witnesses
 
     def _model(self, model: Classifier, exceptions: int) -> Classifier:
         places = np.array(list(bits.members(exceptions)), np.int64)
-        flipped, rows = Points.of(self.points.columns, places), self._row_of_point[places]
+        flipped = Points.of(self.points.columns, places)
+        rows = self._row_of_point[places]
         return Excepted(self.points.inputs, model, flipped, tuple(places.tolist()), tuple(rows.tolist()))
 
     def _key(self, labeling: int) -> int:
-        """Python's own hash is the same for two points that lie 61 apart."""
-        return zlib.crc32(labeling.to_bytes(-(-self.size // 8)))
+        """A hash of a labeling. Python's own is modulo 2^61 − 1, and so confuses points that are 61 apart."""
+        return zlib.crc32(labeling.to_bytes((self.size + 7) // 8))
 
-    def _note(self, labeling: int, exceptions: int) -> None:
+    def _store_hint(self, labeling: int, exceptions: int) -> None:
         self._hints[self._key(labeling)] = tuple(bits.members(exceptions))
 
-    def _found(self, labeling: int, exceptions: int) -> None:
-        self._note(labeling, exceptions)
+    def _on_witness(self, labeling: int, exceptions: int) -> None:
+        self._store_hint(labeling, exceptions)
         if exceptions not in self._recent:
             self._recent.append(exceptions)
 
     def fit(self, labeling: int) -> Classifier | None:
+        """Use the inner class's list if there is one. Otherwise try the stored hint, and then solve for a model."""
         self.inner.deadline = self.deadline
-        if self._rows is not None:
-            spend(3 * self._rows.size)
-            distances = np.bitwise_count(self._rows ^ bits.rows_of([labeling], self.size)).sum(axis=1)
-            nearest = bits.row_mask(self._rows[distances.argmin()])
-            return (
-                self._model(self.inner.witness(nearest), nearest ^ labeling) if distances.min() <= self.most else None
-            )
-        if model := self._hinted(labeling):
+        if self._inner_rows is not None:
+            return self._fit_nearest(labeling, self._inner_rows)
+        if model := self._fit_from_hint(labeling):
             return model
-        solver, answers = Solver(), Answers.on(labeling, (1 << self.size) - 1)
+        solver = Solver()
         optimizer = self.optimizer(solver) or EncodedOptimizer(self, solver)
-        found = any_fitting(optimizer.maximize, answers, self.size, self.deadline)
-        return None if found is None else self._models.get(labeling) or self._hinted(labeling)
+        answers = Answers.on(labeling, (1 << self.size) - 1)
+        if any_fitting(optimizer.maximize, answers, self.size, self.deadline) is None:
+            return None
+        return self._models.get(labeling) or self._fit_from_hint(labeling)  # the solve has left a model or a hint
 
-    def _hinted(self, labeling: int) -> Classifier | None:
+    def _fit_nearest(self, labeling: int, inner_rows: Array) -> Classifier | None:
+        spend(3 * inner_rows.size)
+        distances = np.bitwise_count(inner_rows ^ bits.rows_of([labeling], self.size)).sum(axis=1)
+        if distances.min() > self.max_exceptions:
+            return None
+        nearest = bits.row_mask(inner_rows[distances.argmin()])
+        return self._model(self.inner.witness(nearest), nearest ^ labeling)
+
+    def _fit_from_hint(self, labeling: int) -> Classifier | None:
+        """The inner class checks the hint, so a hash collision cannot give a wrong model."""
         exceptions = bits.mask_of(self._hints.get(self._key(labeling), ()))
         model = self.inner.model_of(labeling ^ exceptions)
         return model and self._model(model, exceptions)
 
     def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
-        if answers.asked or self._ball(limit.bit_length()) > limit:
+        """Enumerate the whole class breadth first: each round flips one more point of the last round's labelings."""
+        if answers.asked or self._ball_size(limit.bit_length()) > limit:
             return None
         if (members := self.inner.labelings_that_fit(answers, limit, deadline)) is None:
             return None
         rows = bits.packed(members, self.size)
-        self._rows, old = rows, 0
+        self._inner_rows = rows
         flips = bits.rows_of([1 << point for point in range(self.size)], self.size)
-        for _ in range(self.most):
-            newest, old = rows[old:], len(rows)
-            for start in range(0, len(newest), step := max(1, min(limit, 300_000 + len(rows)) // self.size)):
+        expanded = 0  # the rows before this one already have their neighbours in the list
+        for _ in range(self.max_exceptions):
+            newest = rows[expanded:]
+            expanded = len(rows)
+            batch = max(1, min(limit, 300_000 + len(rows)) // self.size)
+            for start in range(0, len(newest), batch):
                 deadline.check()
-                rows = np.vstack((rows, (newest[start : start + step, None] ^ flips).reshape(-1, rows.shape[1])))
+                neighbours = newest[start : start + batch, None] ^ flips
+                rows = np.vstack((rows, neighbours.reshape(-1, rows.shape[1])))
                 spend(100 * rows.size)
-                if len(rows := rows[bits.first_of_each(rows)]) > limit:
+                rows = rows[bits.first_of_each(rows)]
+                if len(rows) > limit:
                     return None
         return bits.PackedMasks(rows)
 
-    def _ball(self, radius: int) -> int:
-        """The labelings near one hypothesis, with at most so many exceptions."""
-        return sum(math.comb(self.size, count) for count in range(min(self.most, radius) + 1))
+    def _ball_size(self, radius: int) -> int:
+        """How many labelings one inner hypothesis gives with at most `radius` of the allowed exceptions."""
+        return sum(math.comb(self.size, count) for count in range(min(self.max_exceptions, radius) + 1))
 
     def log_size(self) -> float:
-        return min(self.size, self.inner.log_size() + self.most * math.log2(self.size + 1))
+        return min(self.size, self.inner.log_size() + self.max_exceptions * math.log2(self.size + 1))
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
-        """The inner class's model with no answers, and a second label for each point."""
+        """The inner class's MILP without the answers, plus a final label and a flip indicator for each point."""
         inner = self.inner.encode(Answers(), solver, deadline)
         model = inner.model
-        labels, flips = model.variables(self.size), model.variables(self.size)
-        for own, label, flip in zip(inner.labels, labels, flips, strict=True):
+        labels = model.variables(self.size)
+        flips = model.variables(self.size)
+        for own, label, flip in zip(inner.labels, labels, flips, strict=True):  # flip ≥ |label − own|
             model.add({flip: 1, own: 1, label: -1}, low=0)
             model.add({flip: 1, own: -1, label: 1}, low=0)
-        model.add(dict.fromkeys(flips, 1), high=self.most)
+        model.add(dict.fromkeys(flips, 1), high=self.max_exceptions)
 
         def decode(values: Sequence[int]) -> Classifier | None:
-            own, labeling = (bits.from_flags([values[each] for each in part]) for part in (inner.labels, labels))
+            own = bits.from_flags([values[variable] for variable in inner.labels])
+            labeling = bits.from_flags([values[variable] for variable in labels])
             found = inner.decode(values) if inner.decode else self.inner.fit(own)
             return found and self._model(found, own ^ labeling)
 
@@ -141,28 +162,39 @@ class NearSpace(Space):
 
     def optimizer(self, solver: Solver) -> Optimizer | None:
         inner = self.inner.optimizer(solver)
-        return inner and NearOptimizer(inner, self.most, self._found)
+        return inner and NearOptimizer(inner, self.max_exceptions, self._on_witness)
 
     def sample(self, answers: Answers, count: int, rng: np.random.Generator) -> Array:
-        return self._excepting(answers, count, rng, lambda own, some: self.inner.sample(own, some, rng))
+        return self._draw_with_exceptions(answers, count, rng, lambda own, some: self.inner.sample(own, some, rng))
 
     def contenders(
         self, objective: Objective, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline
     ) -> Array:
-        return self._excepting(
+        return self._draw_with_exceptions(
             answers, count, rng, lambda own, some: self.inner.contenders(objective, own, some, rng, deadline)
         )
 
-    def _excepting(
+    def _draw_with_exceptions(
         self, answers: Answers, count: int, rng: np.random.Generator, draw: Callable[[Answers, int], Array]
     ) -> Array:
-        """The inner class's samples, under the answers with a few sets of them flipped."""
+        """[hypothesis, point] about `count` labelings that fit the answers, with exceptions only on answered points.
+
+        For each of a few sets of exceptions, `draw` gives inner hypotheses that fit the answers with that set flipped.
+        """
         asked = list(bits.members(answers.asked))
-        drawn = (bits.mask_of(rng.permutation(asked)[: rng.integers(self.most) + 1].tolist()) for _ in range(DRAWN))
-        sets, parts = list(dict.fromkeys(each & answers.asked for each in (0, *self._recent, *drawn))), []
-        for exceptions in sets:
-            own = Answers(answers.ones ^ exceptions, answers.zeros ^ exceptions)
-            parts.append(draw(own, -(-count // len(sets))) ^ bits.to_flags(exceptions, self.size))
-            for labeling in bits.row_masks(bits.pack(parts[-1])) if exceptions else ():
-                self._note(labeling, exceptions)
+        candidates = [0, *self._recent]
+        for _ in range(DRAWN):
+            shuffled = rng.permutation(asked)
+            size = rng.integers(self.max_exceptions) + 1
+            candidates.append(bits.mask_of(shuffled[:size].tolist()))
+        exception_sets = list(dict.fromkeys(each & answers.asked for each in candidates))
+        count_per_set = math.ceil(count / len(exception_sets))
+        parts = []
+        for exceptions in exception_sets:
+            inner_answers = Answers(answers.ones ^ exceptions, answers.zeros ^ exceptions)
+            labels = draw(inner_answers, count_per_set) ^ bits.to_flags(exceptions, self.size)
+            parts.append(labels)
+            if exceptions:
+                for labeling in bits.row_masks(bits.pack(labels)):
+                    self._store_hint(labeling, exceptions)
         return np.vstack(parts)
