@@ -9,18 +9,20 @@ from exactaudit.auditors.protocol import Context
 from exactaudit.errors import InputError, near_matches
 from exactaudit.problem.objective import Answers
 
-PERCEPTRON_UPDATES = 10_000  # for one guess
-SAMPLES = 201
+PERCEPTRON_UPDATES = 10_000  # updates for one guess. More fits answers with a smaller margin, and takes longer
+SAMPLES = 201  # hypotheses in a sampled vote, odd to avoid ties. More is closer to the true majority, and slower
 
 
 class Learner(ABC):
     name: str
 
     def __init__(self, context: Context, rng: np.random.Generator) -> None:
-        self.context, self.rng = context, rng
-        self.mistake_bound = context.problem.size  # a guess never repeats a mistake
+        self.context = context
+        self.rng = rng
+        self.mistake_bound = context.problem.size  # guesses agree with the answers, so no point is wrong twice
 
     def guess(self, answers: Answers) -> int:
+        """The learner's prediction, corrected to agree with the answers."""
         return (self._predict(answers) | answers.ones) & ~answers.zeros
 
     @abstractmethod
@@ -56,7 +58,7 @@ class Halving(Learner):
 
 
 class SampledHalving(Consistent):
-    """The majority vote of samples from the version space."""
+    """The majority vote of samples from the version space, or any hypothesis that fits if there are no samples."""
 
     name = "sampled-halving"
 
@@ -72,13 +74,15 @@ class Perceptron(Learner):
         super().__init__(context, rng)
         if (vectors := context.problem.space.directions()) is None:
             raise InputError("the learner perceptron needs the class linear")
-        self.vectors, self.weights = vectors, np.zeros(vectors.shape[1])
+        self.vectors = vectors
+        self.weights = np.zeros(vectors.shape[1])
 
     def _predict(self, answers: Answers) -> int:
         signs = answers.signs(len(self.vectors))
         examples = self.vectors[signs != 0] * signs[signs != 0, None]
         for _ in range(PERCEPTRON_UPDATES):
-            if len(wrong := np.flatnonzero(examples @ self.weights <= 0)) == 0:
+            wrong = np.flatnonzero(examples @ self.weights <= 0)
+            if len(wrong) == 0:
                 break
             self.weights += examples[wrong[0]]
         return bits.from_flags(self.vectors @ self.weights > 0)
@@ -87,17 +91,15 @@ class Perceptron(Learner):
 LEARNERS: dict[str, type[Learner]] = {each.name: each for each in (Halving, SampledHalving, Perceptron, Consistent)}
 
 
+def _default_learner(context: Context) -> str:
+    is_linear = context.problem.space.directions() is not None
+    if context.oracle.short_list(context.deadline):
+        return "halving"
+    return "sampled-halving" if is_linear else "consistent"
+
+
 def make_learner(context: Context, rng: np.random.Generator) -> Learner:
-    name = context.learner
-    if name is None:
-        halfspaces = context.problem.space.directions() is not None
-        name = (
-            "halving"
-            if context.oracle.short_list(context.deadline)
-            else "sampled-halving"
-            if halfspaces
-            else "consistent"
-        )
+    name = _default_learner(context) if context.learner is None else context.learner
     if name not in LEARNERS:
         raise InputError(f"unknown learner {name!r}; {near_matches(name, LEARNERS)}")
     return LEARNERS[name](context, rng)

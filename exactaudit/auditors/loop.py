@@ -1,4 +1,4 @@
-"""The step that every run of an auditor repeats: decide whether V is settled, and if not, take its proposal."""
+"""One step of any audit: decide whether the version space V is settled, and if not, take the auditor's proposal."""
 
 from collections.abc import Iterable
 
@@ -10,9 +10,9 @@ from exactaudit.errors import InputError
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers
 
-# How long to work at proving V settled before asking on. Running out of it can cost a query, never a wrong result.
+# Units of work for proving V settled before the next query. Too few can cost extra queries, but never a wrong result.
 PATIENCE_WORK = 4.0
-FRESH_SAMPLES = 64
+FRESH_SAMPLES = 64  # hypotheses drawn to find a conflict cheaply. More slows each step, and can spare an exact solve
 
 
 def next_points(
@@ -23,21 +23,26 @@ def next_points(
     if answers.clash or (not auditor.stops_itself and _is_settled(context, version_space, patience)):
         return []
     context.deadline.check()
-    points = _checked(auditor, answers, count)
+    points = _checked_proposal(auditor, answers, count)
     if points or auditor.stops_itself:
         return points
     if not version_space.rivals():
-        if version_space.until(context.deadline).decide():  # the auditor sees nothing to ask, so wait for the proof
+        # The auditor has nothing to ask and no conflict is known, so decide with the full budget. If V is not settled,
+        # the conflict that this finds gives the auditor something to ask.
+        if version_space.until(context.deadline).decide():
             return []
         context.deadline.check()
-        points = _checked(auditor, answers, count)
+        points = _checked_proposal(auditor, answers, count)
     if not points:
         raise InputError("the auditor proposed no new point, though V is not settled; to stop early, set stops_itself")
     return points
 
 
 def _is_settled(context: Context, version_space: VersionSpace, patience: float) -> bool | None:
-    """After a new answer, first look cheaply for a conflict: among samples, and then among contenders."""
+    """Whether V is settled, or None if `patience` units of work do not decide it.
+
+    A conflict is far cheaper to find than to rule out, so samples and then contenders are searched for one first.
+    """
     oracle, answers = context.oracle, version_space.answers
     if not oracle.listing and not version_space.rivals():
         rng = np.random.default_rng([context.seed, answers.asked.bit_count()])
@@ -47,10 +52,13 @@ def _is_settled(context: Context, version_space: VersionSpace, patience: float) 
     return version_space.until(context.deadline.within(patience)).decide()
 
 
-def _checked(auditor: Auditor, answers: Answers, count: int) -> list[int]:
-    if not isinstance(proposed := auditor.propose(answers, count), Iterable):
+def _checked_proposal(auditor: Auditor, answers: Answers, count: int) -> list[int]:
+    """The auditor's proposal, validated, and without repeats or answered points."""
+    proposed = auditor.propose(answers, count)
+    if not isinstance(proposed, Iterable):
         raise InputError(f"an auditor's propose must return a list of points, not {proposed!r}")
-    points, size = list(dict.fromkeys(proposed)), auditor.context.problem.size
+    points = list(dict.fromkeys(proposed))
+    size = auditor.context.problem.size
     for point in points:
         if not isinstance(point, int | np.integer) or not 0 <= point < size:
             raise InputError(f"the auditor proposed {point!r}, but the points count from 0 to {size - 1}")
