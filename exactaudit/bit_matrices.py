@@ -1,4 +1,4 @@
-"""Compiled operations on bit matrices, whose rows are runs of words."""
+"""Compiled operations on bit matrices. Each row is a bit set, stored in 64-bit words."""
 
 import numpy as np
 
@@ -8,13 +8,20 @@ from exactaudit.compiling import compiled, lowest_bit
 
 @compiled("u8[:, ::1](u8[:, ::1], i8)")
 def transposed(rows: Array, size: int) -> Array:
-    """[position] the set of rows that hold it. Each block of 64 by 64 is turned by swapping ever smaller quarters."""
-    columns, block = np.zeros((size, max(1, (len(rows) + 63) // 64)), np.uint64), np.empty(64, np.uint64)
+    """For each of the first `size` positions, the bit set of the rows that hold it.
+
+    Each block of 64 × 64 bits is transposed by swapping its two off-diagonal quarters, and then doing the same within
+    every quarter, down to single bits.
+    """
+    column_words = max(1, (len(rows) + 63) // 64)
+    columns = np.zeros((size, column_words), np.uint64)
+    block = np.empty(64, np.uint64)
     for start in range(0, len(rows), 64):
         for word in range((size + 63) // 64):
             for row in range(64):
                 block[row] = rows[start + row, word] if start + row < len(rows) else np.uint64(0)
-            width, mask = 32, np.uint64(0xFFFFFFFF)
+            width = 32
+            mask = np.uint64(0xFFFFFFFF)  # the lower `width` bits of every 2·width
             while width:
                 for base in range(0, 64, 2 * width):
                     for row in range(base, base + width):
@@ -30,19 +37,20 @@ def transposed(rows: Array, size: int) -> Array:
 
 @compiled("f8[:, ::1](u8[:, ::1], f8[::1])")
 def moments(rows: Array, weights: Array) -> Array:
-    """For each row, the number of its positions, the sum of their weights, and the sum of the squares."""
+    """Three arrays by row: the number of set bits, the sum of their weights, and the sum of their squared weights."""
     sums = np.empty((3, len(rows)))
     for row in range(len(rows)):
-        count, total, squares = 0, 0.0, 0.0
+        count = 0
+        total = squares = 0.0
         for word in range(rows.shape[1]):
             left = rows[row, word]
             while left:
                 weight = weights[np.uint64(64 * word + lowest_bit(left))]
-                count, total, squares, left = (
-                    count + 1,
-                    total + weight,
-                    squares + weight * weight,
-                    left & (left - np.uint64(1)),
-                )
-        sums[0, row], sums[1, row], sums[2, row] = count, total, squares
+                left &= left - np.uint64(1)
+                count += 1
+                total += weight
+                squares += weight * weight
+        sums[0, row] = count
+        sums[1, row] = total
+        sums[2, row] = squares
     return sums

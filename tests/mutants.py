@@ -47,7 +47,7 @@ MUTANTS = [
         ("packing: the lemma forgets its core", "range(1, (1 << depth) + 1):", "range(1, 1 << depth):"),
         ("single query: a far companion is missed", "downward = upward = True", "downward, upward = True, False"),
         ("single query: a companion need not conflict", "highest_bit(side) >= limit", "highest_bit(side) >= limit - 1"),
-        ("single query: only the first axis", "low, high), axes - 1", "low, high), 0"),
+        ("single query: only the first axis", "axes_left = axes - 1", "axes_left = 0"),
         ("single query: the lemma forgets a hypothesis", "intersect(cube, table.cubes[at(other)])", "pass"),
         ("single query: the lemma forgets another axis", "if axes > 1:", "if axes < 1:"),
         (
@@ -97,7 +97,7 @@ MUTANTS = [
     *mutants_of(
         "minimax/kernel/search.py",
         SEARCH,
-        ("kernel: the exact search tries few queries", "Heuristic(len(layout.points), 0.0", "Heuristic(0, 0.0"),
+        ("kernel: the exact search tries few queries", "breadth=len(layout.points)", "breadth=0"),
     ),
     *mutants_of(
         "minimax/engines/small.py",

@@ -1,7 +1,11 @@
 """Storing lemmas, and finding those that apply to a node.
 
-A lemma applies wherever the node's whole path lies in its cube: the node then holds the lemma's core. That is an
-exact test on an inverted index, with no hashing, and it catches far more than the same answers in another order.
+A lemma applies to a node if every literal on the node's path is in the lemma's cube. That is sound because the core
+satisfies the whole cube, so the node holds the core. The test is exact: it intersects rows of an inverted index, with
+no hashing. It matches the same answers in another order, and also any other path within the cube.
+
+Threads read each other's blocks without locks. A writer therefore completes a lemma before it enters the lemma in the
+index, and links a block to its chain before it publishes the block.
 """
 
 from exactaudit.bits import Array
@@ -25,12 +29,14 @@ from exactaudit.minimax.kernel.words import bit, copy, fence, first, intersect_l
 
 @inlined
 def record(log: Log, thread: int, rule: int, depth: int, items: Array, count: int) -> int:
-    """Append a step to the proof, and return its id."""
+    """Append a step to the proof. Return its id, which is its offset times the number of threads, plus the thread."""
     if log.records.shape[1] == 0:
         return 0
     start = log.size[at(thread), 0]
     records = log.records[at(thread)]
-    records[at(start)], records[at(start + 1)], records[at(start + 2)] = rule, depth, count
+    records[at(start)] = rule
+    records[at(start + 1)] = depth
+    records[at(start + 2)] = count
     for item in range(count):
         records[at(start + 3 + item)] = items[item]
     log.size[at(thread), 0] = start + 3 + count
@@ -48,7 +54,8 @@ def remember(memo: Memo, thread: int, depth: int, cube: Array, lemma: int) -> No
         fresh = memo.free[at(thread), at(memo.free[at(thread), 0] + 1)]
         memo.chain[at(fresh), OLDER] = block
         fence()
-        memo.newest[at(thread), at(depth)] = block = fresh
+        memo.newest[at(thread), at(depth)] = fresh
+        block = fresh
     slot = memo.chain[at(block), USED]
     memo.chain[at(block), USED] += 1
     copy(memo.cubes[at(block), at(slot)], cube)
@@ -64,10 +71,11 @@ def remember(memo: Memo, thread: int, depth: int, cube: Array, lemma: int) -> No
 
 @inlined
 def recall_block(memo: Memo, block: int, stack: Stack, premises: Premises, level: int) -> bool:
-    """Strike out a node's queries by one block's lemmas, and say whether none is left."""
-    index, matches = memo.lookup[at(block)], premises.matches
+    """Strike out a node's queries by the lemmas of one block. Return True if that leaves no query open."""
+    index = memo.lookup[at(block)]
+    matches = premises.matches  # the bit set of the block's lemmas that apply. `filled` marks its non-empty words
     stack.registers[TICKS] += 8 + 3 * level
-    if level == 0:  # no path, so every lemma applies: all that are in the index under any literal
+    if level == 0:  # the path is empty, so every lemma in the index applies
         for word in range(len(matches)):
             matches[word] = ZERO
             for literal in range(len(index)):
@@ -94,17 +102,23 @@ def recall_block(memo: Memo, block: int, stack: Stack, premises: Premises, level
 
 @inlined
 def recall(memo: Memo, stack: Stack, premises: Premises, thread: int, level: int, again: bool) -> None:
-    """Strike out a node's queries by the stored lemmas of this depth: the thread's own first, and newest first.
+    """Strike out a node's queries by the stored lemmas of its children's depth.
 
-    `again` looks only for those that have just been added.
+    The thread's own lemmas go first, and newer blocks before older ones. With `again`, only the newest block of each
+    thread is read, for lemmas that were added since the node was entered.
     """
     depth = stack.registers[DEPTH] - level - 1
     if depth + 1 >= len(premises.ids):  # a greedy run, which has no room for premises here and needs none
         return
-    for turn in range(len(memo.newest) if depth >= SHARED_LEMMAS else 1):
-        owner = thread + turn if thread + turn < len(memo.newest) else thread + turn - len(memo.newest)
+    threads = len(memo.newest)
+    owners = threads if depth >= SHARED_LEMMAS else 1
+    for turn in range(owners):
+        owner = thread + turn
+        if owner >= threads:
+            owner -= threads
         block = memo.newest[at(owner), at(depth)]
-        for _ in range(1 if again else memo.window[at(depth)]):
+        most_blocks = 1 if again else memo.window[at(depth)]
+        for _ in range(most_blocks):
             if block == NONE:
                 break
             fence()

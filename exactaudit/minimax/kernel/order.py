@@ -1,16 +1,46 @@
-"""Which query to try next. Nothing here can change a result, so it works in floats."""
+"""Which query to try next.
+
+Each answer to each query gets a measure of how much it leaves to do, taken on a sample of the node. A query's score is
+the measure of its worse answer, and low scores go first. The order cannot change whether a strategy exists, so it is
+computed in floats. Only `gives_up` leaves queries out, and only in a heuristic search.
+
+The rows of `Stack.moments` have an entry for each query. For the current axis, ONES counts the sampled hypotheses that
+answer 1, and NO and YES are the measures of the two answers. TOTAL_NO and TOTAL_YES sum those measures over the axes.
+"""
 
 import numpy as np
 
 from exactaudit.compiling import ONE, ZERO, at, inlined, lowest_bit, popcount
-from exactaudit.minimax.kernel.state import DEPTH, NONE, TICKS, Bands, Heuristic, Stack, Table, Threads
+from exactaudit.minimax.kernel.state import (
+    BAND,
+    DEPTH,
+    FAR_ONES,
+    INSIDE,
+    NO,
+    NONE,
+    ONES,
+    TICKS,
+    TOTAL_NO,
+    TOTAL_YES,
+    YES,
+    Bands,
+    Heuristic,
+    Stack,
+    Table,
+    Threads,
+)
 from exactaudit.minimax.kernel.words import has
 
-# How much worse the rarer answer must look to be tried first. Paths that keep to the same answers share more lemmas.
+# The factor by which the rarer answer must look worse to be tried first. A larger factor keeps paths to the same
+# answers, so that they share more lemmas, but tries the easier child first more often.
 BIAS = np.float32(4)
-SAMPLED_WORDS = 4  # times 2^depth. A shallow node is not worth the reading of a long list
-SHALLOW_BREADTH = 6  # how many times as many more queries a node of depth 3 tries. It halves with each depth
-TIE = np.float32(1e-4)  # the worth of a hypothesis, where no conflicts are seen
+# A node samples at most this many words times 2^depth. More words give better scores, which a shallow node cannot
+# repay.
+SAMPLED_WORDS = 4
+# The extra queries that a heuristic search tries at depth 3, as a multiple of its breadth. They halve with each depth.
+SHALLOW_BREADTH = 6
+# The measure of one hypothesis, in conflicting pairs. It breaks ties by size, and prevents division by zero.
+TIE = np.float32(1e-4)
 
 
 @inlined
@@ -21,26 +51,44 @@ def ones_in(word: int) -> np.float32:
 @inlined
 def sample_bands(bands: Bands, stack: Stack, level: int, axis: int) -> int:
     """Fill `stack.sample` from evenly spaced words of the node, both ends among them. Return its length."""
-    masks, places, start = stack.masks[at(level + 1)], stack.places[at(level + 1)], stack.slots[at(level + 1), axis]
+    masks = stack.masks[at(level + 1)]
+    places = stack.places[at(level + 1)]
+    start = stack.slots[at(level + 1), axis]
     slots = stack.slots[at(level + 1), axis + 1] - start
-    words, length = min(slots, SAMPLED_WORDS << min(stack.registers[DEPTH] - level, 30)), 0
+    depth = stack.registers[DEPTH] - level
+    words = min(slots, SAMPLED_WORDS << min(depth, 30))
+    length = 0
     for step in range(words):
-        slot = at(start + (step if words == slots else step * (slots - 1) // (words - 1)))
+        offset = step if words == slots else step * (slots - 1) // (words - 1)
+        slot = at(start + offset)
         for band in range(bands.start[at(places[slot])], bands.start[at(places[slot] + 1)]):
-            stack.sample[at(length), 0], stack.sample[at(length), 1] = band, masks[slot] & bands.mask[at(band)]
-            length += stack.sample[at(length), 1] != ZERO
+            inside = masks[slot] & bands.mask[at(band)]
+            stack.sample[at(length), BAND] = band
+            stack.sample[at(length), INSIDE] = inside
+            length += inside != ZERO  # keeps only a non-empty band, without a branch
     return length
 
 
 @inlined
 def spreads(bands: Bands, stack: Stack, length: int) -> np.float32:
-    """For each answer to each query, the sum of squared differences in score. Return the size of the sample."""
-    counts, no, yes = stack.moments[0], stack.moments[1], stack.moments[2]
+    """Measure each answer by the squared differences in score, summed over the pairs of hypotheses that give it.
+
+    For n hypotheses that sum is n·Σμ² − (Σμ)². Return the number of hypotheses in the sample.
+    """
+    counts = stack.moments[ONES]
+    no = stack.moments[NO]
+    yes = stack.moments[YES]
     count = total = square = np.float32(0)
+    # During this pass, `no` collects Σμ and `yes` collects Σμ², both over the hypotheses that answer 1.
     for place in range(length):
-        band, inside = stack.sample[place, 0], stack.sample[place, 1]
-        size, mu, columns = ones_in(inside), bands.mu[band], bands.columns[at(bands.word[band])]
-        count, total, square = count + size, total + size * mu, square + size * mu * mu
+        band = stack.sample[place, BAND]
+        inside = stack.sample[place, INSIDE]
+        size = ones_in(inside)
+        mu = bands.mu[band]
+        columns = bands.columns[at(bands.word[band])]
+        count += size
+        total += size * mu
+        square += size * mu * mu
         for query in range(len(counts)):
             ones = ones_in(columns[query] & inside)
             counts[query] += ones
@@ -55,18 +103,34 @@ def spreads(bands: Bands, stack: Stack, length: int) -> np.float32:
 
 @inlined
 def conflicts(bands: Bands, stack: Stack, length: int, gap: np.float32) -> np.float32:
-    """The same for the pairs that are more than `gap` apart, which sees a few outliers in a large node."""
-    counts, no, yes, far_counts = stack.moments[0], stack.moments[1], stack.moments[2], stack.moments[3]
-    count = far_count = np.float32(0)
-    far_counts[:], behind = 0, 0
+    """Measure each answer by the number of pairs that give it and are more than `gap` apart in score.
+
+    Unlike the spread, this measure notices a few outliers in a large node. Return the number of hypotheses in the
+    sample.
+    """
+    counts = stack.moments[ONES]
+    no = stack.moments[NO]
+    yes = stack.moments[YES]
+    count = np.float32(0)
+    # The entries before `behind` are more than `gap` below the current band. They hold `far_count` hypotheses, of which
+    # far_counts[query] answer 1.
+    behind = 0
+    far_count = np.float32(0)
+    far_counts = stack.moments[FAR_ONES]
+    far_counts[:] = 0
     for place in range(length):
-        band, inside = stack.sample[place, 0], stack.sample[place, 1]
-        while behind < place and bands.mu[stack.sample[at(behind), 0]] + gap < bands.mu[band]:
-            columns, far = bands.columns[at(bands.word[stack.sample[at(behind), 0]])], stack.sample[at(behind), 1]
-            far_count, behind = far_count + ones_in(far), behind + 1
+        band = stack.sample[place, BAND]
+        inside = stack.sample[place, INSIDE]
+        while behind < place and bands.mu[stack.sample[at(behind), BAND]] + gap < bands.mu[band]:
+            far_band = stack.sample[at(behind), BAND]
+            far = stack.sample[at(behind), INSIDE]
+            columns = bands.columns[at(bands.word[far_band])]
+            far_count += ones_in(far)
+            behind += 1
             for query in range(len(counts)):
                 far_counts[query] += ones_in(columns[query] & far)
-        size, columns = ones_in(inside), bands.columns[at(bands.word[band])]
+        size = ones_in(inside)
+        columns = bands.columns[at(bands.word[band])]
         count += size
         for query in range(len(counts)):
             ones = ones_in(columns[query] & inside)
@@ -78,16 +142,17 @@ def conflicts(bands: Bands, stack: Stack, length: int, gap: np.float32) -> np.fl
 
 @inlined
 def measure_answers(bands: Bands, heuristic: Heuristic, stack: Stack, length: int) -> np.float32:
-    """How much each answer to each query leaves to do on one axis. Return the size of the sample."""
-    counts, no, yes = stack.moments[0], stack.moments[1], stack.moments[2]
+    """Fill the rows ONES, NO and YES for the sampled axis. Return the number of hypotheses in the sample."""
+    counts = stack.moments[ONES]
+    no = stack.moments[NO]
+    yes = stack.moments[YES]
     for query in range(len(counts)):
         counts[query] = no[query] = yes[query] = 0
     stack.registers[TICKS] += length * (6 + len(counts) // 4) * (2 if heuristic.gap > 0 else 1)
-    count = (
-        conflicts(bands, stack, length, np.float32(heuristic.gap))
-        if heuristic.gap > 0
-        else spreads(bands, stack, length)
-    )
+    if heuristic.gap > 0:
+        count = conflicts(bands, stack, length, np.float32(heuristic.gap))
+    else:
+        count = spreads(bands, stack, length)
     for _ in range(heuristic.damping):
         for query in range(len(counts)):
             yes[query] /= np.sqrt(counts[query] + TIE)
@@ -97,19 +162,31 @@ def measure_answers(bands: Bands, heuristic: Heuristic, stack: Stack, length: in
 
 @inlined
 def score_queries(table: Table, bands: Bands, heuristic: Heuristic, stack: Stack, level: int) -> None:
-    """Score each query by its worse child, summed over the axes that are not settled."""
-    counts, all_no, all_yes = stack.moments[0], stack.moments[4], stack.moments[5]
-    score, worse = stack.score[at(level)], stack.worse[at(level)]
+    """Score each query by its worse child, summed over the unsettled axes, and choose the answer to try first.
+
+    A query that splits the sample on no axis gets an infinite score.
+    """
+    counts = stack.moments[ONES]
+    all_no = stack.moments[TOTAL_NO]
+    all_yes = stack.moments[TOTAL_YES]
+    score = stack.score[at(level)]
+    worse = stack.worse[at(level)]
     for query in range(len(counts)):
-        all_no[query], all_yes[query], score[query] = 0, 0, np.inf
+        all_no[query] = 0
+        all_yes[query] = 0
+        score[query] = np.inf
     for axis in range(len(table.starts) - 1):
         length = sample_bands(bands, stack, level, axis)
         if length > 0:
             count = measure_answers(bands, heuristic, stack, length)
             for query in range(len(counts)):
-                no, yes = all_no[query] + stack.moments[1, query], all_yes[query] + stack.moments[2, query]
-                splits = ((counts[query] > 0) & (counts[query] < count)) | (score[query] < np.inf)
-                all_no[query], all_yes[query], score[query] = no, yes, max(yes, no) if splits else np.float32(np.inf)
+                no = all_no[query] + stack.moments[NO, query]
+                yes = all_yes[query] + stack.moments[YES, query]
+                splits_here = (counts[query] > 0) & (counts[query] < count)
+                split_earlier = score[query] < np.inf
+                all_no[query] = no
+                all_yes[query] = yes
+                score[query] = max(yes, no) if splits_here | split_earlier else np.float32(np.inf)
                 worse[query] = yes * BIAS > no if table.commoner[query] else yes > no * BIAS
 
 
@@ -120,7 +197,7 @@ def commoner_literal(table: Table, query: int) -> int:
 
 @inlined
 def gives_up(heuristic: Heuristic, tried: int, depth: int) -> bool:
-    """Near the leaves a query is cheap to try, so more are."""
+    """Whether a node has used up the heuristic's breadth. Near the leaves a query is cheap, so more are allowed."""
     return depth > 2 and tried >= heuristic.breadth + (SHALLOW_BREADTH * heuristic.breadth >> min(depth - 3, 60))
 
 
@@ -138,10 +215,17 @@ def is_taken(threads: Threads, stack: Stack, level: int, literal: int) -> bool:
 
 @inlined
 def best_literal(table: Table, heuristic: Heuristic, stack: Stack, threads: Threads, level: int, apart: bool) -> int:
-    """The worse child of the open query with the least score. Favoured queries go first, and taken ones last."""
-    candidates, score = stack.open[at(level)], stack.score[at(level)]
-    best, best_rank, best_score = NONE, 0, np.float32(0)
-    favours = heuristic.centre != NONE
+    """The literal to try next: the worse answer to the open query of least rank, and then of least score.
+
+    The ranks are 0 for a favoured query, 1 for an ordinary one, 2 for one that another thread has taken, and 3 for one
+    that does not split the sample. Other threads are considered only if `apart` is set.
+    """
+    candidates = stack.open[at(level)]
+    score = stack.score[at(level)]
+    best = NONE
+    best_rank = 0
+    best_score = np.float32(0)
+    favours = heuristic.centre != NONE  # and the node must hold the centre
     for ancestor in range(1, level + 1):
         favours = favours and has(table.cubes[at(heuristic.centre)], stack.path[ancestor])
     for word in range(len(candidates)):

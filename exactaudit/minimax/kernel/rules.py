@@ -1,8 +1,9 @@
 """The bounds and pruning rules, each with the reason that it is sound.
 
-All of them rest on one fact: Cost is monotone, so a set of hypotheses needs at least as many queries as any subset.
-A refuted node therefore yields a *core*, a subset that is refuted too. Only the literals that the whole core
-satisfies are kept: they are a lemma, since their hypotheses include the core.
+All rules depend on one fact: Cost is monotone, so a set of hypotheses needs at least as many queries as any subset.
+A refuted node yields a *core*, a small subset that is refuted too. Only the literals that the whole core satisfies are
+kept. They form a lemma, since the hypotheses that satisfy them include the core. A rule that refutes a node leaves this
+lemma in `stack.cube[level]`.
 """
 
 from exactaudit.bits import Array
@@ -14,13 +15,14 @@ from exactaudit.minimax.kernel.words import copy, first, has, intersect
 
 @inlined
 def packing_refutes(table: Table, members: Members, stack: Stack, level: int, depth: int) -> bool:
-    """Look for more than 2^depth hypotheses of which every two conflict.
+    """Look greedily for 2^depth + 1 members that conflict pairwise, and leave them in `stack.items`.
 
-    Sound because each needs a leaf of its own, and a tree of this depth has at most 2^depth.
+    Sound because each of them needs a leaf of its own, and a tree of this depth has at most 2^depth leaves.
     """
     if depth > 30 or table.packing <= 1 << depth:
         return False
-    items, high = stack.items, highest(members)
+    items = stack.items
+    high = highest(members)
     items[0] = lowest(members)
     for count in range(1 << depth):
         if table.beyond[at(items[count])] > high:
@@ -34,14 +36,17 @@ def packing_refutes(table: Table, members: Members, stack: Stack, level: int, de
 
 @inlined
 def far_companion(table: Table, members: Members, stack: Stack, query: int, low: int, high: int) -> int:
-    """A hypothesis that answers like `low` or `high` and conflicts with it, or NONE.
+    """A member that shows that the query does not settle this axis, or NONE if the query does.
 
-    It reads from both ends at once, since one side often has none and the other has one at hand.
+    Such a member gives the same answer as one of the extremes, `low` and `high`, and conflicts with that extreme. The
+    scan goes downward for a companion of `low` and upward for a companion of `high`. It does both at once, since one
+    extreme often has no companion while the other has one in the first few words.
     """
     column = table.columns[at(query)]
     if has(column, low) == has(column, high):
         return high
-    with_low, limit = ZERO if has(column, low) else FULL, table.beyond[at(low)]
+    with_low = ZERO if has(column, low) else FULL  # column ^ with_low holds the hypotheses that answer as `low` does
+    limit = table.beyond[at(low)]
     downward = upward = True
     for step in range(members.last - members.first + 1):
         stack.registers[TICKS] += 3
@@ -64,14 +69,22 @@ def far_companion(table: Table, members: Members, stack: Stack, query: int, low:
 
 @inlined
 def single_query(table: Table, members: Members, axis: int, stack: Stack, level: int) -> int:
-    """A query that settles a node, or minus the length of a list of pairs that shows there is none.
+    """Find a query that settles the node. `members` are those on `axis`, which must be unsettled.
 
-    Sound because such a query separates every two hypotheses that conflict. On each axis, it is enough to look at pairs
-    with the lowest or the highest, as these two are extremes of their own sides. The first axis must be unsettled.
+    If there is no such query, return −n. The first n entries of `stack.items` are then pairs of conflicting hypotheses,
+    and no query separates all these pairs.
+
+    Sound because a query settles the node only if it separates every two hypotheses that conflict. Each round keeps the
+    candidates that separate one more pair, and tests the first candidate. On each axis it is enough to test the pairs
+    that include the lowest or the highest member, since these two are also extremes of their own children.
     """
-    candidates, cube, axes = stack.open[at(level)], stack.cube[at(level)], len(table.starts) - 1
-    low, high, pairs = lowest(members), highest(members), stack.items
-    one, other, count = low, high, 0
+    candidates = stack.open[at(level)]
+    cube = stack.cube[at(level)]
+    pairs = stack.items
+    axes = len(table.starts) - 1
+    low, high = lowest(members), highest(members)
+    one, other = low, high
+    count = 0
     copy(candidates, table.queries)
     copy(cube, table.cubes[at(low)])
     while True:
@@ -83,9 +96,11 @@ def single_query(table: Table, members: Members, axis: int, stack: Stack, level:
         query = first(candidates)
         if query == NONE:
             return -count
-        other, left = far_companion(table, members, stack, query, low, high), axes - 1
-        while other == NONE and left > 0:
-            axis, left = (axis + 1) % axes, left - 1
+        other = far_companion(table, members, stack, query, low, high)
+        axes_left = axes - 1
+        while other == NONE and axes_left > 0:
+            axis = (axis + 1) % axes
+            axes_left -= 1
             members = members_of(table, stack, level, axis)
             if not is_settled(table, members):
                 low, high = lowest(members), highest(members)
@@ -93,15 +108,16 @@ def single_query(table: Table, members: Members, axis: int, stack: Stack, level:
         if other == NONE:
             return query
         one = low if has(table.columns[at(query)], low) == has(table.columns[at(query)], other) else high
-        if axes > 1:
+        if axes > 1:  # with a single axis, both extremes are in the core from the first round
             intersect(cube, table.cubes[at(one)])
 
 
 @inlined
 def strike(stack: Stack, premises: Premises, level: int, cube: Array, lemma: int) -> None:
-    """Strike out every query that a lemma one depth below answers. The node must hold the lemma's core.
+    """Strike out each query that has a literal in the cube, and keep the lemma as a premise if it struck out any.
 
-    Sound because such a query leaves the core whole in one child, which then needs more than the depth that is left.
+    The lemma must have the depth of the node's children, and the node must hold the lemma's core. Sound because such a
+    query leaves the whole core in one child, which then needs more queries than are left.
     """
     candidates = stack.open[at(level)]
     words = len(candidates)
@@ -113,7 +129,8 @@ def strike(stack: Stack, premises: Premises, level: int, cube: Array, lemma: int
     if struck == ZERO:
         return
     depth = at(stack.registers[DEPTH] - level)
-    count, kept = premises.held[depth], premises.cubes.shape[1] - 1
+    count = premises.held[depth]
+    kept = premises.cubes.shape[1] - 1
     premises.ids[depth, at(count)] = lemma
     premises.held[depth] = count + 1
     if count <= kept:
@@ -124,20 +141,27 @@ def strike(stack: Stack, premises: Premises, level: int, cube: Array, lemma: int
 
 @inlined
 def conclude(table: Table, stack: Stack, premises: Premises, level: int) -> int:
-    """Join the premises of a node with no query left into its own lemma. Return how many were needed.
+    """Derive the lemma of a node with no open query. Return the number of premises needed, whose ids are put first.
 
-    Sound because the union of their cores is refuted by the same premises. One whose queries the others all answer is
-    left out, which keeps the core small and so the lemma general.
+    Sound because the union of the premises' cores is a core of the node: each query leaves one of those cores whole.
+    The cube of the union is the intersection of the premises' cubes. A premise is dropped if the others strike out
+    every query without it, which keeps the core small and the lemma general.
     """
     depth = at(stack.registers[DEPTH] - level)
-    cubes, ids, covered = premises.cubes[depth], premises.ids[depth], premises.covered
-    count, kept, words = premises.held[depth], len(cubes) - 1, len(table.queries)
+    cubes = premises.cubes[depth]
+    ids = premises.ids[depth]
+    count = premises.held[depth]
+    kept = len(cubes) - 1
+    words = len(table.queries)
     cube = stack.cube[at(level)]
-    if count > kept:
+    if count > kept:  # the later premises were merged into one row, so none is dropped
         copy(cube, cubes[0])
         for premise in range(1, kept + 1):
             intersect(cube, cubes[premise])
         return count
+    # covered[p] holds the queries that the premises before p strike out, and the bits that stand for no query.
+    # `later` holds the queries that the needed premises after p strike out.
+    covered = premises.covered
     later = covered[at(count)]
     for word in range(words):
         covered[0, word] = ~table.queries[word]

@@ -1,4 +1,9 @@
-"""Driving the kernel: slices of work, threads, and reading back strategies and proofs."""
+"""The Python driver of the compiled search.
+
+The search runs in slices of work. Between two slices no thread is running, so the driver can check the deadline, take
+Ctrl-C, resize the memo and the proof log, and copy one thread's stack to another. All threads search the same tree from
+the root, and cooperate through the memo. The first thread to decide the root ends the search.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -18,13 +23,14 @@ from exactaudit.minimax.tree import LEAF, Branch, Node
 from exactaudit.problem.objective import Answers
 from exactaudit.specifying.listed import Listed
 
-FIRST_TICKS, SLICE_TICKS = 100_000, 12_800_000  # between looks at the deadline, at Ctrl-C and at the other threads
-LINE = 128  # bytes
+FIRST_TICKS = 100_000  # the work of the first slice. Each later slice is twice as long, up to SLICE_TICKS
+SLICE_TICKS = 12_800_000  # longer slices have less overhead, but react later to the deadline and to other threads
+LINE = 128  # bytes of padding that keep two threads' data off the same cache line
 RULES = {state.APART: "apart", state.PAIRS: "pairs", state.SPLIT: "split"}
 
 
 class Attempt:
-    """The threads' places in the search at one depth. It starts alone, and is kept while it is undecided."""
+    """The state of the search at one depth, kept until that depth is decided. It starts with a single thread."""
 
     def __init__(self, table: state.Table, members: Array, depth: int, fallible: int, threads: int) -> None:
         self.paths = np.full((threads, depth + 2 + LINE // 8), state.NONE, np.int64)
@@ -34,7 +40,7 @@ class Attempt:
         self.ticks = FIRST_TICKS
 
     def regroup(self) -> None:
-        """Bring in the other threads, and move any thread to where another has got further on the same query."""
+        """Start the other threads, and move each thread that has fallen behind to the position of the one ahead."""
         if len(self.workers) < len(self.paths):
             stack, premises = self.workers[0]
             self.paths[1:] = stack.path
@@ -61,6 +67,7 @@ def _isolated(array: Array) -> Array:
 
 
 def _is_ahead(one: Stack, other: Stack) -> bool:
+    """Whether the two paths part at a query of which `one` has solved the child that `other` is still searching."""
     for level in range(min(one.registers[state.LEVEL], other.registers[state.LEVEL])):
         if one.path[level + 1] != other.path[level + 1]:
             same_query = abs(one.path[level + 1] - other.path[level + 1]) == 64 * one.open.shape[1]
@@ -69,26 +76,31 @@ def _is_ahead(one: Stack, other: Stack) -> bool:
 
 
 class Search:
-    """Decides Cost ≤ depth for hypotheses that are not settled. Lemmas carry over between depths.
+    """Decides whether Cost ≤ depth, for hypotheses that are not settled. Lemmas carry over between depths.
 
-    `members` is a bit set of the layout's hypotheses, all by default. Only `seek` may give a `heuristic`.
+    `members` is a bit set of the layout's hypotheses, and defaults to all of them. Only `seek` may pass a `heuristic`,
+    since a search that skips queries derives false lemmas.
     """
 
     def __init__(
         self, layout: Layout, settings: Settings, members: Array | None = None, heuristic: Heuristic | None = None
     ) -> None:
-        self.layout, self.table, self.settings = layout, layout.table, settings
+        self.layout = layout
+        self.table = layout.table
+        self.settings = settings
         self.members = layout.members(Answers()) if members is None else members
-        self.heuristic = heuristic or Heuristic(len(layout.points), 0.0, 2, state.NONE, self.table.queries)
+        self.heuristic = heuristic or Heuristic(
+            breadth=len(layout.points), gap=0.0, damping=2, centre=state.NONE, favoured=self.table.queries
+        )
         spend(100_000 + 10 * len(self.members))
-        # Any queries that split will do at this depth.
+        # At this depth every strategy succeeds, provided that each of its queries splits its node.
         self.depth_cap = min(int(np.bitwise_count(self.members).sum()) - 1, len(layout.points))
         self.memo = storage.first_memo(len(self.table.queries), self.depth_cap, settings.threads)
         self.log = storage.new_log(settings.threads, 1 << 14 if settings.certify else 0)
         self._attempts: dict[int, Attempt] = {}
 
     def narrow(self, tolerance: int) -> None:
-        """Go on with a smaller tolerance on the only axis. That makes nothing easier, so every lemma still holds."""
+        """Lower the tolerance of the only axis. No set of hypotheses becomes easier, so every lemma still holds."""
         axis = Listed(self.layout.rows, self.layout.leading.values, self.layout.leading.size, tolerance)
         self.table = self.table._replace(beyond=axis.beyond, packing=axis.packing)
         self._attempts.clear()
@@ -97,9 +109,12 @@ class Search:
         """A strategy of at most this depth, or a refutation. After DeadlinePassed, the same call resumes."""
         depth = min(depth, self.depth_cap)
         if depth not in self._attempts:
-            fallible = depth if depth < self.depth_cap else min(depth, 2)
-            # At `depth_cap` no child is refuted: the run is greedy, and threads have nothing to divide.
-            threads = self.settings.threads if depth < self.depth_cap else 1
+            if depth < self.depth_cap:
+                fallible = depth
+                threads = self.settings.threads
+            else:  # no child is refuted, so the run is greedy and threads have nothing to divide
+                fallible = min(depth, 2)
+                threads = 1
             self._attempts[depth] = Attempt(self.table, self.members, depth, fallible, threads)
         attempt = self._attempts[depth]
         outcomes = [self._advance(attempt, np.zeros(1, bool), 0)]
@@ -111,9 +126,13 @@ class Search:
                     outcomes = self._slice(attempt, helpers)
         del self._attempts[depth]
         if state.SOLVED in outcomes:
-            return self._strategy(attempt.workers[outcomes.index(state.SOLVED)][0])
-        root = int(attempt.workers[outcomes.index(state.REFUTED)][0].registers[state.LEMMA])
-        return Refutation(depth, partial(_proof, self.log, self.layout.rows, root) if self.log.records.size else None)
+            stack, _ = attempt.workers[outcomes.index(state.SOLVED)]
+            return self._strategy(stack)
+        stack, _ = attempt.workers[outcomes.index(state.REFUTED)]
+        if self.log.records.size == 0:
+            return Refutation(depth, None)
+        root = int(stack.registers[state.LEMMA])
+        return Refutation(depth, partial(_proof, self.log, self.layout.rows, root))
 
     def _advance(self, attempt: Attempt, pause: Array, thread: int) -> int:
         stack, premises = attempt.workers[thread]
@@ -125,9 +144,11 @@ class Search:
         return int(outcome)
 
     def _slice(self, attempt: Attempt, helpers: ThreadPoolExecutor) -> list[int]:
-        if attempt.ticks == SLICE_TICKS:  # a search that is over sooner is not worth other threads
+        """Run one slice on every thread, and return each thread's outcome."""
+        if attempt.ticks == SLICE_TICKS:  # a search that ends before its slices reach full length uses one thread
             attempt.regroup()
-        attempt.ticks, pause = min(2 * attempt.ticks, SLICE_TICKS), np.zeros(1, bool)
+        attempt.ticks = min(2 * attempt.ticks, SLICE_TICKS)
+        pause = np.zeros(1, bool)
         running = [helpers.submit(self._advance, attempt, pause, each) for each in range(1, len(attempt.workers))]
         return [self._advance(attempt, pause, 0), *(each.result() for each in running)]
 
@@ -135,44 +156,63 @@ class Search:
         if state.MEMO_FULL in outcomes:
             self.memo = storage.roomier_memo(self.memo, self.settings.memory)
             self.memo = storage.roomier_archive(self.memo, self.settings.memory)
-        if state.LOG_FULL in outcomes:  # with no room, the search goes on and later refutations have no proof
+        if state.LOG_FULL in outcomes:  # if the log cannot grow, the search goes on and its refutations have no proof
             self.log = storage.roomier_log(self.log, self.settings.memory) or storage.new_log(len(self.log.size), 0)
 
     def _strategy(self, stack: Stack) -> Node:
-        spend(500 * stack.registers[state.PLAN_SIZE])
-        width, done = 64 * len(self.table.queries), list[Node]()
-        for entry in stack.plan[stack.registers[state.PLAN_SIZE] - 1 :: -1].tolist():
+        """Build the tree from the plan. The preorder is read backwards, so children are built before their parent."""
+        size = stack.registers[state.PLAN_SIZE]
+        spend(500 * size)
+        width = 64 * len(self.table.queries)
+        done: list[Node] = []
+        for entry in reversed(stack.plan[:size].tolist()):
             if entry == state.LEAF:
                 done.append(LEAF)
             else:
-                first, second = done.pop(), done.pop()
-                children = (second, first) if entry >= width else (first, second)
-                done.append(Branch(self.layout.points[entry % width], *children))
+                answer, query = divmod(entry, width)
+                first = done.pop()
+                second = done.pop()
+                children = (second, first) if answer else (first, second)
+                done.append(Branch(self.layout.points[query], *children))
         return done[0]
 
 
 def seek(
     layout: Layout, members: Array, depth: int, heuristic: Heuristic, settings: Settings, deadline: Deadline
 ) -> Node | None:
-    """A strategy of at most this depth, if this heuristic finds one. Its lemmas may be false, and are dropped."""
+    """A strategy of at most this depth, if the heuristic finds one. The run's lemmas may be false, and are dropped."""
     found = Search(layout, Settings(memory=settings.memory), members, heuristic).decide(depth, deadline)
     return found if isinstance(found, Node) else None
 
 
 def _proof(log: Log, rows: Array, root: int) -> Proof:
-    """The records that the root rests on, shallow ones first, with their hypotheses numbered afresh."""
-    threads, records, waiting = len(log.records), {}, [root]
+    """The proof of the lemma with the id `root`: the records that it depends on, shallow ones first.
+
+    The items of a SPLIT record are the ids of its premises, and those of other records are hypotheses. Both are
+    renumbered from 0.
+    """
+    records: dict[int, tuple[int, int, list[int]]] = {}  # from id to depth, rule and items
+    waiting = [root]
     while waiting:
-        start, thread = divmod(lemma := waiting.pop(), threads)
-        if lemma not in records:
-            rule, depth, count = log.records[thread, start : start + 3].tolist()
-            records[lemma] = depth, rule, log.records[thread, start + 3 : start + 3 + count].tolist()
-            if rule == state.SPLIT:
-                waiting += records[lemma][2]
-    place = {lemma: position for position, lemma in enumerate(sorted(records, key=lambda each: records[each][0]))}
-    used: dict[int, int] = {}
+        lemma = waiting.pop()
+        if lemma in records:
+            continue
+        start, thread = divmod(lemma, len(log.records))
+        rule, depth, count = log.records[thread, start : start + 3].tolist()
+        items = log.records[thread, start + 3 : start + 3 + count].tolist()
+        records[lemma] = depth, rule, items
+        if rule == state.SPLIT:
+            waiting += items
+
+    by_depth = sorted(records, key=lambda each: records[each][0])
+    lemma_numbers = {lemma: number for number, lemma in enumerate(by_depth)}
+    hypothesis_numbers: dict[int, int] = {}
     lemmas = []
-    for depth, rule, items in map(records.__getitem__, place):
-        numbers = [place[item] if rule == state.SPLIT else used.setdefault(item, len(used)) for item in items]
+    for lemma in by_depth:
+        depth, rule, items = records[lemma]
+        if rule == state.SPLIT:
+            numbers = [lemma_numbers[item] for item in items]
+        else:
+            numbers = [hypothesis_numbers.setdefault(item, len(hypothesis_numbers)) for item in items]
         lemmas.append(Lemma(RULES[rule], depth, numbers))
-    return Proof(bits.row_masks(rows[list(used)]), lemmas)
+    return Proof(bits.row_masks(rows[list(hypothesis_numbers)]), lemmas)

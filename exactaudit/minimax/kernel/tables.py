@@ -1,4 +1,8 @@
-"""Laying a list of hypotheses out for the kernel."""
+"""Laying a list of hypotheses out for the kernel.
+
+Points that split the hypotheses alike become one query, and points on which all agree become none. Queries are sorted
+by a first guess at their merit. Hypotheses are sorted by score, once for each unsettled axis.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,6 +20,8 @@ from exactaudit.specifying.listed import Listed
 
 
 class Layout(NamedTuple):
+    """The kernel's arrays, and the maps between its queries and the problem's points."""
+
     table: Table
     bands: Bands
     rows: Array  # [hypothesis] its labeling, in the kernel's order
@@ -32,10 +38,15 @@ class Layout(NamedTuple):
         return bits.rows_of([queries], len(self.points))[0]
 
     def members(self, answers: Answers) -> Array:
-        """The bit set of the hypotheses that fit. Those answers on which they all agree must be theirs."""
-        members, width = self.everyone.copy(), 64 * len(self.table.queries)
+        """The bit set of the hypotheses that fit the answers.
+
+        An answer at a point where all hypotheses agree is not checked, and must be the label that they give.
+        """
+        members = self.everyone.copy()
+        width = 64 * len(self.table.queries)
         for point, label in answers.items():
-            if (literal := self.literals[point]) != NONE:
+            literal = self.literals[point]
+            if literal != NONE:
                 column = self.table.columns[literal % width]
                 members &= column if label == (literal >= width) else ~column
         spend((1 + answers.asked.bit_count()) * (2_000 + len(members)))
@@ -43,71 +54,91 @@ class Layout(NamedTuple):
 
 
 def lay_out(rows: Array, scores: Array, problem: Problem) -> Layout:
-    """The rows must be distinct, and not settled."""
-    size, axes, tolerances = problem.size, problem.question.unsettled_axes(scores), problem.question.tolerances
-    count, columns = len(rows), transposed(np.ascontiguousarray(rows), size)
+    """Lay out hypotheses, given as labelings and their scores. They must be distinct, and not settled."""
+    size = problem.size
+    count = len(rows)
+    axes = problem.question.unsettled_axes(scores)
+    tolerances = problem.question.tolerances
+
+    # Keep one point for each way to split the hypotheses. A point's twin is the first point that splits them alike.
+    columns = transposed(np.ascontiguousarray(rows), size)
     ones = np.bitwise_count(columns).sum(axis=1)
-    # Points that split the hypotheses alike, or not at all, are no further choice.
     twins = bits.first_alike(bits.splits(columns, count))
     points = np.flatnonzero((twins == np.arange(size)) & (ones > 0) & (ones < count))
-    agrees = (columns[:, 0] ^ columns[twins, 0]) & np.uint64(1) == 0
+    agrees_with_twin = (columns[:, 0] ^ columns[twins, 0]) & np.uint64(1) == 0
     spend(count * size / 4 + len(axes) * (200_000 + count * (200 + len(points))))
-    columns, ones = columns[points], ones[points].astype(float)
+    columns = columns[points]
+    ones = ones[points].astype(float)
 
+    # A share is a score scaled to [0, 1]. Multiplied by their stretches, all axes have about the same tolerance.
     widths = [exact.width(scores[:, axis]) for axis in axes]
-    shares = [
-        ((scores[:, a] - scores[:, a].min()) / width).astype(float) for a, width in zip(axes, widths, strict=True)
-    ]
-    stretches = [
-        w * (tolerances[axes[0]] + 1) / (widths[0] * (tolerances[a] + 1)) for a, w in zip(axes, widths, strict=True)
-    ]
-    spread = sum(spreads(columns, mu * stretch) for mu, stretch in zip(shares, stretches, strict=True))
+    shares = []
+    stretches = []
+    for axis, width in zip(axes, widths, strict=True):
+        shares.append(((scores[:, axis] - scores[:, axis].min()) / width).astype(float))
+        stretches.append(width * (tolerances[axes[0]] + 1) / (widths[0] * (tolerances[axis] + 1)))
+
+    # Sort the queries by the spread of their worse child.
+    spread = sum(spreads(columns, share * stretch) for share, stretch in zip(shares, stretches, strict=True))
     queries = np.argsort(np.max(spread, axis=0), kind="stable")
     answers = transposed(columns[queries], count)
-    # Cores are taken from both ends. With typical hypotheses there, a core agrees on many queries and strikes them out.
-    oddness = moments(answers, 1 - 2 * ones[queries] / count)[1]
-    orders = [np.argsort(np.where(mu > 0.5, -oddness, oddness), kind="stable") for mu in shares]
-    orders = [order[np.argsort(scores[order, axis], kind="stable")] for axis, order in zip(axes, orders, strict=True)]
-    lists = [Listed(rows[o], scores[o, axis], size, tolerances[axis]) for axis, o in zip(axes, orders, strict=True)]
 
-    words, everything = bits.words_for(count), bits.rows_of([(1 << len(points)) - 1], len(points))[0]
-    filled = np.arange(64 * words if axes[1:] else count).clip(max=count - 1)
-    order = np.concatenate([each[filled] for each in orders])
+    # Sort the hypotheses by score. Cores are taken from both ends of the list, so ties put the typical hypotheses
+    # nearest to an end. A core of typical hypotheses agrees on many queries, and strikes them all out.
+    _, oddness, _ = moments(answers, 1 - 2 * ones[queries] / count)
+    orders = []
+    lists = []
+    for axis, share in zip(axes, shares, strict=True):
+        by_oddness = np.argsort(np.where(share > 0.5, -oddness, oddness), kind="stable")
+        by_score = by_oddness[np.argsort(scores[by_oddness, axis], kind="stable")]
+        orders.append(by_score)
+        lists.append(Listed(rows[by_score], scores[by_score, axis], size, tolerances[axis]))
+
+    # Join the lists. If there are several, each is padded to whole words with copies of its last hypothesis.
+    words = bits.words_for(count)
+    padded_count = 64 * words if len(axes) > 1 else count
+    padded = np.arange(padded_count).clip(max=count - 1)
+    order = np.concatenate([each[padded] for each in orders])
     answers = answers[order]
+    all_queries = bits.rows_of([(1 << len(points)) - 1], len(points))[0]
     table = Table(
-        cubes=np.hstack((answers ^ everything, answers)),
+        cubes=np.hstack((answers ^ all_queries, answers)),
         columns=transposed(answers, len(points)),
-        beyond=np.concatenate([each.beyond[filled] + place * len(filled) for place, each in enumerate(lists)]),
-        queries=everything,
+        beyond=np.concatenate([each.beyond[padded] + place * padded_count for place, each in enumerate(lists)]),
+        queries=all_queries,
         commoner=(2 * ones[queries] > count).astype(np.uint8),
         starts=words * np.arange(len(axes) + 1),
         packing=max(each.packing for each in lists),
     )
+
     query_of = np.full(size, NONE)
     query_of[points[queries]] = np.arange(len(points))
-    mu = np.array([share[each[filled]] for share, each in zip(shares, orders, strict=True)])
+    query_of = query_of[twins]
+    answer_of_one = agrees_with_twin.astype(np.int64)  # the query's answer where the point's label is 1
+    sorted_shares = np.array([share[each[padded]] for share, each in zip(shares, orders, strict=True)])
     return Layout(
-        table,
-        _bands(mu, np.array(stretches), table.columns),
-        rows[order] if axes[1:] else lists[0].rows,
-        np.tile(bits.rows_of([(1 << count) - 1], count)[0], len(axes)),
-        lists[0],
-        points[queries].tolist(),
-        np.where(query_of[twins] == NONE, NONE, query_of[twins] + 64 * len(everything) * agrees),
-        tolerances[axes[0]] / widths[0],
+        table=table,
+        bands=_bands(sorted_shares, np.array(stretches), table.columns),
+        rows=rows[order] if len(axes) > 1 else lists[0].rows,
+        everyone=np.tile(bits.rows_of([(1 << count) - 1], count)[0], len(axes)),
+        leading=lists[0],
+        points=points[queries].tolist(),
+        literals=np.where(query_of == NONE, NONE, 64 * len(all_queries) * answer_of_one + query_of),
+        tolerance=tolerances[axes[0]] / widths[0],
     )
 
 
 def spreads(columns: Array, mu: Array) -> Array:
-    """[answer, query] the sum of squared differences in `mu` among the hypotheses that give it."""
+    """[answer, query] the squared differences in `mu`, summed over the pairs of hypotheses that give the answer."""
     mu = mu - mu.mean()
     ones, sums, squares = moments(columns, mu)
     return np.array([(len(mu) - ones) * (mu @ mu - squares) - sums**2, ones * squares - sums**2])
 
 
 def _bands(shares: Array, stretches: Array, columns: Array) -> Bands:
-    """[axis, hypothesis] `shares` rise from 0 to 1."""
-    position, mu = np.arange(shares.size), (shares * stretches[:, None]).ravel()
+    """Cut each word where the share crosses a multiple of 1/BANDS. Each row of `shares` rises from 0 to 1."""
+    position = np.arange(shares.size)
+    mu = (shares * stretches[:, None]).ravel()
     band = (position >> 6) * (BANDS + 1) + (shares.ravel() * BANDS).astype(np.int64)
     _, starts, sizes = np.unique(band, return_index=True, return_counts=True)
     masks = np.bitwise_or.reduceat(np.uint64(1) << (position & 63).astype(np.uint64), starts)

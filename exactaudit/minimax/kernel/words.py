@@ -13,7 +13,7 @@ from exactaudit.minimax.kernel.state import NONE
 
 @instruction(lambda: None)
 def fence(_: Any) -> Any:
-    """Keep memory operations on their side of this point, as other threads see them."""
+    """A memory barrier: other threads see no read or write move across this point."""
 
     def emit(context: Any, builder: Any, _signature: Any, _args: Any) -> Any:
         builder.fence("acq_rel")
@@ -35,7 +35,7 @@ def _intersect_line_in_python(target: Array, one: Array, other: Array) -> np.uin
 
 @instruction(_intersect_line_in_python)
 def intersect_line(_: Any, target: Any, one: Any, other: Any) -> Any:
-    """Set eight words to the intersection of two such lines. Bit k of the result says that word k is not empty."""
+    """Set target[:8] to one[:8] & other[:8] as one vector. Bit k of the result is set if target[k] is not zero."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lines = [_line(context, builder, kind, array) for kind, array in zip(signature.args, args, strict=True)]
@@ -49,6 +49,7 @@ def intersect_line(_: Any, target: Any, one: Any, other: Any) -> Any:
 
 @inlined
 def bit(position: int) -> Any:
+    """The mask of a position within its word."""
     return ONE << np.uint64(position & 63)
 
 
@@ -59,6 +60,7 @@ def has(bits: Array, position: int) -> bool:
 
 @inlined
 def first(bits: Array) -> int:
+    """The lowest position in a bit set, or NONE if the set is empty."""
     for word in range(len(bits)):
         if bits[word] != ZERO:
             return 64 * word + lowest_bit(bits[word])
