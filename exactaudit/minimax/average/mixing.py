@@ -1,7 +1,8 @@
 """The best mix of some strategies against the worst target, as a linear program.
 
-It packs as much of the strategies as it can without any target's queries summing to more than 1. Scaled to 1, those
-amounts are the chances, and the dual is the hardest prior. A target gets its row only once a mix fails on it.
+Let q[s, t] be the number of queries that strategy s asks of target t. The program maximises Σ x[s] over x ≥ 0, subject
+to Σ x[s]·q[s, t] ≤ 1 for each target t. Scaled to sum to 1, x gives the probabilities of the strategies, and the dual
+gives the hardest prior. Rows are generated lazily: a target gets its row only once a solution violates it.
 """
 
 from typing import Any
@@ -14,14 +15,15 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
 from exactaudit.milp.glop import PackingLp
 
-TOLERANCE = 1e-10
-NEW_ROWS = 30
+TOLERANCE = 1e-10  # the relative violation that is put down to rounding. It must exceed the solver's own tolerances
+NEW_ROWS = 30  # the most violated rows that are added at once. More take fewer solves, of a larger program
 PARAMETERS = "primal_feasibility_tolerance:1e-11 dual_feasibility_tolerance:1e-11"
 
 
 class Mixing:
+    """The program over the strategies added so far. A strategy is given as its queries for each target, all ≥ 1."""
+
     def __init__(self, first: Array) -> None:
-        """A strategy is given as the queries that it asks of each target, which are at least 1."""
         self._lp = PackingLp(PARAMETERS)  # a column for each strategy
         self._strategies = 0
         self._targets: list[int] = []  # those that have a row, in the order of the rows
@@ -31,7 +33,7 @@ class Mixing:
 
     @property
     def queries(self) -> Array:
-        """[strategy, target]"""
+        """[strategy, target] the number of queries."""
         return self._queries[: self._strategies]
 
     def add(self, queries: Array) -> None:
@@ -46,7 +48,7 @@ class Mixing:
         self._lp.add_row(1, enumerate(self.queries[:, target].tolist()))
 
     def solve(self, deadline: Deadline) -> tuple[Array, Array] | None:
-        """The chances of the strategies and the prior on the targets, in floats. None if the LP solver fails."""
+        """The probabilities of the strategies and the prior on the targets, in floats. None if the LP solver fails."""
         while True:
             if not self._lp.solve(deadline):
                 deadline.check()
@@ -56,9 +58,11 @@ class Mixing:
             loads = amounts[amounts > 0] @ self.queries[amounts > 0]
             spend(2 * self.queries.size)
             loads[self._targets] = 0
-            if not len(failing := np.flatnonzero(loads > 1 + TOLERANCE)):
+            violated = np.flatnonzero(loads > 1 + TOLERANCE)
+            if len(violated) == 0:
                 break
-            for target in failing[np.argsort(-loads[failing], kind="stable")[:NEW_ROWS]].tolist():
+            worst_first = violated[np.argsort(-loads[violated], kind="stable")]
+            for target in worst_first[:NEW_ROWS].tolist():
                 self._add_row(target)
         prior = np.zeros(len(loads))
         prior[self._targets] = self._lp.duals()
@@ -67,12 +71,23 @@ class Mixing:
         return amounts / amounts.sum(), prior / prior.sum()
 
     def exactly(self) -> tuple[Array, Array]:
-        """The same from the last solve's basis, as whole-number weights. The caller checks that they are optimal."""
+        """The mix and the prior as integer weights, from the basis of the last `solve` in exact arithmetic.
+
+        The basis was chosen in floats, so the caller must check that they are optimal.
+        """
         used, tight = self._basis
-        basis, ones = fmpz_mat(self.queries[used][:, tight].tolist()), fmpz_mat([[1]] * len(used))
+        basis = fmpz_mat(self.queries[used][:, tight].tolist())
         spend(200_000 + 10 * len(used) ** 3)
-        chances, prior = (np.zeros(size, object) for size in self.queries.shape)
-        for weights, places, matrix in ((chances, used, basis.transpose()), (prior, tight, basis)):
-            solution: Any = matrix.solve(ones)
-            weights[places] = [max(0, int(each)) for each in solution.numer_denom()[0].entries()]
+        strategies, targets = self.queries.shape
+        chances = np.zeros(strategies, object)
+        chances[used] = _equalising_weights(basis.transpose())
+        prior = np.zeros(targets, object)
+        prior[tight] = _equalising_weights(basis)
         return exact.integers(chances, 1 << 20), exact.integers(prior, 1 << 22)
+
+
+def _equalising_weights(matrix: fmpz_mat) -> list[int]:
+    """The solution of matrix · x = 1, scaled to integers, with negative entries raised to 0."""
+    solution: Any = matrix.solve(fmpz_mat([[1]] * matrix.nrows()))
+    numerators, _ = solution.numer_denom()
+    return [max(0, int(each)) for each in numerators.entries()]

@@ -11,23 +11,32 @@ from exactaudit.minimax.tree import LEAF, Branch, Node
 def best_strategy(
     targets: Targets, weights: Array, options: Callable[[Subset], Sequence[int]], deadline: Deadline
 ) -> tuple[int, Node]:
-    """The least total in exact arithmetic, and its strategy, if each unsettled node must ask one of its options."""
-    found, tried = dict[bytes, tuple[int, Node]](), dict[bytes, list[tuple[int, list[bytes]]]]()
+    """The least total in exact arithmetic, and its strategy, if each unsettled node must ask one of its options.
+
+    This is a memoised recursion on an explicit stack. An unsettled node comes to the top twice: first to push the sides
+    of its options, and then to choose among the options. A node's key is the bytes of its members.
+    """
+    solved: dict[bytes, tuple[int, Node]] = {}
+    expanded: dict[bytes, list[tuple[int, bytes, bytes]]] = {}  # each option, with the keys of its sides
     stack = [targets.everyone]
     while stack:
         deadline.check()
-        if (key := (subset := stack[-1]).members.tobytes()) in found:
+        subset = stack[-1]
+        key = subset.members.tobytes()
+        if key in solved:
             stack.pop()
-        elif key in tried:
+        elif key in expanded:
             total, query, zero, one = min(
-                (found[zero][0] + found[one][0], query, zero, one) for query, (zero, one) in tried.pop(key)
+                (solved[zero][0] + solved[one][0], query, zero, one) for query, zero, one in expanded.pop(key)
             )
-            strategy = Branch(targets.points[query], found[zero][1], found[one][1])
-            found[key] = total + int(weights[subset.members].sum()), strategy
+            mass = int(weights[subset.members].sum())
+            solved[key] = mass + total, Branch(targets.points[query], solved[zero][1], solved[one][1])
         elif targets.settled(subset):
-            found[key] = 0, LEAF
+            solved[key] = 0, LEAF
         else:
-            splits = [(query, targets.sides(subset, query)) for query in options(subset)]
-            tried[key] = [(query, [side.members.tobytes() for side in sides]) for query, sides in splits]
-            stack += [side for _, sides in splits for side in sides]
-    return found[key]
+            expanded[key] = []
+            for query in options(subset):
+                no, yes = targets.sides(subset, query)
+                expanded[key].append((query, no.members.tobytes(), yes.members.tobytes()))
+                stack += [no, yes]
+    return solved[targets.everyone.members.tobytes()]

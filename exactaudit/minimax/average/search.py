@@ -1,4 +1,8 @@
-"""Driving the compiled search for one set of weights: slices of work, and the memory that it takes."""
+"""The Python driver of the compiled search for the mean, for one set of weights.
+
+The search runs in slices of work. Between two slices, the driver checks the deadline and grows the memo or the stack.
+The memo lasts from one call to the next, so the nodes of a solved strategy are quick to solve again.
+"""
 
 import numpy as np
 from numpy.random import default_rng
@@ -11,24 +15,34 @@ from exactaudit.minimax.average.kernel.memo import move_entries
 from exactaudit.minimax.average.kernel.state import BEST, BOUND, BUDGET, INFINITE, NEXT, NONE
 from exactaudit.minimax.average.targets import Subset, Targets
 
-SLICE_TICKS = 20_000_000  # between looks at the deadline and at Ctrl-C
-FIRST_LEVELS, FIRST_ENTRIES = 24, 1 << 12
-LEAST_ROOM = 1 << 20
+SLICE_TICKS = 20_000_000  # longer slices have less overhead, but react later to the deadline and to Ctrl-C
+FIRST_LEVELS = 24  # levels of a new stack, and spare levels of a grown one. A full stack restarts the search
+FIRST_ENTRIES = 1 << 12  # entries of a new memo, a power of 2. Few, since most searches are short
+LEAST_ROOM = 1 << 20  # bytes that the memo may take, however little room it is given
 
 
 class MeanSearch:
-    """With a `breadth`, it tries only so many queries at a node. Its strategies are then good, and its bounds false."""
+    """Finds the least total of a subset of the targets, with a memo of at most `room` bytes.
+
+    With a `breadth`, only that many queries are tried at a node. The strategies are then valid, but the bounds are not.
+    """
 
     def __init__(self, targets: Targets, weights: Array, room: int, breadth: int = INFINITE) -> None:
         """A subset's weight times the number of queries must stay below 2⁶¹."""
-        self.targets, self.weights, self.room, self.breadth = targets, weights, max(room, LEAST_ROOM), breadth
-        keys, mirror = default_rng(0).integers(1 << 62, size=targets.count), targets.mirror
+        self.targets = targets
+        self.weights = weights
+        self.room = max(room, LEAST_ROOM)
+        self.breadth = breadth
+        keys = default_rng(0).integers(1 << 62, size=targets.count)
+        mirror = targets.mirror
         mirrored = mirror is not None and bool((weights[mirror] == weights).all())
-        keys = keys - keys[mirror] if mirrored else keys
+        if mirrored:  # give mirror images opposite keys, so that they share a memo entry
+            keys = keys - keys[mirror]
         self.table = state.Table(targets.answers, *targets.places, weights, keys, mirrored)
         self.stack = state.new_stack(targets.count, len(targets.points), FIRST_LEVELS)
-        self.scratch, self.memo = state.new_scratch(targets.count, len(targets.points)), state.new_memo(FIRST_ENTRIES)
-        self._running: tuple[tuple[int, ...], int] | None = None
+        self.scratch = state.new_scratch(targets.count, len(targets.points))
+        self.memo = state.new_memo(FIRST_ENTRIES)
+        self._running: tuple[tuple[int, ...], int] | None = None  # the path and the budget of an unfinished call
         spend(200_000 + 50 * targets.count)
 
     def solve(self, subset: Subset, budget: int, deadline: Deadline) -> tuple[int, int | None]:
@@ -42,38 +56,63 @@ class MeanSearch:
             self._start(subset, budget)
         while True:
             deadline.check()
-            ticks = int(min(SLICE_TICKS, 200 * len(self.memo)))
+            ticks = int(min(SLICE_TICKS, 200 * len(self.memo)))  # short slices let a small memo grow in time
             outcome = advance(self.table, self.stack, self.scratch, self.memo, ticks)
             spend(30_000 + self.stack.registers[state.TICKS])
             self._make_room()
             if outcome == state.DONE:
                 self._running = None
-                return self.so_far()[:2]
+                bound, best, _ = self.so_far()
+                return bound, best
             if outcome == state.STACK_FULL:
                 self._start(subset, budget, 2 * len(self.stack.frames))
 
     def so_far(self) -> tuple[int, int | None, bool]:
-        """Of the last call: a bound, a first query that beats the budget, and whether a second query is decided."""
-        top, frames = self.stack.registers[state.TOP], self.stack.frames
+        """The state of the last call to `solve`, whether or not it finished.
+
+        The values are a lower bound, a first query that beats the budget or None, and whether the search has got past
+        its first query at the top node or at that node's child.
+        """
+        top = self.stack.registers[state.TOP]
+        frames = self.stack.frames
         bound, best = frames[top, [BOUND, BEST]].tolist()
-        return bound, None if best == NONE else best, bool(frames[top : top + 2, NEXT].max() > 0)
+        advancing = bool(frames[top : top + 2, NEXT].max() > 0)
+        return bound, None if best == NONE else best, advancing
 
     def _start(self, subset: Subset, budget: int, levels: int = 0) -> None:
-        (members, path), top, queries = subset, len(subset.path), len(self.targets.points)
-        if (levels := max(levels, top + 2)) > len(self.stack.frames):
+        """Make the subset the top node of a stack that has at least this many levels."""
+        members, path = subset
+        top = len(path)
+        queries = len(self.targets.points)
+        levels = max(levels, top + 2)
+        if levels > len(self.stack.frames):
             deeper = state.new_stack(self.targets.count, queries, levels + FIRST_LEVELS)
             self.stack = deeper._replace(registers=self.stack.registers)
-        stack, frame, mass = self.stack, self.stack.frames[top], self.weights[members].sum()
-        stack.path[:top], stack.members[top, : len(members)], stack.live[top] = path, members, np.arange(queries)
-        frame[[state.COUNT, state.MASS, state.KEY]] = len(members), mass, self.table.keys[members].sum()
-        frame[[BOUND, BEST, BUDGET, state.LIVE, NEXT]] = mass, NONE, budget, queries, NONE
-        stack.registers[[state.LEVEL, state.TOP, state.BREADTH]] = top, top, self.breadth
+
+        stack = self.stack
+        stack.path[:top] = path
+        stack.members[top, : len(members)] = members
+        stack.live[top] = np.arange(queries)
+        stack.registers[state.LEVEL] = top
+        stack.registers[state.TOP] = top
+        stack.registers[state.BREADTH] = self.breadth
+
+        frame = stack.frames[top]
+        frame[state.COUNT] = len(members)
+        frame[state.MASS] = self.weights[members].sum()
+        frame[state.KEY] = self.table.keys[members].sum()
+        frame[state.LIVE] = queries
+        frame[BOUND] = frame[state.MASS]  # an unsettled node asks each member at least one query
+        frame[BEST] = NONE
+        frame[BUDGET] = budget
+        frame[NEXT] = NONE
         self._running = path, budget
 
     def _make_room(self) -> None:
-        """The memo doubles when it is half full, if the old and the new both fit. Else it forgets small nodes."""
+        """Double a half-full memo if the old and the new one fit together. Otherwise small nodes get overwritten."""
         registers = self.stack.registers
         if 2 * registers[state.STORES] > len(self.memo) and 3 * self.memo.nbytes <= self.room:
             larger = state.new_memo(2 * len(self.memo))
-            registers[state.STORES], self.memo = move_entries(self.memo, larger), larger
+            registers[state.STORES] = move_entries(self.memo, larger)
+            self.memo = larger
             spend(20 * len(larger))

@@ -1,4 +1,7 @@
-"""The bounds on a node's total, each with the reason that it is sound, and the order of queries."""
+"""The lower bounds on a node's total, each with the reason that it is sound, and the guess that orders the queries.
+
+A *window* is an interval of scores on the first axis that is as wide as the tolerance.
+"""
 
 import math
 
@@ -21,27 +24,37 @@ from exactaudit.minimax.average.kernel.state import (
     Table,
 )
 
-SIZE_STRESS = 0.5  # the bounds know nothing of how hard hypotheses are to tell apart, which grows with their number
+# The queries that `estimate` adds to a side's mean for each doubling of its size. The bounds ignore that more
+# hypotheses are harder to tell apart. A larger value favours even splits over low bounds.
+SIZE_STRESS = 0.5
 
 
 @inlined
 def parts_bound(sides: Array) -> int:
-    """Any query's two sides bound an unsettled node, whether that query is a good one or not.
+    """A bound on an unsettled node from the two sides of any query, whether or not that query is a good one.
 
-    Sound because the node's best strategy also serves each side, and asks each hypothesis at least once.
+    Sound because the node's best strategy also serves each side, and asks at least one query of each hypothesis. So
+    each side contributes at least its own total, and at least its mass.
     """
     return max(sides[0, BOUND], sides[0, MASS]) + max(sides[1, BOUND], sides[1, MASS])
 
 
 @inlined
 def subset_bound(stack: Stack, level: int, place: int, answer: int) -> int:
-    """For an unsettled side, from the other sides of its node that lie within it. Sound as `parts_bound` is."""
-    count, splits, sides = stack.frames[at(level), COUNT], stack.splits[at(level)], stack.sides[at(level)]
-    first, mass = side_word(splits, place, 1 - answer, count, 0), sides[at(place), answer, MASS]
+    """A bound on an unsettled side, from the sides of other queries that are subsets of it.
+
+    Sound as `parts_bound` is: the subset contributes at least its own total, and the other members at least their mass.
+    """
+    count = stack.frames[at(level), COUNT]
+    splits = stack.splits[at(level)]
+    sides = stack.sides[at(level)]
+    mass = sides[at(place), answer, MASS]
+    first_outside = side_word(splits, place, 1 - answer, count, 0)
     surplus = 0
     for other in range(stack.frames[at(level), LIVE]):
-        shared = splits[0, other] & first
-        if shared == ZERO or shared == first:  # noqa: SIM109
+        # A quick filter on the first word: the other query must give one answer to all members outside this side.
+        shared = splits[0, other] & first_outside
+        if shared == ZERO or shared == first_outside:  # noqa: SIM109
             for given in range(2):
                 strays = ZERO
                 for word in range((count + 63) >> 6):
@@ -55,30 +68,49 @@ def subset_bound(stack: Stack, level: int, place: int, answer: int) -> int:
 
 @inlined
 def fill_windows(table: Table, stack: Stack, scratch: Scratch, level: int, lanes: int) -> int:
-    """For each side in `lanes`, set held[i, k] to the most mass that k windows on the first axis can hold of its
-    members from the i-th on, and held[i, 0] to all their mass. Of members with one score, only the first gets a row.
+    """Fill `scratch.held` for the first `lanes` sides in `scratch.lanes`, by dynamic programming from the last member.
 
-    The sides share the node's windows, and so are worked out together in vector instructions. For those the weights are
-    rounded down to 32 bits, by the shift that is returned.
+    Among a side's hypotheses from the node's i-th member on, held[i, k] is the most mass that k windows can hold, and
+    held[i, 0] is the whole mass. Of members with equal scores, only the first gets a row.
+
+    The sides share the node's windows, so they are computed together in vector instructions. To fit 32 bits, the
+    weights are shifted right, and the shift is returned. Rounding weights down only lowers a bound.
     """
-    frame, members, held, words = stack.frames[at(level)], stack.members[at(level)], scratch.held, scratch.words
-    end = last = count = frame[COUNT]
-    masses, inside, shift = scratch.sums[0], scratch.sums[1], max(0, highest_bit(at(frame[MASS])) - 29)
-    held[at(count)], masses[:] = 0, 0
+    frame = stack.frames[at(level)]
+    members = stack.members[at(level)]
+    count = frame[COUNT]
+    shift = max(0, highest_bit(at(frame[MASS])) - 29)
+    held = scratch.held
+    words = scratch.words
+    masses = scratch.sums[0]  # [lane] the mass from `start` on
+    inside = scratch.sums[1]  # [lane] the mass within the window that begins at `start`
+    end = count  # the first member beyond that window
+    last = count  # the row that was filled last
+    held[at(count)] = 0
+    masses[:] = 0
     for start in range(count - 1, -1, -1):
-        for lane in range(lanes if start == count - 1 or start & 31 == 31 else 0):
-            place, answer = scratch.lanes[lane] >> 1, scratch.lanes[lane] & 1
-            words[lane] = side_word(stack.splits[at(level)], place, answer, count, start >> 6) >> at(start & 32)
-        weight, bit = np.int32(table.weights[at(members[start])] >> shift), np.uint32(1 << (start & 31))
+        if start == count - 1 or start & 31 == 31:  # load the next 32 members of each side
+            for lane in range(lanes):
+                place = scratch.lanes[lane] >> 1
+                answer = scratch.lanes[lane] & 1
+                words[lane] = side_word(stack.splits[at(level)], place, answer, count, start >> 6) >> at(start & 32)
+        weight = np.int32(table.weights[at(members[start])] >> shift)
+        bit = np.uint32(1 << (start & 31))
         for lane in range(lanes):
             masses[lane] += weight if words[lane] & bit else np.int32(0)
         if start and table.ranks[0, at(members[start - 1])] == table.ranks[0, at(members[start])]:
             continue
         while members[at(end - 1)] >= table.beyond[0, at(members[start])]:
             end -= 1
-        own, later, far, last = held[at(start)], held[at(last)], held[at(end)], start
+        # Either no window begins here (`later`), or one does and the others lie beyond it (`far`).
+        own = held[at(start)]
+        later = held[at(last)]
+        far = held[at(end)]
+        last = start
         for lane in range(lanes):
-            own[0, lane], inside[lane] = masses[lane], masses[lane] - far[0, lane]
+            mass = masses[lane]
+            inside[lane] = mass - far[0, lane]
+            own[0, lane] = mass
         for lane in range(lanes):
             own[1, lane] = max(later[1, lane], inside[lane])
         for windows in range(2, WINDOWS + 1):
@@ -91,37 +123,50 @@ def fill_windows(table: Table, stack: Stack, scratch: Scratch, level: int, lanes
 
 @inlined
 def _huffman_total(masses: Array, leaves: int) -> int:
-    """Of masses that rise. The merged ones rise too, so they queue up in the place of those that were taken."""
+    """The total of a Huffman tree on the first `leaves` masses, which must be in rising order, and are overwritten.
+
+    This is the two-queue method. The merged masses also rise, and their queue is masses[first:last], where leaves have
+    already been taken.
+    """
     leaf = first = total = 0
     for last in range(leaves - 1):
         merged = 0
         for _ in range(2):
             is_leaf = leaf < leaves and (first == last or masses[at(leaf)] < masses[at(first)])
             merged += masses[at(leaf if is_leaf else first)]
-            leaf, first = leaf + is_leaf, first + 1 - is_leaf
-        masses[last], total = merged, total + merged
+            leaf += is_leaf  # advances one of the two queues, without a branch
+            first += 1 - is_leaf
+        masses[last] = merged
+        total += merged
     return total
 
 
 @inlined
 def window_bound(scratch: Scratch, lane: int) -> int:
-    """Huffman's total for the most uneven leaves that the windows allow.
+    """A bound on a side: Huffman's total for the most uneven leaves that the windows allow.
 
-    Sound because a leaf lies within a window, so no k leaves hold more than k windows can, and Huffman's total only
-    falls as mass moves to heavier leaves. Each further window adds no more than the one before.
+    Sound because a leaf is settled, and so lies within one window. No k leaves can therefore hold more mass than k
+    windows do, and Huffman's total only falls as mass moves to heavier leaves. Each further window adds no more mass
+    than the one before, so the mass that WINDOWS windows leave over is cut into leaves no heavier than the last gain.
     """
-    held, leaves, count = scratch.held[0, :, lane], scratch.leaves, 0
+    held = scratch.held[0, :, lane]
+    leaves = scratch.leaves
+    count = 0
     if held[WINDOWS] < held[0]:
-        step, rest = held[WINDOWS] - held[WINDOWS - 1], held[0] - held[WINDOWS] - 1
-        count, leaves[0] = rest // step + 1, rest % step + 1
-        leaves[1:count] = step
+        last_gain = held[WINDOWS] - held[WINDOWS - 1]
+        left_over = held[0] - held[WINDOWS]
+        count = (left_over - 1) // last_gain + 1
+        leaves[0] = (left_over - 1) % last_gain + 1
+        leaves[1:count] = last_gain
     for windows in range(WINDOWS, 0, -1):
         leaves[at(count)] = held[windows] - (held[windows - 1] if windows > 1 else 0)
-        count += leaves[at(count)] > 0
+        count += leaves[at(count)] > 0  # keeps only a leaf with some mass
     return _huffman_total(leaves, count)
 
 
 @inlined
 def estimate(side: Array) -> int:
     """A guess at a side's total, which orders the queries."""
-    return side[BOUND] + (int(SIZE_STRESS * side[MASS] * math.log2(side[COUNT])) if side[BEST] == NONE else 0)
+    if side[BEST] != NONE:
+        return side[BOUND]
+    return side[BOUND] + int(SIZE_STRESS * side[MASS] * math.log2(side[COUNT]))
