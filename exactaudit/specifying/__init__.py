@@ -8,5 +8,6 @@ strategy must ask such a set against this adversary, so the size of the smallest
   smallest set for a whole class.
 - `windows` decides whether k points suffice for enumerated hypotheses. It reduces that to hitting sets, which `hitting`
   solves by local search (`swaps`), a linear program (`packing`) and branch and bound (`branching`).
+- `listed` sorts enumerated hypotheses by score, and `nearby` compares them with a centre in compiled code.
 - `proof` writes the proof that k points do not suffice, for a certificate.
 """

@@ -1,4 +1,11 @@
-"""Compiled branch and bound for a hitting set."""
+"""Compiled branch and bound for a hitting set.
+
+A set is *missed* if no chosen point meets it. Each node takes the missed set with the fewest allowed points. Some point
+of that set must be chosen, so those points are the node's *candidates*, and each is tried in turn. A candidate that has
+failed is no longer allowed below that node, so no choice of points is visited twice.
+
+`sets` has a bit set of points for each set, and `columns` is its transpose.
+"""
 
 import numpy as np
 
@@ -7,31 +14,45 @@ from exactaudit.bits import Array
 from exactaudit.compiling import ONE, ZERO, compiled, inlined, lowest_bit, popcount
 from exactaudit.deadline import Deadline, spend
 
+# The steps of `_advance`: enter a new node, return to a node whose candidate has failed, or stop with a solution.
 ENTER, RETURN, FOUND = range(3)
-SLICE_TICKS = 200_000
+# The slots of `registers`.
+LEVEL, STEP = range(2)
+# The bit sets of points that each level has. USED is scratch for `_tightest`.
+ALLOWED, CANDIDATES, USED = range(3)
+# The results of `_tightest` that are not a set.
+ALL_MET, INFEASIBLE = -1, -2
+
+SLICE_TICKS = 200_000  # longer slices have less overhead, but overrun a short turn by more
 
 
 @inlined
 def _tightest(sets: Array, missed: Array, allowed: Array, used: Array, room: int) -> int:
-    """The missed set with the fewest allowed points. −1 if none is missed, and −2 if `room` points cannot meet all.
+    """The missed set with the fewest allowed points, or ALL_MET, or INFEASIBLE if `room` more points cannot suffice.
 
-    Sound because sets that share no allowed point need one point each.
+    The same pass greedily collects missed sets that share no allowed point. INFEASIBLE is sound because each of these
+    needs a point of its own.
     """
-    best, fewest, disjoint = -1, 1 << 30, 0
+    best = ALL_MET
+    fewest = 1 << 30
+    disjoint = 0
     for word in range(len(used)):
         used[word] = ZERO
     for block in range(len(missed)):
         left = missed[block]
         while left != ZERO:
-            index, left = 64 * block + lowest_bit(left), left & (left - ONE)
-            size, shared = 0, ZERO
+            index = 64 * block + lowest_bit(left)
+            left &= left - ONE
+            size = 0
+            shared = ZERO
             for word in range(len(allowed)):
                 points = sets[index, word] & allowed[word]
-                size, shared = size + popcount(points), shared | (points & used[word])
+                size += popcount(points)
+                shared |= points & used[word]
             if shared == ZERO:
                 disjoint += 1
                 if size == 0 or disjoint > room:
-                    return -2
+                    return INFEASIBLE
                 for word in range(len(allowed)):
                     used[word] |= sets[index, word] & allowed[word]
             if size < fewest:
@@ -41,11 +62,16 @@ def _tightest(sets: Array, missed: Array, allowed: Array, used: Array, room: int
 
 @inlined
 def _too_heavy(weights: Array, missed: Array, most_weight: int) -> bool:
-    """Sound because the points that are left, even were each the heaviest, meet only so much weight."""
+    """Whether the missed sets weigh more than `most_weight`.
+
+    That refutes a node if `most_weight` is the number of points left to choose times the most weight that any one point
+    meets, since those points together meet no more.
+    """
     for block in range(len(missed)):
         left = missed[block]
         while left != ZERO:
-            most_weight, left = most_weight - weights[64 * block + lowest_bit(left)], left & (left - ONE)
+            most_weight -= weights[64 * block + lowest_bit(left)]
+            left &= left - ONE
     return most_weight < 0
 
 
@@ -56,7 +82,8 @@ def _most_useful(columns: Array, candidates: Array, missed: Array) -> int:
     for block in range(len(candidates)):
         left = candidates[block]
         while left != ZERO:
-            point, left = 64 * block + lowest_bit(left), left & (left - ONE)
+            point = 64 * block + lowest_bit(left)
+            left &= left - ONE
             met = 0
             for word in range(len(missed)):
                 met += popcount(columns[point, word] & missed[word])
@@ -67,14 +94,15 @@ def _most_useful(columns: Array, candidates: Array, missed: Array) -> int:
 
 @inlined
 def _drop_dominated(columns: Array, candidates: Array, allowed: Array, missed: Array, failed: int) -> None:
-    """Forbid a point that has failed, and each candidate that meets no missed set beyond those that it meets.
+    """Forbid a point that has failed, and each candidate whose missed sets are all met by that point too.
 
     Sound because a solution with such a candidate would still be one with the failed point in its place.
     """
     for block in range(len(candidates)):
         left = candidates[block]
         while left != ZERO:
-            place, left = lowest_bit(left), left & (left - ONE)
+            place = lowest_bit(left)
+            left &= left - ONE
             word = 0
             while word < len(missed) and columns[64 * block + place, word] & missed[word] & ~columns[failed, word] == 0:
                 word += 1
@@ -92,55 +120,68 @@ def _advance(
     missed: Array,
     points: Array,
     chosen: Array,
-    place: Array,
+    registers: Array,
 ) -> int:
-    """Search on for one slice, and return its work. Some point of the tightest missed set must be taken, so try each.
+    """Continue the search for one slice, and return the work done. A negative level means that there is no solution.
 
-    By level, `missed` has the sets not yet met, and `points` those allowed, the candidates, and room for scratch.
+    For each level, `missed` has the bit set of the missed sets, `points` has three bit sets of points, and `chosen` has
+    the candidate that is being tried.
     """
-    level, step, ticks, words = place[0], place[1], 0, sets.shape[1]
+    level = registers[LEVEL]
+    step = registers[STEP]
+    words = sets.shape[1]
+    ticks = 0
     while level >= 0 and ticks < SLICE_TICKS:
-        allowed, candidates = points[level, 0], points[level, 1]
+        allowed = points[level, ALLOWED]
+        candidates = points[level, CANDIDATES]
         if step == ENTER:
-            room, tightest = len(chosen) - level, -2
+            room = len(chosen) - level
+            tightest = INFEASIBLE
             if heaviest == 0 or not _too_heavy(weights, missed[level], room * heaviest):
-                tightest = _tightest(sets, missed[level], allowed, points[level, 2], room)
+                tightest = _tightest(sets, missed[level], allowed, points[level, USED], room)
             for word in range(missed.shape[1]):
                 ticks += 1 + popcount(missed[level, word]) * (1 + words) // 2
-            if tightest == -1:
+            if tightest == ALL_MET:
                 step = FOUND
                 break
             for word in range(words):
-                candidates[word] = ZERO if tightest < 0 else sets[tightest, word] & allowed[word]
+                candidates[word] = ZERO if tightest == INFEASIBLE else sets[tightest, word] & allowed[word]
         else:
             _drop_dominated(columns, candidates, allowed, missed[level], chosen[level])
         for word in range(words):
             ticks += 10 + popcount(candidates[word]) * (4 + missed.shape[1])
         point = _most_useful(columns, candidates, missed[level])
         if point < 0:
-            level, step = level - 1, RETURN
+            level -= 1
+            step = RETURN
             continue
         chosen[level] = point
         for word in range(missed.shape[1]):
             missed[level + 1, word] = missed[level, word] & ~columns[point, word]
         for word in range(words):
-            points[level + 1, 0, word] = allowed[word]
-        level, step = level + 1, ENTER
-    place[0], place[1] = level, step
+            points[level + 1, ALLOWED, word] = allowed[word]
+        level += 1
+        step = ENTER
+    registers[LEVEL] = level
+    registers[STEP] = step
     return ticks
 
 
 def branch(
     sets: Array, columns: Array, weights: Array, heaviest: int, most: int, deadline: Deadline
 ) -> list[int] | None:
-    """At most so many points that meet every set, or None if there are none.
+    """At most `most` points that meet every set, or None if there are none.
 
-    The sets have weights, and those through any one point sum to at most `heaviest`.
+    The `weights` of the sets through any one point must sum to at most `heaviest`. If that is 0, they are not used.
     """
     missed = bits.rows_of([(1 << len(sets)) - 1] * (most + 1), len(sets))
-    points, chosen = np.full((most + 1, 3, sets.shape[1]), ~ZERO), np.zeros(most, np.int64)
-    place = np.array([0, ENTER])
-    while place[0] >= 0 and place[1] != FOUND:
+    points = np.full((most + 1, USED + 1, sets.shape[1]), ~ZERO)
+    chosen = np.zeros(most, np.int64)
+    registers = np.array([0, ENTER])
+    while registers[LEVEL] >= 0 and registers[STEP] != FOUND:
         deadline.check()
-        spend(5_000 + _advance(sets, columns, weights, heaviest, missed, points, chosen, place))
-    return chosen[: place[0]].tolist() if place[0] >= 0 else None
+        ticks = _advance(sets, columns, weights, heaviest, missed, points, chosen, registers)
+        spend(5_000 + ticks)
+    if registers[LEVEL] < 0:
+        return None
+    return chosen[: registers[LEVEL]].tolist()

@@ -12,20 +12,27 @@ from exactaudit.problem.objective import Answers
 
 
 def disputed_points(oracle: Oracle, answers: Answers, centre: int, deadline: Deadline) -> int:
-    """The points where two hypotheses that fit, and conflict, differ from the centre. 0 if there are none."""
+    """The points where either of two conflicting hypotheses differs from the centre. 0 if the answers are settled."""
     pair = VersionSpace(oracle, answers, deadline).conflict()
     return 0 if pair is None else (pair[0] ^ centre) | (pair[1] ^ centre)
 
 
 def greedy_points(oracle: Oracle, answers: Answers, centre: int, deadline: Deadline) -> Iterator[int]:
-    """Points that add up to a specifying set. Each refutes an extreme, and as many far witnesses as it can."""
+    """Yield points that together form a specifying set.
+
+    Each point eliminates a hypothesis of a conflicting pair. Among such points, it eliminates the most weight of recent
+    witnesses, where a witness weighs more the further its scores are from the centre's.
+    """
     size = oracle.problem.size
     while candidates := disputed_points(oracle, answers, centre, deadline):
         witnesses = oracle.store.witnesses(answers)[-500:]
         scores = oracle.store.scores(witnesses)
-        known = centre in oracle.store
-        distances = abs(scores - (oracle.store.scores([centre]) if known else (scores.min(0) + scores.max(0)) // 2))
+        # The middle of the witnesses' range stands in for a centre that is not a known hypothesis.
+        middle = oracle.store.scores([centre]) if centre in oracle.store else (scores.min(0) + scores.max(0)) // 2
+        distances = abs(scores - middle)
         weights = sum(exact.quotients(each, max(1, int(each.max()))) for each in distances.T)
-        refuted = weights @ bits.unpack(bits.rows_of([each ^ centre for each in witnesses], size), size)
-        yield (point := int(np.argmax(np.where(bits.to_flags(candidates, size), refuted, -1))))
+        differences = bits.unpack(bits.rows_of([each ^ centre for each in witnesses], size), size)
+        eliminated = weights @ differences
+        point = int(np.argmax(np.where(bits.to_flags(candidates, size), eliminated, -1)))
+        yield point
         answers = answers.plus(point, centre >> point & 1)

@@ -17,14 +17,22 @@ from exactaudit.specifying.greedy import greedy_points
 from exactaudit.specifying.model import Scores, least_specifying
 from exactaudit.wording import counted, report
 
-WHOLE_LIST = 5_000  # hypotheses that go into the model at once; of more, only those that turn out to matter
+# The most hypotheses that are all put into the model. A longer list takes several rounds, each with a smaller model
+# that has only the oracle's witnesses.
+WHOLE_LIST = 5_000
 
 
 class Specifier:
-    """The least specifying set in a whole class: cover the hypotheses met so far, and let the oracle find more."""
+    """Finds the smallest specifying set in a whole class, by constraint generation.
+
+    Each round solves the MILP for the hypotheses met so far, which gives a lower bound. It then extends the solution
+    greedily to a specifying set of the whole class, which gives an upper bound and meets more hypotheses. `lower` and
+    `points` are valid at all times, so a stopped run still has both bounds.
+    """
 
     def __init__(self, oracle: Oracle, answers: Answers, centre: int) -> None:
-        self.oracle, self.answers = oracle, answers
+        self.oracle = oracle
+        self.answers = answers
         self.centre = centre
         self.lower = 0
         self.points = list(bits.members(oracle.problem.everything & ~answers.asked))
@@ -41,11 +49,14 @@ class Specifier:
 
     def run(self, deadline: Deadline) -> None:
         oracle = self.oracle
+        # If the centre is a hypothesis of the class, this makes it a witness.
         oracle.any_hypothesis(Answers.on(self.centre, oracle.problem.everything), deadline)
-        self.points = list(greedy_points(oracle, self.answers, self.centre, deadline))  # a stopped solver may have none
+        # Start from a greedy set, since a solver that is stopped may have found none.
+        self.points = list(greedy_points(oracle, self.answers, self.centre, deadline))
         while self.lower < len(self.points):
             scores, _ = self.hypotheses(deadline)
-            back_end = oracle.solver.preferring("cbc" if len(scores) > 100 else "cpsat")  # CBC is slow only to start
+            # CBC is slower to start, and so pays off only on larger models.
+            back_end = oracle.solver.preferring("cbc" if len(scores) > 100 else "cpsat")
             points, lower = least_specifying(
                 scores, self.centre, oracle.problem.question.tolerances, oracle.solver, deadline, back_end
             )
@@ -71,7 +82,7 @@ class SpecifyingResult(Result):
 
 
 def labeling_of(problem: Problem, labels: Sequence[Any] | str) -> int:
-    """One label for each row, as a labeling of the points. It must agree with the answers."""
+    """Convert a label for each row into a labeling of the points. The labels must agree with the known answers."""
     labels = list(labels)  # by position, even for a series
     if len(labels) != problem.instance.rows or any(label not in (0, 1, "0", "1") for label in labels):
         raise InputError(f"a labeling needs a 0 or a 1 for each of the {problem.instance.rows} rows")
@@ -94,7 +105,8 @@ def specifying_set(
     threads: int = 1,
 ) -> SpecifyingResult:
     """The least set of rows on which the hypotheses that agree with `labels` are settled, or none is left."""
-    deadline, problem = Deadline(time_limit), Problem(instance)
+    deadline = Deadline(time_limit)
+    problem = Problem(instance)
     oracle = Oracle(problem, Solver(solver, threads))
     search = Specifier(oracle, problem.answers, labeling_of(problem, labels))
     ending = attempt(lambda: search.run(deadline))

@@ -1,4 +1,7 @@
-"""Compiled passes over a list of hypotheses, each taken as the set of points where it differs from a centre."""
+"""Compiled passes over a list of hypotheses, each taken as the set of points where it differs from a centre.
+
+A hypothesis *survives* some points if it agrees with the centre on all of them.
+"""
 
 import numpy as np
 
@@ -8,6 +11,7 @@ from exactaudit.compiling import ZERO, compiled, inlined, popcount
 
 @compiled("i4[::1](u8[:, ::1], i8[::1], u8[::1])")
 def distances(rows: Array, members: Array, centre: Array) -> Array:
+    """The Hamming distance of each member from the centre."""
     found = np.empty(len(members), np.int32)
     for place in range(len(members)):
         distance = 0
@@ -49,11 +53,15 @@ def extreme_survivors(rows: Array, members: Array, centre: Array, points: Array)
 def nearest_survivors(
     rows: Array, order: Array, centre: Array, points: Array, low: int, high: int, found: Array, most_ticks: int
 ) -> tuple[int, int]:
-    """Fill `found` with the first survivors that are not in range(low, high). Return how many, and the work.
+    """Fill `found` with the first survivors in `order` that are not in range(low, high). Return how many, and the work.
 
-    One that differs wherever an earlier one does is left out, since a point that refutes that one refutes it too.
+    A survivor is left out if it differs from the centre wherever an earlier one does, since any point that eliminates
+    the earlier one eliminates it too. The pass stops early after `most_ticks`, but never before it has found a
+    survivor.
     """
-    count, ticks, kept = 0, 0, np.empty((len(found), len(centre)), np.uint64)
+    count = 0
+    ticks = 0
+    kept = np.empty((len(found), len(centre)), np.uint64)
     for index in order:
         ticks += 1
         if not low <= index < high:
@@ -66,7 +74,8 @@ def nearest_survivors(
                 if earlier == count:
                     for word in range(len(centre)):
                         kept[count, word] = rows[index, word]
-                    found[count], count = index, count + 1
+                    found[count] = index
+                    count += 1
                 if count == len(found) or ticks > most_ticks:
                     break
     return count, ticks

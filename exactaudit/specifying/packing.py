@@ -1,4 +1,4 @@
-"""The linear relaxation of a hitting set, as weights on its sets."""
+"""The dual of the linear relaxation of a hitting set, which is a fractional packing of the sets."""
 
 import numpy as np
 from scipy.optimize import linprog
@@ -8,17 +8,17 @@ from exactaudit import bits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
 
-UNIT = 1 << 24
+UNIT = 1 << 24  # the integer that stands for a dual value of 1. A larger one loses less to rounding
 
 
 def packing(sets: Array, deadline: Deadline) -> Array:
-    """Whole weights with a large sum, of which the sets through any one point have at most about UNIT.
+    """Integer weights for the sets, with a large sum, such that no point meets much more than UNIT of weight.
 
-    They are only a proposal. Whatever they are, k points meet no more than k times the heaviest point's weight.
+    Soundness does not depend on the solver. For any weights, k points meet at most k times the weight that the heaviest
+    point meets, and the caller computes that in integers. If the solver fails, all weights are 0.
     """
-    parts = [
-        np.nonzero(bits.unpack(sets[chunk], 64 * sets.shape[1])) for chunk in bits.chunks(len(sets), 64 * sets.shape[1])
-    ]
+    size = 64 * sets.shape[1]
+    parts = [np.nonzero(bits.unpack(sets[chunk], size)) for chunk in bits.chunks(len(sets), size)]
     points = np.concatenate([points for _, points in parts])
     starts = np.concatenate(([0], np.cumsum(np.bitwise_count(sets).sum(axis=1, dtype=np.int64))))
     matrix = csr_array((np.full(len(points), -1.0), points, starts))

@@ -1,7 +1,8 @@
 """Compiled local search for a hitting set. It finds most of those that exist far sooner than branch and bound does.
 
-Each step takes the best point of the heaviest missed set, and drops the point that is least needed. Sets that stay
-missed grow heavier, which leads out of a dead end.
+Each step adds the best point of the heaviest missed set. Once that makes one point too many, the step also drops the
+point whose removal leaves the least weight missed. Sets that stay missed grow heavier, which leads the search out of a
+local optimum. A failure proves nothing.
 """
 
 import numpy as np
@@ -10,29 +11,40 @@ from numba import njit
 from exactaudit.bits import Array
 from exactaudit.compiling import ONE, compiled, lowest_bit
 
-TABU = 3  # the steps for which a dropped point stays out, if there is another
+TABU = 3  # steps for which a dropped point is chosen only as a last resort. More avoid cycles, but bar good moves
 
 
 @njit(forceinline=True)
 def _listed(row: Array, found: Array) -> Array:
+    """The positions in a bit set, as a view of the buffer `found`."""
     count = 0
     for word in range(len(row)):
         left = row[word]
         while left:
-            found[count], count, left = 64 * word + lowest_bit(left), count + 1, left & (left - ONE)
+            found[count] = 64 * word + lowest_bit(left)
+            count += 1
+            left &= left - ONE
     return found[:count]
 
 
 @compiled("Tuple((b1, i8))(u8[:, ::1], u8[:, ::1], i8[::1], i8)")
 def swap(sets: Array, columns: Array, chosen: Array, most_ticks: int) -> tuple[bool, int]:
-    """Whether `chosen` now meets every set, and the work. One of its places must stay −1, which is no point."""
-    weights, hits = np.ones(len(sets), np.int64), np.zeros(len(sets), np.int64)
-    owners = np.zeros(len(sets), np.int64)  # the sum of the places that meet a set, which names one that does so alone
-    gains, dropped_at = np.zeros(len(columns), np.int64), np.full(len(columns), -TABU)
-    losses, some_points, some_sets = np.zeros(len(chosen), np.int64), gains.copy(), hits.copy()
+    """Search for a hitting set of fewer than len(chosen) points. Return whether one was found, and the work.
+
+    `chosen` must start with −1, which is no point, in every slot. Between steps, at least its slot `free` is empty.
+    """
+    weights = np.ones(len(sets), np.int64)
+    hits = np.zeros(len(sets), np.int64)  # [set] how many chosen points meet it
+    owners = np.zeros(len(sets), np.int64)  # [set] the sum of their slots, which is the slot itself if there is one hit
+    gains = np.zeros(len(columns), np.int64)  # [point] the weight of the missed sets that it meets
+    dropped_at = np.full(len(columns), -TABU)  # [point] the last step that dropped it
+    losses = np.zeros(len(chosen), np.int64)  # [slot] the weight of the sets that only its point meets
+    some_points = np.zeros(len(columns), np.int64)  # the two buffers for `_listed`
+    some_sets = np.zeros(len(sets), np.int64)
     ticks = step = free = 0
 
     def credit(index: int, weight: int) -> int:
+        """Add a weight to the gain of each point of a set, and return the work."""
         points = _listed(sets[index], some_points)
         for point in points:
             gains[point] += weight
@@ -41,13 +53,19 @@ def swap(sets: Array, columns: Array, chosen: Array, most_ticks: int) -> tuple[b
     for index in range(len(sets)):
         ticks += credit(index, 1)
     while ticks < most_ticks:
-        step, heaviest, full = step + 1, -1, step >= len(chosen)
+        growth = int(step >= len(chosen))  # weights grow only after the first steps have filled the slots
+        step += 1
+        heaviest = -1
         for index in range(len(sets)):
             if hits[index] == 0:
-                weights[index], ticks = weights[index] + full, ticks + credit(index, full)
-                heaviest = index if heaviest < 0 or weights[index] > weights[heaviest] else heaviest
+                weights[index] += growth
+                ticks += credit(index, growth)
+                if heaviest < 0 or weights[index] > weights[heaviest]:
+                    heaviest = index
         if heaviest < 0:
             return True, ticks
+
+        # Add a point: preferably one that is not tabu, then one of greatest gain, then the one that was out longest.
         best, best_rank = -1, (False, 0, 0)
         for point in _listed(sets[heaviest], some_points):
             rank = (dropped_at[point] < step - TABU, gains[point], -dropped_at[point])
@@ -55,12 +73,15 @@ def swap(sets: Array, columns: Array, chosen: Array, most_ticks: int) -> tuple[b
                 best, best_rank = point, rank
         chosen[free] = best
         for index in _listed(columns[best], some_sets):
-            hits[index], owners[index] = hits[index] + 1, owners[index] + free
+            hits[index] += 1
+            owners[index] += free
             ticks += credit(index, -weights[index]) if hits[index] == 1 else 3
         ticks += 100 + 3 * len(sets)
         if step < len(chosen):
             free = step
             continue
+
+        # Drop the point of least loss, other than the one just added.
         losses[:] = 0
         for index in range(len(sets)):
             if hits[index] == 1:
@@ -68,7 +89,9 @@ def swap(sets: Array, columns: Array, chosen: Array, most_ticks: int) -> tuple[b
         losses[free] = 1 << 62
         free = int(losses.argmin())
         for index in _listed(columns[chosen[free]], some_sets):
-            hits[index], owners[index] = hits[index] - 1, owners[index] - free
+            hits[index] -= 1
+            owners[index] -= free
             ticks += credit(index, weights[index]) if hits[index] == 0 else 3
-        dropped_at[chosen[free]], chosen[free] = step, -1
+        dropped_at[chosen[free]] = step
+        chosen[free] = -1
     return False, ticks

@@ -69,7 +69,7 @@ def test_hitting_sets_equal_brute_force(seed, way, monkeypatch):
         monkeypatch.setattr(hitting, "GLANCE_WORK", 0)
     if way == "weights":  # branch and bound must then find the points, under the bound by weight
         monkeypatch.setattr(hitting, "_by_swaps", lambda *_: None)
-    found = hitting_set(rows, least, Deadline(), solvers, patient=way != "swaps").points
+    found = hitting_set(rows, least, Deadline(), solvers, must_decide=way != "swaps").points
     assert len(found) == least and all(each & set(found) for each in sets)
     assert hitting_set(rows, least - 1, Deadline(), solvers) == (None, least, None)
     assert 0 < hitting_set(rows, 0, Deadline(), solvers).least <= least
