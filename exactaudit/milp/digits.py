@@ -1,85 +1,135 @@
-"""Exact optima of objectives that are too long for a back end.
+"""Exact optima of objectives whose coefficients have too many bits for a back end.
 
-A rounded objective gives bounds, and usually shows that only one solution comes near the top. Otherwise we branch on
-the objective's leading digit, and with that fixed, what is left of it is shorter. To carry the digit in a variable
-would chain the rows, and multiply a solver's tolerance by the base at each link, until its optima are false.
+The back end first solves a rounded objective. Its bound, plus the most that the rounding errors can add, is a valid
+bound. A second solve usually shows that no other solution comes near the best one, which proves it optimal.
+
+Otherwise the objective is written as unit·leading + rest, and the search branches on the value of `leading`, which is
+called the leading digit. With that digit fixed by a constraint, only `rest` is left to maximise, and it has fewer bits.
+
+Do not carry the digits in variables instead. That would chain the constraints, and each link would multiply the
+solver's tolerance by the base, until its optima were false.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from exactaudit.deadline import Deadline
 from exactaudit.errors import Fault
 from exactaudit.milp.model import Model, Request, Solution, Terms, evaluate
 
 
+class _Branch(NamedTuple):
+    """The solutions whose leading digit is from `low` to `high`, where a limit of None is absent."""
+
+    low: int | None
+    high: int | None
+    bound: int  # on their objective values
+
+
 def _divided(terms: Terms, unit: int) -> tuple[Terms, Terms]:
-    """How many units each coefficient is nearest to, and what is left."""
-    whole = {variable: count for variable, each in terms.items() if (count := (each + unit // 2) // unit)}
-    return whole, {variable: left for variable, each in terms.items() if (left := each - unit * whole.get(variable, 0))}
+    """Write each coefficient as unit·quotient + remainder, with the nearest quotient. Zeros are left out."""
+    quotients = {}
+    remainders = {}
+    for variable, coefficient in terms.items():
+        quotient = (coefficient + unit // 2) // unit
+        remainder = coefficient - unit * quotient
+        if quotient:
+            quotients[variable] = quotient
+        if remainder:
+            remainders[variable] = remainder
+    return quotients, remainders
+
+
+def _unit_for(magnitude: int, bits: int) -> int:
+    """The least power of 2 that leaves at most so many bits when the magnitude is divided by it."""
+    return 1 << max(0, magnitude.bit_length() - bits)
 
 
 def _with_row(model: Model, terms: Terms, low: int | None, high: int | None) -> Model:
-    part = model.copy(Deadline())
+    """A copy of the model with one more constraint."""
+    restricted = model.copy(Deadline())
     if low is not None or high is not None:
-        part.add(terms, low=low, high=high)
-    return part
+        restricted.add(terms, low=low, high=high)
+    return restricted
 
 
 class Digits:
-    """`floor` is a value in hand. A part that cannot beat it is only bounded."""
+    """Maximises through a back end's `solve`.
+
+    In every method, `floor` is the value of a known solution. A branch that cannot beat it needs only a bound.
+    """
 
     def __init__(self, solve: Callable[[Model, Request], Solution], back_end: Any, request: Request) -> None:
-        self.solve, self.request = solve, request._replace(floor=None, target=None)
-        self.objective_bits, self.digit_bits = back_end.OBJECTIVE_BITS, back_end.COEFFICIENT_BITS
+        self.solve = solve
+        self.request = request._replace(floor=None, target=None)  # these are not in the units of a rounded objective
+        self.objective_bits = back_end.OBJECTIVE_BITS
+        self.digit_bits = back_end.COEFFICIENT_BITS
 
-    def _rounded(self, model: Model, floor: int | None) -> Solution:
-        """A good solution, and a true bound. Both are exact if the objective is short."""
-        step = 1 << max(0, model.span(model.objective).bit_length() - self.objective_bits)
-        rounded, errors = _divided(model.objective, step)
-        slack = replace(model, objective=errors).ceiling()
-        request = self.request._replace(floor=None if floor is None else (floor - slack) // step)
+    def _solve_rounded(self, model: Model, floor: int | None) -> Solution:
+        """A good solution and a valid bound. Nothing is lost if the objective already fits the back end."""
+        unit = _unit_for(model.span(model.objective), self.objective_bits)
+        rounded, errors = _divided(model.objective, unit)
+        largest_error = replace(model, objective=errors).ceiling()
+        request = self.request._replace(floor=None if floor is None else (floor - largest_error) // unit)
         values, bound = self.solve(replace(model, objective=rounded), request)
-        return Solution(values, None if bound is None else step * bound + slack)
+        return Solution(values, None if bound is None else unit * bound + largest_error)
 
-    def _stands_alone(self, model: Model, values: Sequence[int], floor: int) -> bool:
-        """Whether no solution beats the floor that differs from this one on a variable of the objective."""
+    def _no_other_beats(self, model: Model, values: Sequence[int], floor: int) -> bool:
+        """Try to prove that no solution beats the floor, among those that differ from `values` in the objective.
+
+        The proof excludes `values` by a no-good cut, which needs all variables of the objective to be binary.
+        """
         if any(model.upper[variable] > 1 for variable in model.objective):
             return False
         flips = {variable: 1 - 2 * values[variable] for variable in model.objective}
-        bound = self._rounded(_with_row(model, flips, 1 + evaluate(flips, values), None), floor).bound
+        others = _with_row(model, flips, low=1 + evaluate(flips, values), high=None)
+        bound = self._solve_rounded(others, floor).bound
         return bound is None or bound <= floor
 
     def maximize(self, model: Model, floor: int | None) -> Solution:
-        objective, best, bounds = model.objective, None, []
-        unit = 1 << max(0, max(map(abs, objective.values()), default=0).bit_length() - self.digit_bits)
+        """The best solution found above the floor, if any, and a bound on all solutions."""
+        objective = model.objective
+        unit = _unit_for(max(map(abs, objective.values()), default=0), self.digit_bits)
         leading, rest = _divided(objective, unit)
+        best = None
+        bounds = []  # one for each finished part of the search. Together the parts cover all solutions
 
         def offer(values: Sequence[int] | None) -> None:
             nonlocal best, floor
-            if values is not None and (floor is None or evaluate(objective, values) > floor):
-                best, floor = values, evaluate(objective, values)
+            if values is None:
+                return
+            value = evaluate(objective, values)
+            if floor is None or value > floor:
+                best = values
+                floor = value
 
-        ranges: list[tuple[int | None, int | None, int]] = [(None, None, model.ceiling())]  # of the leading part
-        while ranges:
-            low, high, outer = ranges.pop()
-            values, bound = self._rounded(part := _with_row(model, leading, low, high), floor)
+        branches = [_Branch(None, None, model.ceiling())]
+        while branches:
+            branch = branches.pop()
+            restricted = _with_row(model, leading, branch.low, branch.high)
+            values, bound = self._solve_rounded(restricted, floor)
             if bound is None:
                 continue
-            bound = min(bound, outer)
+            bound = min(bound, branch.bound)
             offer(values)
             if values is None or floor is None or bound <= floor or self.request.deadline.passed:
                 bounds.append(bound)
-            elif self._stands_alone(part, values, floor):
+                continue
+            if self._no_other_beats(restricted, values, floor):
                 bounds.append(floor)
-            else:
-                digit = evaluate(leading, values)
-                fixed = replace(_with_row(model, leading, digit, digit), objective=rest)
-                finer, fine = self.maximize(fixed, floor - unit * digit)
-                if fine is None:
-                    raise Fault("a solver called a model infeasible that has a solution")
-                offer(finer)
-                bounds.append(min(bound, unit * digit + fine))
-                ranges += [(low, digit - 1, bound)] * (low != digit) + [(digit + 1, high, bound)] * (high != digit)
+                continue
+
+            # Solve this solution's leading digit in full, and leave the lower and higher digits for later.
+            digit = evaluate(leading, values)
+            fixed = replace(_with_row(model, leading, digit, digit), objective=rest)
+            rest_values, rest_bound = self.maximize(fixed, floor - unit * digit)
+            if rest_bound is None:
+                raise Fault("a solver called a model infeasible that has a solution")
+            offer(rest_values)
+            bounds.append(min(bound, unit * digit + rest_bound))
+            if digit != branch.low:
+                branches.append(_Branch(branch.low, digit - 1, bound))
+            if digit != branch.high:
+                branches.append(_Branch(digit + 1, branch.high, bound))
         return Solution(best, max(bounds, default=None))

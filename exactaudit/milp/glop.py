@@ -1,4 +1,7 @@
-"""Packing linear programs that change a little between solves, on GLOP. It only proposes, and callers check exactly."""
+"""Packing linear programs that change a little between solves, solved by GLOP with warm starts.
+
+The results are floats and prove nothing. Callers check them in exact arithmetic.
+"""
 
 import math
 from collections.abc import Iterable
@@ -14,7 +17,7 @@ Entries = Iterable[tuple[int, float]]  # positions with their coefficients
 
 
 def _new_solver(parameters: str) -> Any:
-    """With no presolve or scaling, which would lose the basis from one solve to the next."""
+    """A GLOP solver without presolve or scaling, either of which would lose the basis between solves."""
     with loading():
         try:
             pywraplp = import_module("ortools.linear_solver.python.pywraplp")
@@ -58,7 +61,7 @@ class PackingLp:
         self._rows[row].SetUb(capacity)
 
     def solve(self, deadline: Deadline) -> bool:
-        """Go on from the last basis, or start afresh if that has gone bad. Return whether an optimum was found."""
+        """Resume from the last basis, and start afresh if that fails. Return whether an optimum was found."""
         if self._resume(deadline):
             return True
         if deadline.remaining == 0:
@@ -90,19 +93,19 @@ class PackingLp:
         return float(self._solver.Objective().Value())
 
     def values(self) -> Array:
-        """[column]"""
+        """[column] the primal solution, with negative rounding noise set to 0."""
         return np.array([column.solution_value() for column in self._columns]).clip(min=0)
 
     def reduced_costs(self) -> Array:
-        """[column]"""
+        """[column] the reduced costs. At an optimum, that of a column at 0 is at most 0."""
         return np.array([column.reduced_cost() for column in self._columns])
 
     def duals(self) -> Array:
-        """[row]"""
+        """[row] the dual solution, with negative rounding noise set to 0."""
         return np.array([row.dual_value() for row in self._rows]).clip(min=0)
 
     def basis(self) -> tuple[list[int], list[int]]:
-        """The basic columns, and the rows that are tight. They are equally many."""
+        """The basic columns, and the tight rows whose slacks are not basic. The two lists have the same length."""
         basic = self._solver.BASIC
         columns = [place for place, column in enumerate(self._columns) if column.basis_status() == basic]
         rows = [place for place, row in enumerate(self._rows) if row.basis_status() != basic]

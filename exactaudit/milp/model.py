@@ -1,4 +1,7 @@
-"""Maximise an integer-linear objective over integer variables that range from 0 to a bound."""
+"""The model that every back end takes, and the records that pass to and from a back end.
+
+A model maximises a linear objective over integer variables, each between 0 and an upper bound. All data are integers.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,6 +15,8 @@ Terms = Mapping[int, int]  # variable to coefficient
 
 
 class Constraint(NamedTuple):
+    """low ≤ Σ terms ≤ high, where a limit of None is absent."""
+
     terms: Terms
     low: int | None
     high: int | None
@@ -29,7 +34,7 @@ class Model:
     upper: list[int] = field(default_factory=list)
     constraints: list[Constraint] = field(default_factory=list)
     objective: Terms = field(default_factory=dict)
-    size: int = 0
+    size: int = 0  # the number of variables, plus the number of coefficients in the constraints
 
     def variable(self, upper: int = 1) -> int:
         return self.variables(1, upper)[0]
@@ -44,6 +49,7 @@ class Model:
         self.constraints.append(Constraint(terms, low, high))
 
     def implies(self, premise: int, conclusion: int) -> None:
+        """For two binary variables: if the premise is 1, so is the conclusion."""
         self.add({premise: 1, conclusion: -1}, high=0)
 
     def fix(self, variable: int, value: int) -> None:
@@ -53,14 +59,15 @@ class Model:
         return replace(self, deadline=deadline, upper=list(self.upper), constraints=list(self.constraints))
 
     def span(self, terms: Terms) -> int:
-        """The most that these terms can differ from zero."""
+        """An upper bound on the absolute value of the sum of these terms."""
         return sum(abs(coefficient) * self.upper[variable] for variable, coefficient in terms.items())
 
     def ceiling(self) -> int:
-        """The bound that needs no solver."""
+        """The trivial upper bound on the objective, which ignores the constraints."""
         return self.span({variable: max(0, coefficient) for variable, coefficient in self.objective.items()})
 
     def admits(self, values: Sequence[int]) -> bool:
+        """Whether the values are feasible, in exact arithmetic."""
         if not all(0 <= value <= upper for value, upper in zip(values, self.upper, strict=True)):
             return False
         for terms, low, high in self.constraints:

@@ -1,4 +1,8 @@
-"""Exact solves on inexact back ends: every solution is checked, and long coefficients are taken a digit at a time."""
+"""Exact solves on inexact back ends.
+
+Every solution is checked against the model in integers, and every bound against that solution. Beyond those checks, a
+bound depends on the back end being right. An objective with too many bits for the back end goes through `digits.py`.
+"""
 
 from functools import partial
 from importlib import import_module
@@ -23,8 +27,11 @@ BACK_ENDS = {
 
 
 def _load(name: str) -> Any:
-    if (module := BACK_ENDS.get(name) or BACK_ENDS.get(name[: name.find(":") + 1])) is None:
-        names = ["auto", *(key + "NAME" * key.endswith(":") for key in BACK_ENDS)]
+    """Import the back end of a solver's name."""
+    prefix, colon, _ = name.partition(":")
+    module = BACK_ENDS.get(name) or BACK_ENDS.get(prefix + colon)
+    if module is None:
+        names = ["auto", *(f"{key}NAME" if key.endswith(":") else key for key in BACK_ENDS)]
         raise InputError(f"unknown solver {name!r}; {near_matches(name, names)}")
     with loading():
         return import_module(module)
@@ -39,7 +46,8 @@ class Solver:
     """The user's choice of solver, and a count of its solves. With `auto`, whatever needs a MILP runs on CP-SAT."""
 
     def __init__(self, name: str = "auto", threads: int = 1, seed: int = 0) -> None:
-        if name != "auto" and (cause := _refusal(name)):
+        cause = None if name == "auto" else _refusal(name)
+        if cause:
             raise InputError(f"the solver {name} cannot be used: {cause}")
         if not 1 <= threads <= 256:
             raise InputError(f"threads must be from 1 to 256, not {threads}")
@@ -47,7 +55,8 @@ class Solver:
             raise InputError(f"the seed must be a whole number, zero or more, not {seed!r}")
         self.automatic = name == "auto"
         self.name = "cpsat" if self.automatic else name
-        self.threads, self.seed = threads, int(seed)
+        self.threads = threads
+        self.seed = int(seed)
         self.calls = 0
         self.used: dict[str, None] = {}  # the back ends that have run
 
@@ -57,7 +66,7 @@ class Solver:
         return 1 << int(_load(self.name).COEFFICIENT_BITS)
 
     def preferring(self, back_end: str) -> str:
-        """The back end for a model on which `auto` knows that another does better, if that can run here."""
+        """The given back end if the user chose `auto` and it can run here, and otherwise this solver's own."""
         return back_end if self.automatic and not _refusal(back_end) else self.name
 
     def solve(
@@ -69,7 +78,10 @@ class Solver:
         target: int | None = None,
         back_end: str | None = None,
     ) -> Solution:
-        """Maximise. The bound is true whenever the solve stops, and equals the solution's value at the end."""
+        """Maximise. The bound is valid whenever the solve stops, and equals the solution's value if it finishes.
+
+        The solve may stop early once its bound is at most `floor`, or once a solution reaches `target`.
+        """
         name = back_end or self.name
         request = Request(deadline, self.threads, self.seed % (1 << 31), floor, target)
         if model.span(model.objective).bit_length() <= _load(name).OBJECTIVE_BITS:
@@ -77,9 +89,11 @@ class Solver:
         return Digits(partial(self._checked, name), _load(name), request).maximize(model, None)
 
     def _checked(self, name: str, model: Model, request: Request) -> Solution:
+        """Run a back end once, and raise Fault if its answer contradicts the model or itself."""
         try:
             request.deadline.check()
-            self.calls, self.used[name] = self.calls + 1, None
+            self.calls += 1
+            self.used[name] = None
             values, bound = _load(name).solve(model, request, name)
         except DeadlinePassed:
             return Solution(None, model.ceiling())
