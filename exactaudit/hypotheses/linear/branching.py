@@ -1,4 +1,14 @@
-"""Branch and bound on the cone of weights: exact, with no solver, and fast for few features."""
+"""Branch and bound on the cone of weights. It is exact, needs no solver, and is fast for few features.
+
+A node is a cone of weight vectors. A point is *decided* at a node if the whole interior of the cone gives it one label.
+Branching splits the cone along the plane of an undecided point. The *better* label of a point is the one that raises
+the objective, and its *gain* is the absolute value of its coefficient.
+
+The bound of a node first gives every undecided point its better label. It then subtracts a loss for pairs of points
+that conflict, which means that no weights in the cone give both their better labels. Every halfspace loses the gain of
+at least one point in each such pair. The pairs are charged at most a point's gain in total, so the loss is never
+overstated. Rounding errors are added in the direction that hides conflicts, so they can only weaken the bound.
+"""
 
 from heapq import heappop, heappush
 from itertools import count
@@ -10,96 +20,121 @@ from exactaudit import bits, exact
 from exactaudit.bits import Array
 from exactaudit.deadline import spend
 from exactaudit.hypotheses.linear.cone import Cone, Cones
-from exactaudit.hypotheses.linear.loops import cancelled
+from exactaudit.hypotheses.linear.geometry import ALL_POINTS
+from exactaudit.hypotheses.linear.loops import charge_conflicts
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimum
 
-MOST_PAIRED = 4_000  # undecided points; above this, looking for conflicts costs more than it saves
-MOST_QUEUED = 3_000
+MOST_PAIRED = 4_000  # undecided points. Above this, looking for conflicting pairs costs more time than it saves
+MOST_QUEUED = 3_000  # nodes. At this length the search turns from best-first to depth-first, to save memory
 
 
 class Node(NamedTuple):
     bound: int
     cone: Cone
-    undecided: Array
-    decided: int  # what the other points add to the objective
-    branch: int = -1
-    stake: int = 0  # how far the bound falls if the branching point gets its worse label
+    undecided: Array  # points
+    decided_value: int  # what the decided points add to the objective
+    branch_point: int = -1  # not set if the node cannot beat the incumbent
+    penalty: int = 0  # how far the bound falls if the branching point gets its worse label
+
+    def capped(self, bound: int) -> "Node":
+        """Apply a bound inherited from the parent. The penalty holds only against this node's own bound."""
+        excess = max(0, self.bound - bound)
+        return self._replace(bound=self.bound - excess, penalty=max(0, self.penalty - excess))
 
 
 class ConeSearch:
+    """One maximisation. `witness` is the incumbent labeling, and `value` is its objective value."""
+
     def __init__(self, cones: Cones, objective: Objective, start: int | None) -> None:
-        self.cones, self.geometry, self.objective = cones, cones.geometry, objective
+        self.cones = cones
+        self.geometry = cones.geometry
+        self.objective = objective
         self.witness = start
         self.value = None if start is None else objective.value(start)
-        # The compiled bound takes 64-bit gains. Rounding them down only weakens it.
+        # The compiled loop takes 64-bit gains, in multiples of this unit. Rounding them down only weakens the bound.
         self.unit = int(abs(objective.coefficients).sum()) // (1 << 60) + 1
 
     def run(self, answers: Answers, goal: Goal) -> Optimum:
-        if (cone := self.cones.of(answers, goal.deadline)) is None:
+        cone = self.cones.of(answers, goal.deadline)
+        if cone is None:
             return NOTHING_FITS
         root = self._visit(cone, np.flatnonzero(self.objective.coefficients), 0)
         assert self.value is not None
-        # Best bound first; once the queue is long, depth first, which keeps it from growing.
-        queue, dive, serial = [(-root.bound, 0, root)], list[Node](), count(1)
-        dropped = self.value  # the highest bound of a part that was not searched
-        while (queue or dive) and not goal.deadline.passed and (goal.target is None or self.value < goal.target):
-            node = dive.pop() if dive else heappop(queue)[2]
-            useless = self.value if goal.floor is None else max(self.value, goal.floor)
-            if node.bound <= useless:
-                dropped = max(dropped, node.bound)
+        queue = [(-root.bound, 0, root)]  # a heap, with the highest bound first
+        stack: list[Node] = []  # takes the new nodes while the queue is full
+        tie_breaker = count(1)
+        pruned_bound = self.value  # the highest bound of any pruned node
+        while (queue or stack) and not goal.deadline.passed and (goal.target is None or self.value < goal.target):
+            if stack:
+                node = stack.pop()
+            else:
+                _, _, node = heappop(queue)
+            cutoff = self.value if goal.floor is None else max(self.value, goal.floor)
+            if node.bound <= cutoff:
+                pruned_bound = max(pruned_bound, node.bound)
                 continue
-            halves = node.cone.split(self.geometry.vectors[node.branch])
-            better = int(self.objective.coefficients[node.branch] > 0)
-            for half, bound in ((halves[1 - better], node.bound - node.stake), (halves[better], node.bound)):
-                if bound <= useless:
-                    dropped = max(dropped, bound)
+            for half, bound in self._branches(node):
+                if bound <= cutoff:
+                    pruned_bound = max(pruned_bound, bound)
                     continue
-                child = self._visit(half, node.undecided, node.decided)
-                child = child._replace(
-                    bound=min(child.bound, bound), stake=max(0, child.stake - max(0, child.bound - bound))
-                )
+                child = self._visit(half, node.undecided, node.decided_value).capped(bound)
                 if len(queue) < MOST_QUEUED:
-                    heappush(queue, (-child.bound, next(serial), child))
+                    heappush(queue, (-child.bound, next(tie_breaker), child))
                 else:
-                    dive.append(child)
-        waiting = [node.bound for node in (*dive, *(entry[2] for entry in queue))]
-        return Optimum(self.witness, max(dropped, self.value, *waiting))
+                    stack.append(child)
+        open_bounds = [node.bound for node in stack] + [node.bound for _, _, node in queue]
+        return Optimum(self.witness, max(pruned_bound, self.value, *open_bounds))
 
-    def _visit(self, cone: Cone, points: Array, decided: int) -> Node:
-        """Settle the points whose sign is the same on all rays, look for a better witness, and bound the rest."""
+    def _branches(self, node: Node) -> list[tuple[Cone, int]]:
+        """The two halves of a node's cone with their inherited bounds. The half with the worse label comes first."""
+        halves = node.cone.split(self.geometry.vectors[node.branch_point])
+        better = int(self.objective.coefficients[node.branch_point] > 0)
+        return [(halves[1 - better], node.bound - node.penalty), (halves[better], node.bound)]
+
+    def _visit(self, cone: Cone, points: Array, decided_value: int) -> Node:
+        """Make the node of a cone, given its parent's undecided points, and try to improve the incumbent."""
         generators = cone.generators
-        ones, _, points, values, errors = cone.sides(self.geometry, points)
-        gains = self.objective.coefficients[points]
-        decided += int(self.objective.coefficients[ones].sum())
-        bound = decided + int(gains[gains > 0].sum())
+        sides = cone.sides(self.geometry, points)
+        undecided = sides.undecided
+        coefficients = self.objective.coefficients[undecided]
+        decided_value += int(self.objective.coefficients[sides.ones].sum())
+        bound = decided_value + int(coefficients[coefficients > 0].sum())
         if self.value is None or bound > self.value:
-            self._try_corners(generators, points, values, decided)
+            self._try_generators(generators, undecided, sides.values, decided_value)
         assert self.value is not None
         if bound <= self.value:
-            return Node(bound, cone, points, decided)
+            return Node(bound, cone, undecided, decided_value)
 
-        wanted = values * np.where(gains > 0, 1.0, -1.0)[:, None] + errors
-        met = wanted > 0
-        counts, sizes = met.sum(axis=1), (abs(gains) // self.unit).astype(np.int64)
-        if len(points) <= MOST_PAIRED:
-            # Pairing the points in order of how easily they get their better label leaves least uncancelled.
-            spend(50_000 + len(points) ** 2 / 2)
-            lengths = abs(wanted)
-            scales = 1 / (lengths.sum(axis=0) + 1e-200)
-            ease = (wanted @ scales) / (lengths @ scales + 1e-200)
-            bound -= self.unit * cancelled(wanted, bits.pack(met), np.argsort(-ease), sizes)
-        # What is left of a point's gain after cancelling is still counted in the bound, and lost if it is refused.
-        best = np.argmax((sizes + 1e-3) * (len(generators) - counts))
-        return Node(bound, cone, points, decided, int(points[best]), self.unit * int(sizes[best]))
+        # [point, generator] upper bounds on the products, signed so that positive means the better label.
+        margins = sides.values * np.where(coefficients > 0, 1.0, -1.0)[:, None] + sides.errors
+        satisfied = margins > 0
+        gains = (abs(coefficients) // self.unit).astype(np.int64)
+        if len(undecided) <= MOST_PAIRED:
+            spend(50_000 + len(undecided) ** 2 / 2)
+            bound -= self.unit * charge_conflicts(margins, bits.pack(satisfied), _easiest_first(margins), gains)
+        # `gains` now holds what no pair was charged for. The bound still counts that part, and the worse label loses
+        # it. Branch on a point with much of it left, and with many generators that give the worse label.
+        opposed = len(generators) - satisfied.sum(axis=1)
+        best = np.argmax((gains + 1e-3) * opposed)
+        return Node(bound, cone, undecided, decided_value, int(undecided[best]), self.unit * int(gains[best]))
 
-    def _try_corners(self, generators: Array, points: Array, values: Array, decided: int) -> None:
-        """Each generator, nudged towards the interior, is a halfspace of this cone. Take the best."""
+    def _try_generators(self, generators: Array, points: Array, values: Array, decided_value: int) -> None:
+        """Each generator, moved slightly towards the interior, is a halfspace of the cone. Try the best of them."""
         interior = exact.integers(generators, growth=len(generators)).sum(axis=0)
-        leaning = self.geometry.products(points, interior[None])[0] >= 0
-        labels = (values > 0) | ((values == 0) & leaning)
+        interior_labels = self.geometry.products_with(points, interior) >= 0
+        labels = (values > 0) | ((values == 0) & interior_labels[:, None])
         totals = exact.product(self.objective.coefficients[points], labels)
         best = int(np.argmax(totals))
-        if self.value is None or decided + int(totals[best]) > self.value:
-            first, second = self.geometry.products(slice(None), np.vstack((generators[best], interior)))[0].T
-            self.witness = bits.from_flags((first > 0) | ((first == 0) & (second >= 0)))
+        if self.value is None or decided_value + int(totals[best]) > self.value:
+            products, _ = self.geometry.products(ALL_POINTS, np.vstack((generators[best], interior)))
+            on_generator, on_interior = products.T
+            self.witness = bits.from_flags((on_generator > 0) | ((on_generator == 0) & (on_interior >= 0)))
             self.value = self.objective.value(self.witness)
+
+
+def _easiest_first(margins: Array) -> Array:
+    """Order the points by how easily they get their better label. Greedy pairing charges most in this order."""
+    sizes = abs(margins)
+    scales = 1 / (sizes.sum(axis=0) + 1e-200)  # so that every generator counts alike
+    ease = (margins @ scales) / (sizes @ scales + 1e-200)
+    return np.argsort(-ease)

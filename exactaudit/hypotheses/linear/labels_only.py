@@ -1,4 +1,12 @@
-"""The labels-only MILP: one binary for each point and no weights, so its bound holds for all real halfspaces."""
+"""The labels-only method, which maximises over halfspaces in any dimension.
+
+The MILP has one binary for each point, and no variables for the weights. Its constraints are *cuts*: sets of labels
+that no halfspace gives. Each cut is confirmed in exact arithmetic, so the MILP with any set of cuts is a relaxation.
+Its bound therefore holds for all real halfspaces, however thin their margin. The same is true of the covering LP.
+
+Heuristics for witnesses, the search for cuts and the MILP take turns. They share one `SoftLabels`, which holds the
+incumbent, the cuts and the bound, so that a stop at any moment loses none of them.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -18,127 +26,150 @@ from exactaudit.milp import Model, Solver
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimum
 from exactaudit.scheduler import Task, growing_budgets, take_turns
 
-FEW_SOFT = 25  # the MILP alone is quickest
-FIRST_WORK = 0.15
-FIRST_VARIABLES = 5_000  # further points join the MILP as cuts name them
-MOST_PAIRED = 2_000  # soft labels of which every pair is tested for a conflict
-ROUNDS_WITHOUT_MILP = 6  # unless the cuts stall sooner
-SHORTEST_ROUND = 0.05
+FEW_SOFT = 25  # soft labels. With no more than this, the MILP alone is quickest, and is tried first
+FIRST_WORK = 0.15  # units of work in the first round of turns. Later rounds double
+SHORTEST_ROUND = 0.05  # units of work. Rounds shrink near the deadline, but not below this
+FIRST_VARIABLES = 5_000  # points in the first MILP. To keep it small, the others join only when a cut names them
+MOST_PAIRED = 2_000  # soft labels. With more, testing every pair for a conflict takes too long
+ROUNDS_WITHOUT_MILP = 6  # turns that the cheaper search for cuts gets before the MILP joins, unless it stalls sooner
 
 
 def _budgets(deadline: Deadline) -> Iterator[float]:
-    """Near the deadline the rounds shrink again, so that the cuts still get a turn after the witnesses."""
+    """The work of each round. Rounds shrink near the deadline, so that the cuts get a turn after the witnesses."""
     for budget in growing_budgets(FIRST_WORK):
-        yield min(budget, max(SHORTEST_ROUND, min(deadline.work_left, deadline.remaining) / 3))
+        left = min(deadline.work_left, deadline.remaining)
+        yield min(budget, max(SHORTEST_ROUND, left / 3))
 
 
 def exclude(model: Model, variable_of: dict[int, int] | range, cuts: Iterable[Answers]) -> None:
-    """Forbid each set of labels."""
+    """For each cut, add the constraint that at least one of its points takes the other label."""
     for cut in cuts:
         model.add({variable_of[point]: 2 * label - 1 for point, label in cut.items()}, high=cut.ones.bit_count() - 1)
 
 
 class LabelsOnly:
     def __init__(self, presolver: Presolver, solver: Solver) -> None:
-        self.presolver, self.solver, self.method = presolver, solver, solver.name
+        self.presolver = presolver
+        self.geometry = presolver.geometry
+        self.solver = solver
+        self.method = solver.name
         self.rng = np.random.default_rng(solver.seed)
 
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
         if not objective.coefficients.any():
             return self._any_halfspace(answers, goal.deadline)
-        primal, witness = Primal(self.presolver.geometry, objective, answers, self.rng), goal.start
-        for found in primal.search(quick_work(self.presolver.geometry), goal.deadline):
+
+        # A short heuristic search comes first, since its witness may meet the goal without any presolve.
+        primal = Primal(self.geometry, objective, answers, self.rng)
+        witness = goal.start
+        for found in primal.search(quick_work(self.geometry), goal.deadline):
             witness = found if witness is None else max(witness, found, key=objective.value)
-        if witness is not None and goal.met(objective.value(witness), ceiling := objective.ceiling(answers)):
-            return Optimum(witness, ceiling)
+        if witness is not None:
+            ceiling = objective.ceiling(answers)
+            if goal.met(objective.value(witness), ceiling):
+                return Optimum(witness, ceiling)
+
         try:
-            if (presolved := self.presolver.presolve(answers, goal.deadline)) is None:
-                return NOTHING_FITS
+            presolved = self.presolver.presolve(answers, goal.deadline)
         except DeadlinePassed:
             return Optimum(witness, objective.ceiling(self.presolver.forced_so_far(answers)))
+        if presolved is None:
+            return NOTHING_FITS
+
         soft = SoftLabels(self.presolver, objective, answers, presolved)
         if witness is not None:
-            soft.offer(bits.to_flags(witness, len(soft.signs)))
+            soft.offer(bits.to_flags(witness, self.geometry.size))
         with suppress(DeadlinePassed):
-            self._close(soft, primal, presolved.implications, goal)
+            self._close_gap(soft, primal, presolved.implications, goal)
         if soft.bound < soft.value:
             raise Fault(f"{self.method} proved a bound below a halfspace that fits")
         return Optimum(soft.witness, soft.bound)
 
     def _any_halfspace(self, answers: Answers, deadline: Deadline) -> Optimum:
-        geometry = self.presolver.geometry
-        verdict = separate(geometry, answers.signs(geometry.size), deadline)
-        return (
-            NOTHING_FITS
-            if isinstance(verdict, Answers)
-            else Optimum(bits.from_flags(geometry.exact_labels(verdict)), 0)
-        )
+        verdict = separate(self.geometry, answers.signs(self.geometry.size), deadline)
+        if isinstance(verdict, Answers):
+            return NOTHING_FITS
+        return Optimum(bits.from_flags(self.geometry.exact_labels(verdict)), 0)
 
-    def _close(self, soft: SoftLabels, primal: Primal, implications: list[Answers], goal: Goal) -> None:
-        """Take turns at the MILP, witnesses and cuts, with ever longer turns, until the goal is met."""
+    def _close_gap(self, soft: SoftLabels, primal: Primal, implications: list[Answers], goal: Goal) -> None:
+        """Improve the incumbent and the bound in ever longer turns, until the goal is met."""
 
         def done() -> bool:
             return goal.met(soft.value, soft.bound) or goal.deadline.passed
 
+        # The MILP goes first if it is likely to finish alone, or briefly if the user has named a solver.
         if len(soft) and (len(soft) <= FEW_SOFT or implications):
             self._lazy_milp(soft, implications, goal, goal.deadline.within(1))
         elif len(soft) and not self.solver.automatic:
             self._lazy_milp(soft, implications, goal, goal.deadline.within(FIRST_WORK))
         if done():
             return
-        covering, paired, stalled = Covering(soft), bool(implications), False
+        covering = Covering(soft)
+        pairs_tested = bool(implications)  # the implications already are the conflicting pairs
+        stalled = False  # whether the last search found hardly any violated cuts
 
         def find_witnesses(turn: Deadline) -> None:
             for found in primal.search(turn.work_left, goal.deadline):
-                soft.offer(bits.to_flags(found, len(soft.signs)))
+                soft.offer(bits.to_flags(found, self.geometry.size))
                 if done():
                     return
 
         def cut_off_pairs(turn: Deadline) -> None:
-            nonlocal paired
-            paired = True
+            nonlocal pairs_tested
+            pairs_tested = True
             conflicting_pairs(soft, turn)
 
         def add_cuts(turn: Deadline) -> None:
             nonlocal stalled
             stalled = False
-            while not done() and (refusal := covering.relax(goal.deadline)) is not None:
-                if turn.passed or done() or (stalled := violated_cuts(soft, refusal, self.rng, turn) < 3):
-                    break
+            while not stalled and not done():
+                dropped = covering.relax(goal.deadline)
+                if dropped is None or turn.passed or done():
+                    return
+                stalled = violated_cuts(soft, dropped, self.rng, turn) < 3
 
         def solve_milp(turn: Deadline) -> None:
             self._lazy_milp(soft, implications, goal, turn)
 
-        cutting = Task(add_cuts, lambda: 2)
+        cutting = Task(add_cuts, share=lambda: 2)
         tasks = [
             Task(find_witnesses),
-            Task(cut_off_pairs, lambda: 0 if paired or len(soft) > MOST_PAIRED else 1),
+            Task(cut_off_pairs, share=lambda: 0 if pairs_tested or len(soft) > MOST_PAIRED else 1),
             cutting,
-            Task(solve_milp, lambda: 4 if stalled or cutting.turns > ROUNDS_WITHOUT_MILP else 0),
+            Task(solve_milp, share=lambda: 4 if stalled or cutting.turns > ROUNDS_WITHOUT_MILP else 0),
         ]
         take_turns(tasks, _budgets(goal.deadline), goal.deadline, done)
 
     def _lazy_milp(self, soft: SoftLabels, implications: list[Answers], goal: Goal, turn: Deadline) -> None:
-        """Solve, and cut off the solution unless a halfspace satisfies all that it satisfies."""
-        model, variable_of, coefficients = Model(goal.deadline), dict[int, int](), soft.objective.coefficients
+        """Solve the MILP, add cuts that its solution violates, and repeat until the turn ends or the goal is met.
 
-        def admit(points: Iterable[int]) -> None:
-            """A point outside the model has its soft label satisfied."""
-            variable_of.update((point, model.variable()) for point in points if point not in variable_of)
+        An undecided point with no variable is assumed to have its soft label, which keeps the model a relaxation.
+        """
+        model = Model(goal.deadline)
+        variable_of: dict[int, int] = {}
+        coefficients = soft.objective.coefficients
 
-        undecided = np.flatnonzero(~bits.to_flags(soft.forced.asked, len(soft.signs)))
-        admit(undecided[: None if implications else FIRST_VARIABLES].tolist())
+        def add_variables(points: Iterable[int]) -> None:
+            for point in points:
+                if point not in variable_of:
+                    variable_of[point] = model.variable()
+
+        undecided = np.flatnonzero(~bits.to_flags(soft.forced.asked, self.geometry.size)).tolist()
+        add_variables(undecided if implications else undecided[:FIRST_VARIABLES])
         exclude(model, variable_of, implications)
-        points, labels, written = soft.points.tolist(), soft.labels.tolist(), set()
+        points = soft.points.tolist()
+        labels = soft.labels.tolist()
+        cuts_in_model: set[tuple[int, ...]] = set()
         while True:
-            for cut in [cut for cut in soft.cuts if cut not in written]:
-                written.add(cut)
-                admit(points[each] for each in cut)
-                terms = {variable_of[points[each]]: 2 * labels[each] - 1 for each in cut}
-                model.add(terms, high=sum(labels[each] for each in cut) - 1)
-            inside = np.array(list(variable_of))
-            model.objective = {variable: gain for variable, gain in enumerate(coefficients[inside].tolist()) if gain}
-            offset = soft.ceiling - model.ceiling()
+            for cut in soft.cuts:
+                if cut not in cuts_in_model:
+                    cuts_in_model.add(cut)
+                    add_variables(points[member] for member in cut)
+                    terms = {variable_of[points[member]]: 2 * labels[member] - 1 for member in cut}
+                    model.add(terms, high=sum(labels[member] for member in cut) - 1)
+            modelled = np.array(list(variable_of))  # [variable] its point
+            model.objective = {variable: gain for variable, gain in enumerate(coefficients[modelled].tolist()) if gain}
+            offset = soft.ceiling - model.ceiling()  # what the points without a variable add to the objective
             floor = None if goal.floor is None else goal.floor - offset
             values, bound = self.solver.solve(model, turn, floor=floor)
             if bound is None:
@@ -146,28 +177,34 @@ class LabelsOnly:
             soft.bound = min(soft.bound, offset + bound)
             if values is not None and not goal.met(soft.value, soft.bound):
                 labeling = np.asarray(coefficients > 0, dtype=bool)
-                labeling[inside] = values
+                labeling[modelled] = values
                 self._repair(soft, labeling[soft.points] == soft.labels, goal.deadline)
             if turn.passed or goal.met(soft.value, soft.bound):
                 return
 
     def _repair(self, soft: SoftLabels, satisfied: Array, deadline: Deadline) -> None:
-        """Drop soft labels, a cut at a time, until a halfspace gives the rest. Other orders find more cuts."""
+        """Turn the soft labels that a MILP solution satisfies into a halfspace, and learn cuts on the way.
+
+        Each attempt drops a cheap member of one cut after another, until a halfspace gives the remaining soft labels.
+        Later attempts choose more randomly, so that they find other cuts.
+        """
         for attempt in range(8):
-            trial = satisfied.copy()
+            kept = satisfied.copy()
             while True:
                 deadline.check()
-                direction, support = soft.probe(trial, self.rng.uniform(0.1, 1, len(soft)) ** 2)
-                if direction is not None or not soft.confirm(trial, support):
+                priority = self.rng.uniform(0.1, 1, len(soft)) ** 2
+                direction, support = soft.probe(kept, priority)
+                if direction is not None or not soft.confirm(kept, support):
                     break
-                members = soft.among(support)
-                prices = soft.weights[members] * self.rng.uniform(1, 1 + attempt, len(members))
-                trial[members[np.argmin(prices)]] = False
-            if direction is None or not soft.offer_direction(direction)[trial].all():
-                verdict = separate(soft.geometry, soft.signs_with(trial), deadline)  # floats could not tell
+                members = soft.indices_of(support)
+                costs = soft.weights[members] * self.rng.uniform(1, 1 + attempt, len(members))
+                kept[members[np.argmin(costs)]] = False
+            if direction is None or not soft.offer_direction(direction)[kept].all():
+                # Floats gave neither a true cut nor a true halfspace, so decide in integers.
+                verdict = separate(self.geometry, soft.signs_with(kept), deadline)
                 if isinstance(verdict, Answers):
                     soft.learn(verdict)
                     continue
-                soft.offer(soft.geometry.exact_labels(verdict))
-            if (trial == satisfied).all():
+                soft.offer(self.geometry.exact_labels(verdict))
+            if (kept == satisfied).all():
                 return

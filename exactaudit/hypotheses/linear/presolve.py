@@ -1,4 +1,8 @@
-"""What the answers already imply: forced labels, and cuts. All of it is exact, and kept for later calls."""
+"""What the answers imply before any optimisation: forced labels, implications between labels, and known cuts.
+
+Everything here is proved exactly, but it need not be complete. A forced label that is missed only leaves a point
+undecided. Nothing depends on the objective, so the results are cached for later calls.
+"""
 
 from collections import deque
 from functools import reduce
@@ -15,7 +19,7 @@ from exactaudit.hypotheses.linear.sampling import sample_labels
 from exactaudit.hypotheses.linear.separation import probe, radon_cut, separate
 from exactaudit.problem.objective import Answers
 
-MOST_IMPLYING = 1_000  # undecided points, up to which all implications are worked out
+MOST_IMPLYING = 1_000  # undecided points. Above this, finding all implications takes too long: the time is cubic
 
 
 class Presolved(NamedTuple):
@@ -26,30 +30,33 @@ class Presolved(NamedTuple):
 
 class Presolver:
     def __init__(self, cones: Cones) -> None:
-        self.cones, self.geometry = cones, cones.geometry
-        self.cuts: dict[Answers, None] = {}  # labels that no halfspace gives, whatever the answers
+        self.cones = cones
+        self.geometry = cones.geometry
+        self.cuts: dict[Answers, None] = {}  # sets of labels that no halfspace gives, oldest first
         self._recent: deque[tuple[Answers, Presolved]] = deque(maxlen=cache_sizes.PRESOLVES)
-        # The labels that some answers force, also from presolves that were cut short.
+        # Pairs of answers and the labels that they force. Presolves that were interrupted also record theirs.
         self._forced: deque[tuple[Answers, Answers]] = deque(maxlen=cache_sizes.PRESOLVES)
 
     def learn(self, cut: Answers) -> None:
-        """The complement of a halfspace is one too, so a cut also holds with its labels flipped."""
-        if len(self.cuts) > cache_sizes.CUTS:
+        """Keep a cut, and also the cut with its labels flipped, since the complement of a halfspace is a halfspace."""
+        if len(self.cuts) > cache_sizes.CUTS:  # forget the older half
             self.cuts = dict.fromkeys(list(self.cuts)[len(self.cuts) // 2 :])
-        self.cuts[cut] = self.cuts[Answers(cut.zeros, cut.ones)] = None
+        self.cuts[cut] = None
+        self.cuts[Answers(cut.zeros, cut.ones)] = None
 
     def known_cuts(self, presolved: Presolved) -> list[Answers]:
-        """The implications, and the cuts that still say something, less their forced labels."""
+        """The implications, and each cut that agrees with the forced labels, with its forced points removed."""
         forced = presolved.forced
-        live = (cut for cut in self.cuts if not (cut.ones & forced.zeros or cut.zeros & forced.ones))
-        beyond = (Answers(cut.ones & ~forced.ones, cut.zeros & ~forced.zeros) for cut in live)
-        return [*presolved.implications, *dict.fromkeys(beyond)]
+        relevant = (cut for cut in self.cuts if not (cut.ones & forced.zeros or cut.zeros & forced.ones))
+        shortened = (Answers(cut.ones & ~forced.ones, cut.zeros & ~forced.zeros) for cut in relevant)
+        return [*presolved.implications, *dict.fromkeys(shortened)]
 
     def forced_so_far(self, answers: Answers) -> Answers:
+        """The answers, with all labels that a subset of them is already known to force."""
         return reduce(Answers.union, (forced for earlier, forced in self._forced if earlier.within(answers)), answers)
 
     def presolve(self, answers: Answers, deadline: Deadline) -> Presolved | None:
-        """None if no halfspace gives the answers."""
+        """What the answers imply, or None if no halfspace gives them."""
         for earlier, presolved in self._recent:
             if earlier == answers:
                 return presolved
@@ -58,11 +65,7 @@ class Presolver:
         if isinstance(weights, Answers):
             return None
         witnesses = self.geometry.exact_labels(weights)[None]
-        try:
-            cone = self.cones.of(answers, deadline) if self.geometry.rank <= FEW_FEATURES + 1 else None
-            sides = cone.sides(self.geometry, np.arange(self.geometry.size)) if cone else None
-        except TooManyRays:
-            sides = None
+        sides = self._sides_of_cone(answers, deadline)
         if sides is None:
             drawn = sample_labels(self.geometry, signs, 200, np.random.default_rng(0))
             presolved = self._by_least_squares(answers, np.vstack((witnesses, drawn)), deadline)
@@ -71,40 +74,58 @@ class Presolver:
         self._recent.append((answers, presolved))
         return presolved
 
+    def _sides_of_cone(self, answers: Answers, deadline: Deadline) -> Sides | None:
+        """How the cone of the answers labels all points, or None if that cone is too large to build."""
+        if self.geometry.rank > FEW_FEATURES + 1:
+            return None
+        try:
+            cone = self.cones.of(answers, deadline)
+            return None if cone is None else cone.sides(self.geometry, np.arange(self.geometry.size))
+        except TooManyRays:
+            return None
+
     def _by_rays(self, sides: Sides, witnesses: Array) -> Presolved:
-        ones, zeros, points, values, errors = sides
-        forced = Answers(bits.mask_of(ones), bits.mask_of(zeros))
+        """Read the forced labels and the implications off the rays of the cone."""
+        forced = Answers(bits.mask_of(sides.ones), bits.mask_of(sides.zeros))
+        points = sides.undecided
         if not 0 < len(points) <= MOST_IMPLYING:
             return Presolved(forced, [], witnesses)
-        literals = np.vstack((errors - values, errors + values))
-        conflicts = conflict_matrix(literals, bits.pack(literals > 0))
+        # A literal is a point with a label. Those with the label 0 come first, so rolling an axis by len(points)
+        # negates its literals. Adding the errors can hide a conflict, but cannot create one.
+        literals = [Answers().plus(point, label) for label in (0, 1) for point in points]
+        margins = np.vstack((sides.errors - sides.values, sides.errors + sides.values))
+        conflicts = conflict_matrix(margins, bits.pack(margins > 0))
         implies = np.roll(conflicts, len(points), axis=1)
         np.fill_diagonal(implies, False)
-        steps = implies.astype(np.float32)
-        direct = np.roll(implies & (steps @ steps == 0), len(points), axis=1)  # the transitive reduction
-        labels = [Answers().plus(point, label) for label in (0, 1) for point in points]
-        pairs = [labels[one].union(labels[other]) for one, other in np.argwhere(np.triu(direct))]
+        # The transitive reduction leaves out each implication that follows from two others.
+        adjacency = implies.astype(np.float32)
+        implies_directly = implies & (adjacency @ adjacency == 0)
+        direct_conflicts = np.roll(implies_directly, len(points), axis=1)
+        pairs = [literals[one].union(literals[other]) for one, other in np.argwhere(np.triu(direct_conflicts))]
         return Presolved(forced, pairs, witnesses)
 
     def _by_least_squares(self, answers: Answers, witnesses: Array, deadline: Deadline) -> Presolved:
-        """Try the other label on each point where all witnesses agree."""
-        geometry, signs, forced = self.geometry, answers.signs(self.geometry.size), self.forced_so_far(answers)
-        usual, found = witnesses[0], [witnesses]
-        doubtful = (witnesses == usual).all(axis=0) & ~bits.to_flags(forced.asked, geometry.size)
+        """Find forced labels without a cone, by trying the opposite label on each point where all witnesses agree."""
+        geometry = self.geometry
+        signs = answers.signs(geometry.size)
+        forced = self.forced_so_far(answers)
+        reference = witnesses[0]
+        found = [witnesses]
+        maybe_forced = (witnesses == reference).all(axis=0) & ~bits.to_flags(forced.asked, geometry.size)
         try:
-            for point in np.flatnonzero(doubtful):
+            for point in np.flatnonzero(maybe_forced):
                 deadline.check()
-                if not doubtful[point]:
+                if not maybe_forced[point]:  # a newer witness has given it the opposite label
                     continue
-                signs[point] = -1 if usual[point] else 1
+                signs[point] = -1 if reference[point] else 1
                 direction, support = probe(geometry, signs)
-                if direction is None and radon_cut(geometry, signs, support):
-                    forced = forced.plus(point, usual[point])
-                elif direction is not None:
-                    labels = geometry.labels(direction[None])
-                    if answers.admit(bits.from_flags(labels[0])):
+                if direction is not None:
+                    labels = geometry.labels_of(direction)
+                    if answers.admit(bits.from_flags(labels)):
                         found.append(labels)
-                        doubtful &= labels[0] == usual
+                        maybe_forced &= labels == reference
+                elif radon_cut(geometry, signs, support):
+                    forced = forced.plus(point, reference[point])
                 signs[point] = 0
         finally:
             self._forced.append((answers, forced))

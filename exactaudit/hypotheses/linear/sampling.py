@@ -1,4 +1,8 @@
-"""Halfspaces drawn nearly uniformly from those that fit the answers."""
+"""Halfspaces drawn nearly uniformly from those that fit the answers.
+
+A hit-and-run walk moves in the cone of weights, within the unit ball. The walk is in floats. Each sample is then
+labelled exactly, and discarded unless it fits the answers.
+"""
 
 import numpy as np
 
@@ -7,9 +11,9 @@ from exactaudit.hypotheses.linear.geometry import Geometry
 from exactaudit.hypotheses.linear.loops import hit_and_run
 from exactaudit.hypotheses.linear.separation import probe
 
-SWEEPS = 3  # over all axes between two samples
-BURN_IN = 10
-MOST_LABELS = 5_000_000  # samples times points
+SWEEPS = 3  # over all axes between two samples. More sweeps take longer, and make the samples less correlated
+BURN_IN = 10  # samples that are discarded at the start of the walk
+MOST_LABELS = 5_000_000  # samples × points. On a large pool, fewer samples are drawn to save memory
 
 
 def sample_labels(geometry: Geometry, signs: Array, count: int, rng: np.random.Generator) -> Array:
@@ -19,26 +23,33 @@ def sample_labels(geometry: Geometry, signs: Array, count: int, rng: np.random.G
     if start is None:
         return np.zeros((0, geometry.size), bool)
     answered = np.flatnonzero(signs)
-    walls = geometry.directions[answered] * signs[answered, None]
-    centre, axes = _analytic_centre(walls, start / 2)
+    normals = geometry.directions[answered] * signs[answered, None]
+    centre, axes = _analytic_centre(normals, start / 2)
     draws = rng.uniform(1e-6, 1 - 1e-6, (BURN_IN + count, SWEEPS * geometry.rank))
-    directions = hit_and_run(np.ascontiguousarray(axes @ walls.T), walls @ centre, axes, centre, draws)[BURN_IN:]
+    slopes = np.ascontiguousarray(axes @ normals.T)
+    directions = hit_and_run(slopes, normals @ centre, axes, centre, draws)[BURN_IN:]
     labels = geometry.labels(directions[np.isfinite(directions).all(axis=1)])
-    return labels[(labels[:, answered] == (signs[answered] > 0)).all(axis=1)]
+    fits = (labels[:, answered] == (signs[answered] > 0)).all(axis=1)
+    return labels[fits]
 
 
-def _analytic_centre(walls: Array, point: Array) -> tuple[Array, Array]:
-    """The centre of the cone within the unit ball, and axes along which it looks round, so that a walk mixes."""
-    pull = max(1.0, len(walls) / len(point))  # keeps the centre away from the sphere, however many walls push it
+def _analytic_centre(normals: Array, point: Array) -> tuple[Array, Array]:
+    """Approach the analytic centre of {w: normals @ w > 0, |w| < 1} from a point inside, by damped Newton steps.
+
+    Also return the eigenvectors of the barrier's Hessian, as rows. A walk mixes quickly along these axes.
+    """
+    # The weight of the ball's barrier keeps the centre away from the sphere, however many constraints there are.
+    ball_weight = max(1.0, len(normals) / len(point))
     for _ in range(60):
-        scaled, room = walls / (walls @ point)[:, None], 1 - point @ point
-        gradient = scaled.sum(axis=0) - 2 * pull * point / room
-        ball = 2 * pull * (np.eye(len(point)) / room + 2 * np.outer(point, point) / room**2)
-        curvature, axes = np.linalg.eigh(scaled.T @ scaled + ball)
+        scaled = normals / (normals @ point)[:, None]
+        ball_slack = 1 - point @ point
+        gradient = scaled.sum(axis=0) - 2 * ball_weight * point / ball_slack
+        ball_hessian = 2 * ball_weight * (np.eye(len(point)) / ball_slack + 2 * np.outer(point, point) / ball_slack**2)
+        curvature, axes = np.linalg.eigh(scaled.T @ scaled + ball_hessian)
         step = axes @ (gradient @ axes / np.maximum(curvature, 1e-15 * curvature[-1]))
         decrement = np.sqrt(max(gradient @ step, 0))
         moved = point + step / (1 + decrement)
-        if decrement < 0.3 or moved @ moved >= 1 or (walls @ moved <= 0).any():
+        if decrement < 0.3 or moved @ moved >= 1 or (normals @ moved <= 0).any():
             break
         point = moved
     return point, np.ascontiguousarray(axes.T)

@@ -1,6 +1,11 @@
-"""Are these labels a halfspace? Either weights say yes, or a Radon partition says no (Gordan's theorem).
+"""Deciding whether some halfspace gives a set of labels.
 
-Floats propose, and integers decide.
+Labels are passed as `signs`: +1 or −1 for each labelled point, and 0 for the others. Multiply each point's vector by
+its sign. By Gordan's theorem, either some weights have a positive product with all these signed vectors, or a
+non-trivial, non-negative combination of them is zero. The points of such a combination form a Radon partition, and
+their labels are a *cut*.
+
+`probe` proposes one or the other in floats. `radon_cut` and `separate` return only what they have checked exactly.
 """
 
 import math
@@ -17,8 +22,8 @@ from exactaudit.hypotheses.linear.least_squares import nearest_to_last_axis
 from exactaudit.problem.objective import Answers
 from exactaudit.problem.protocol import Cut
 
-LEAST_MARGIN = 1e-9
-WORKING_POINTS = 4_000
+LEAST_MARGIN = 1e-9  # a least-norm point that is shorter than this is taken for the origin
+WORKING_POINTS = 4_000  # in the first least-squares problem, and the most added in a round. Fewer need more rounds
 
 
 class Probe(NamedTuple):
@@ -31,27 +36,31 @@ class Probe(NamedTuple):
 def probe(geometry: Geometry, signs: Array, priority: Array | None = None) -> Probe:
     """Find the point of least norm in the hull of the signed vectors: the origin, or the widest-margin direction.
 
-    Non-negative least squares takes in the column with the steepest gradient, so scaling by `priority` decides which
-    points a conflict draws on first.
+    Non-negative least squares activates the column with the steepest gradient. Scaling the columns by `priority`
+    therefore decides which points a conflict uses first.
     """
     points = np.flatnonzero(signs)
     if len(points) == 0:
         return Probe(geometry.directions[0], points)
-    working = points[:: len(points) // WORKING_POINTS + 1]  # of very many, only those that turn out to matter
-    while (found := _least_norm(geometry, signs, working, priority)).direction is not None:
-        if len(working) == len(points):
-            break
+    # With very many points, start from an even selection, and add those that the direction gets wrong.
+    working = points[:: len(points) // WORKING_POINTS + 1]
+    while True:
+        found = _least_norm(geometry, signs, working, priority)
+        if found.direction is None or len(working) == len(points):
+            return found
         margins = (geometry.directions @ found.direction)[points] * signs[points]
-        worst = points[np.argsort(margins)[: min(WORKING_POINTS, (margins <= 0).sum())]]
+        wrong_count = (margins <= 0).sum()
+        worst = points[np.argsort(margins)[: min(WORKING_POINTS, wrong_count)]]
         if np.isin(worst, working).all():
-            break
+            return found
         working = np.union1d(working, worst)
-    return found
 
 
 def _least_norm(geometry: Geometry, signs: Array, points: Array, priority: Array | None) -> Probe:
     signed = geometry.directions[points] * signs[points, None]
-    scale, shares = np.ones(len(points)) if priority is None else priority[points], np.zeros(len(points))
+    scale = np.ones(len(points)) if priority is None else priority[points]
+    shares = np.zeros(len(points))
+    # The extra coordinate asks for shares that sum to 1, and the others ask for a combination that is zero.
     steps = nearest_to_last_axis(np.column_stack((signed * scale[:, None], scale)), shares)
     spend(60_000 + 8 * signed.size + steps * (signed.size // 3 + 3 * geometry.rank**2))
     shares *= scale
@@ -62,23 +71,30 @@ def _least_norm(geometry: Geometry, signs: Array, points: Array, priority: Array
 
 
 def radon_cut(geometry: Geometry, signs: Array, support: Array) -> Answers | None:
-    """Labels that no halfspace gives, if the signed vectors of the support have a non-negative sum that is zero."""
-    multipliers = radon_multipliers(geometry, signs, support) if len(support) else ()
-    return _labels(signs, np.array([point for point, _ in multipliers])) if multipliers else None
+    """Check a suspected conflict exactly. Return a cut among the support's labels, or None if none was found."""
+    if len(support) == 0:
+        return None
+    multipliers = radon_multipliers(geometry, signs, support)
+    if not multipliers:
+        return None
+    return _labels(signs, np.array([point for point, _ in multipliers]))
 
 
 def radon_multipliers(geometry: Geometry, signs: Array, support: Array) -> Cut:
-    """Those of that sum, each with its point's sign. Empty if there is none."""
+    """Points of the support with integer multipliers that have their signs, and under which their vectors sum to zero.
+
+    Only the basis vectors of the null space are tried. The result is empty if none of them has the right signs.
+    """
     spend(30_000 + 40 * len(support) ** 3)
-    basis, nullity = fmpz_mat((geometry.vectors[support] * signs[support, None]).T.tolist()).nullspace()
+    signed = geometry.vectors[support] * signs[support, None]
+    basis, nullity = fmpz_mat(signed.T.tolist()).nullspace()
     for column in range(nullity):
         shares = [basis[row, column] for row in range(len(support))]
         if min(shares) >= 0 or max(shares) <= 0:
             sizes = [abs(int(share)) for share in shares]
             common = math.gcd(*sizes)
-            return tuple(
-                (x, int(signs[x]) * size // common) for x, size in zip(support.tolist(), sizes, strict=True) if size
-            )
+            pairs = zip(support.tolist(), sizes, strict=True)
+            return tuple((point, int(signs[point]) * size // common) for point, size in pairs if size)
     return ()
 
 
@@ -87,51 +103,69 @@ def _labels(signs: Array, points: Array) -> Answers:
 
 
 def separate(geometry: Geometry, signs: Array, deadline: Deadline) -> Array | Answers:
-    """Short integer weights that give every non-zero sign strictly, or at most rank + 1 labels that none can give."""
+    """Return integer weights that give every non-zero sign strictly, or else a cut of at most rank + 1 labels."""
     points = np.flatnonzero(signs)
 
-    def missed(weights: Array) -> Array:
-        return points[geometry.products(points, weights[None])[0][:, 0] * signs[points] <= 0]
+    def misclassified(weights: Array) -> Array:
+        return points[geometry.products_with(points, weights) * signs[points] <= 0]
 
     direction, support = probe(geometry, signs)
     if direction is not None:
-        for precision in (2, 4, 6, 9, 12, 16, 24, 50):
-            if len(missed(weights := geometry.whole(direction, precision))) == 0:
+        for precision in (2, 4, 6, 9, 12, 16, 24, 50):  # few bits first, since small weights are easier to read
+            weights = geometry.integer_weights(direction, precision)
+            if len(misclassified(weights)) == 0:
                 return weights
     elif cut := radon_cut(geometry, signs, support):
         return cut
-    while True:  # too thin for floats: solve exactly on a growing subset
-        feasible, result = _simplex(geometry.vectors[support].astype(object) * signs[support, None], deadline)
-        if not feasible:
-            return _labels(signs, support[result])
-        if len(wrong := missed(result)) == 0:
-            return result
+    # The margin is too thin for floats, so solve exactly on a growing subset of the points.
+    while True:
+        separable, certificate = _simplex(geometry.vectors[support].astype(object) * signs[support, None], deadline)
+        if not separable:
+            return _labels(signs, support[certificate])
+        wrong = misclassified(certificate)
+        if len(wrong) == 0:
+            return certificate
         support = np.concatenate((support, wrong[: geometry.rank]))
 
 
 def _simplex(signed: Array, deadline: Deadline) -> tuple[bool, Array]:
-    """Phase one for a convex combination that is zero, with whole-number pivots and Bland's rule.
+    """Look for a convex combination of the rows that is zero, by phase one of the simplex method with Bland's rule.
 
-    Returns (False, the rows of such a combination), or (True, weights from the dual solution).
+    Return (False, the rows of such a combination), or (True, separating weights from the dual solution). Pivots are
+    fraction-free: the true tableau is `tableau / divisor`.
     """
     count, rank = signed.shape
+    # Rows: an equation for each coordinate, the equation Σ shares = 1, and the reduced costs.
+    # Columns: the shares, an artificial variable for each equation, and the right-hand side.
     tableau = np.zeros((rank + 2, count + rank + 2), dtype=object)
-    tableau[:rank, :count], tableau[rank, :count], tableau[rank, -1] = signed.T, 1, 1
+    tableau[:rank, :count] = signed.T
+    tableau[rank, :count] = 1
+    tableau[rank, -1] = 1
     tableau[-1] = -tableau[:-1].sum(axis=0)
-    basis, divisor = list(range(count, count + rank + 1)), 1
+    basis = list(range(count, count + rank + 1))
     tableau[range(rank + 1), basis] = 1
+    divisor = 1
     while len(improving := np.flatnonzero(tableau[-1, :-1] < 0)):
         deadline.check()
         spend(400 * tableau.size)
-        column, row = improving[0], -1
-        for other in np.flatnonzero(tableau[:-1, column] > 0).tolist():
-            gap = tableau[other, -1] * tableau[row, column] - tableau[row, -1] * tableau[other, column]
-            if row < 0 or gap < 0 or (gap == 0 and basis[other] < basis[row]):
-                row = other
+        column = improving[0]
+        row = _leaving_row(tableau, column, basis)
         pivot_row = tableau[row].copy()
         tableau = (tableau * pivot_row[column] - np.outer(tableau[:, column], pivot_row)) // divisor
-        tableau[row], basis[row], divisor = pivot_row, column, pivot_row[column]
-    if tableau[-1, -1] == 0:
+        tableau[row] = pivot_row
+        basis[row] = column
+        divisor = pivot_row[column]
+    if tableau[-1, -1] == 0:  # every artificial variable is zero
         return False, np.array([column for column, value in zip(basis, tableau[:-1, -1], strict=True) if value > 0])
     weights = tableau[-1, count : count + rank] - divisor
     return True, exact.integers(weights // (np.gcd.reduce(weights) or 1))
+
+
+def _leaving_row(tableau: Array, column: int, basis: list[int]) -> int:
+    """The ratio test, by cross-multiplication. A tie goes to the basic variable with the least index."""
+    best, *others = np.flatnonzero(tableau[:-1, column] > 0).tolist()
+    for row in others:
+        difference = tableau[row, -1] * tableau[best, column] - tableau[best, -1] * tableau[row, column]
+        if difference < 0 or (difference == 0 and basis[row] < basis[best]):
+            best = row
+    return best

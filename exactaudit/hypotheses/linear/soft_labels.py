@@ -1,7 +1,11 @@
-"""Maximising over halfspaces, seen as satisfying soft constraints.
+"""Maximising over halfspaces, seen as satisfying weighted soft constraints.
 
-Each undecided point with a coefficient has a *soft label*, the one that raises the objective. A cut is a set of soft
-labels that no halfspace gives, so the loss against giving all is at least that of the cheapest set that meets each cut.
+Each undecided point with a coefficient has a *soft label*, which is the label that raises the objective. Its *gain* is
+the absolute value of the coefficient. The value of a halfspace is the *ceiling*, at which all soft labels hold, less
+the gains of the soft labels that the halfspace drops.
+
+Here a cut is a set of soft labels that no halfspace gives together with the answers. Every halfspace that fits drops a
+member of each cut, so its loss is at least the weight of a minimum hitting set of the cuts.
 """
 
 import numpy as np
@@ -12,23 +16,32 @@ from exactaudit.hypotheses.linear.presolve import Presolved, Presolver
 from exactaudit.hypotheses.linear.separation import Probe, probe, radon_cut
 from exactaudit.problem.objective import Answers, Objective
 
-ANSWER_PRIORITY = 1e4
+ANSWER_PRIORITY = 1e4  # far above that of any soft label, so that conflicts use answers and cuts stay short
 
 
 class SoftLabels:
-    """One objective under one set of answers, with the best witness and the cuts found so far."""
+    """The state of one maximisation: the incumbent `witness` with its `value`, the proved `bound`, and the `cuts`.
+
+    Soft labels are numbered by their position in `points`. A cut is a sorted tuple of these numbers, and an argument
+    named `required` has a flag for each soft label.
+    """
 
     def __init__(self, presolver: Presolver, objective: Objective, answers: Answers, presolved: Presolved) -> None:
-        self.presolver, self.geometry = presolver, presolver.geometry
-        self.objective, self.answers, self.forced = objective, answers, presolved.forced
+        self.presolver = presolver
+        self.geometry = presolver.geometry
+        self.objective = objective
+        self.answers = answers
+        self.forced = presolved.forced
         self.signs = answers.signs(self.geometry.size)
+
         undecided = ~bits.to_flags(self.forced.asked, self.geometry.size)
         self.points = np.flatnonzero(undecided & (objective.coefficients != 0))
         self.labels = np.asarray(objective.coefficients[self.points] > 0, dtype=bool)
         self.gains = abs(objective.coefficients[self.points])
-        self.largest = int(self.gains.max(initial=1))
-        self.weights = (self.gains / self.largest).astype(float) + 1e-12  # the gains, for heuristics
-        self.ceiling = self.bound = objective.ceiling(self.forced)
+        self.largest_gain = int(self.gains.max(initial=1))
+        self.weights = (self.gains / self.largest_gain).astype(float) + 1e-12  # for the LP and the heuristics
+        self.ceiling = objective.ceiling(self.forced)
+        self.bound = self.ceiling
 
         self.witness = bits.from_flags(presolved.witnesses[0])
         self.value = objective.value(self.witness)
@@ -45,41 +58,51 @@ class SoftLabels:
         return len(self.points)
 
     def offer(self, labels: Array) -> Array:
-        """Take a halfspace's exact labels as the witness if they are better. Return which soft ones they satisfy."""
+        """Make a halfspace's exact labels the incumbent if they fit and are better. Flag the soft labels they give."""
         labeling = bits.from_flags(labels)
-        if self.answers.admit(labeling) and (value := self.objective.value(labeling)) > self.value:
-            self.witness, self.value = labeling, value
+        if self.answers.admit(labeling):
+            value = self.objective.value(labeling)
+            if value > self.value:
+                self.witness = labeling
+                self.value = value
         return labels[self.points] == self.labels
 
     def offer_direction(self, direction: Array) -> Array:
-        return self.offer(self.geometry.labels(direction[None])[0])
+        return self.offer(self.geometry.labels_of(direction))
 
-    def signs_with(self, satisfied: Array) -> Array:
+    def signs_with(self, required: Array) -> Array:
+        """[point] the signs of the answers and of the required soft labels."""
         signs = self.signs.copy()
-        signs[self.points[satisfied]] = np.where(self.labels[satisfied], 1, -1)
+        signs[self.points[required]] = np.where(self.labels[required], 1, -1)
         return signs
 
-    def probe(self, satisfied: Array, priority: Array | None = None) -> Probe:
-        """Try to give these soft labels. A conflict draws on the answers first, then by priority, up to 100."""
+    def probe(self, required: Array, priority: Array | None = None) -> Probe:
+        """Try, in floats, to give the answers and the required soft labels.
+
+        With a `priority` of up to 100 for each soft label, a conflict uses the answers first, and then goes by that.
+        """
         if priority is None:
-            return probe(self.geometry, self.signs_with(satisfied))
-        scale = np.full(self.geometry.size, ANSWER_PRIORITY)
-        scale[self.points] = priority
-        return probe(self.geometry, self.signs_with(satisfied), scale)
+            return probe(self.geometry, self.signs_with(required))
+        point_priority = np.full(self.geometry.size, ANSWER_PRIORITY)
+        point_priority[self.points] = priority
+        return probe(self.geometry, self.signs_with(required), point_priority)
 
-    def among(self, points: Array) -> Array:
-        """The soft labels of those points that are not answered."""
-        return np.searchsorted(self.points, points[self.signs[points] == 0])
+    def indices_of(self, support: Array) -> Array:
+        """The numbers of the soft labels in a probe's support. Answered points are left out."""
+        return np.searchsorted(self.points, support[self.signs[support] == 0])
 
-    def confirm(self, satisfied: Array, support: Array) -> bool:
-        """Check a suspected conflict exactly, and keep it as a cut if it is one."""
-        if tuple(self.among(support).tolist()) in self.cuts:
+    def confirm(self, required: Array, support: Array) -> bool:
+        """Return whether a suspected conflict is proved to hold a cut, and learn that cut if it is new."""
+        if tuple(self.indices_of(support).tolist()) in self.cuts:
             return True
-        if cut := radon_cut(self.geometry, self.signs_with(satisfied), support):
-            self.learn(cut)
-        return cut is not None
+        cut = radon_cut(self.geometry, self.signs_with(required), support)
+        if cut is None:
+            return False
+        self.learn(cut)
+        return True
 
     def learn(self, cut: Answers) -> None:
+        """Keep a cut for this maximisation, and in the presolver for later ones."""
         self.presolver.learn(cut)
         self._keep(cut)
 

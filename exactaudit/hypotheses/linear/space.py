@@ -1,4 +1,4 @@
-"""Halfspaces on the points of one pool."""
+"""Halfspaces on the points of one pool: the `Space` that joins the modules of this package."""
 
 import math
 from collections.abc import Callable, Collection, Sequence
@@ -23,27 +23,37 @@ from exactaudit.problem.features import Points
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer, Optimum
 from exactaudit.problem.protocol import Classifier, Encoding, Leaf, Space
 
-LISTED_STEPS = 30_000_000  # that the verifier takes some seconds for
+# The verifier enumerates the class if labelings × points × rank is at most this, which takes it some seconds. Above
+# this many steps, a certificate carries proofs instead.
+LISTED_STEPS = 30_000_000
 
 
 class LinearSpace(Space):
     def __init__(
         self, points: Points, lifted: Points | None = None, lowered: Callable[[Classifier], Classifier] = lambda h: h
     ) -> None:
-        """The halfspaces may be on other columns, and `lowered` then makes one a model of the points' own."""
+        """To take halfspaces in derived features, give those features as `lifted`.
+
+        `lowered` then turns a halfspace in the derived features into a model of the original ones.
+        """
         super().__init__(points)
-        self.geometry, self._lowered = Geometry(lifted or points), lowered
+        self.geometry = Geometry(lifted or points)
         self.presolver = Presolver(Cones(self.geometry))
+        self._lowered = lowered
 
     def _separate(self, labeling: int) -> Array | Answers:
-        return separate(self.geometry, 2 * bits.to_flags(labeling, self.size).astype(np.int64) - 1, self.deadline)
+        """Weights that give the labeling, or else a cut that the labeling violates."""
+        signs = 2 * bits.to_flags(labeling, self.size).astype(np.int64) - 1
+        return separate(self.geometry, signs, self.deadline)
 
     def fit(self, labeling: int) -> Classifier | None:
         weights = self._separate(labeling)
         return None if isinstance(weights, Answers) else self._lowered(self.geometry.halfspace(weights))
 
     def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
-        rows = None if answers.asked else list_halfspaces(self.geometry, limit, deadline)
+        if answers.asked:
+            return None
+        rows = list_halfspaces(self.geometry, limit, deadline)
         return None if rows is None else bits.PackedMasks(rows)
 
     def directions(self) -> Array:
@@ -64,18 +74,21 @@ class LinearSpace(Space):
     def contenders(
         self, objective: Objective, answers: Answers, count: int, rng: np.random.Generator, deadline: Deadline
     ) -> Array:
-        """Typical ones, and with many features, where solving is slow, also what a short search finds."""
-        typical, geometry = self.sample(answers, count, rng), self.geometry
-        if geometry.rank <= FEW_FEATURES + 1:
+        """A random sample. With many features, exact solves are slow, so a short heuristic search adds its best."""
+        typical = self.sample(answers, count, rng)
+        if self.geometry.rank <= FEW_FEATURES + 1:
             return typical
-        found = list(Primal(geometry, objective, answers, rng).search(quick_work(geometry), deadline))
-        return np.vstack((typical, bits.unpack(bits.rows_of(found[-count:], self.size), self.size)))
+        primal = Primal(self.geometry, objective, answers, rng)
+        improving = list(primal.search(quick_work(self.geometry), deadline))
+        best = bits.unpack(bits.rows_of(improving[-count:], self.size), self.size)
+        return np.vstack((typical, best))
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
-        """The labels-only model with the cuts known so far, which makes it a relaxation."""
+        """The labels-only model. It has only the cuts known so far, so it is a relaxation."""
         model = Model(deadline)
         labels = model.variables(self.size)
-        if (presolved := self.presolver.presolve(answers, deadline)) is None:
+        presolved = self.presolver.presolve(answers, deadline)
+        if presolved is None:  # no halfspace fits, so the answers are themselves a cut
             exclude(model, labels, [answers])
         else:
             for point, label in presolved.forced.items():
@@ -83,30 +96,33 @@ class LinearSpace(Space):
             exclude(model, labels, self.presolver.known_cuts(presolved))
 
         def cut(values: Sequence[int]) -> None:
-            if isinstance(verdict := self._separate(bits.from_flags(values)), Answers):
+            verdict = self._separate(bits.from_flags(values))
+            if isinstance(verdict, Answers):
                 exclude(model, labels, [verdict])
 
         return Encoding(model, labels, cut=cut)
 
     def optimizer(self, solver: Solver) -> Optimizer:
-        general = LabelsOnly(self.presolver, solver)
-        few = solver.automatic and self.geometry.rank <= FEW_FEATURES + 1
-        return ConeFirst(self.presolver.cones, general) if few else general
+        labels_only = LabelsOnly(self.presolver, solver)
+        if solver.automatic and self.geometry.rank <= FEW_FEATURES + 1:
+            return ConeFirst(self.presolver.cones, labels_only)
+        return labels_only
 
 
 class ConeFirst:
-    """Branch and bound on cones, unless they grow too many rays."""
+    """Cone branch and bound, which falls back on the labels-only method if a cone gets too many rays."""
 
     method = "cone branch and bound"
 
-    def __init__(self, cones: Cones, general: LabelsOnly) -> None:
-        self.cones, self.general = cones, general
+    def __init__(self, cones: Cones, fallback: LabelsOnly) -> None:
+        self.cones = cones
+        self.fallback = fallback
 
     def maximize(self, objective: Objective, answers: Answers, goal: Goal) -> Optimum:
-        if not objective.coefficients.any():
-            return self.general.maximize(objective, answers, goal)
+        if not objective.coefficients.any():  # only feasibility is in question, which needs no cone
+            return self.fallback.maximize(objective, answers, goal)
         search = ConeSearch(self.cones, objective, goal.start)
         try:
             return search.run(answers, goal)
         except TooManyRays:
-            return self.general.maximize(objective, answers, goal._replace(start=search.witness))
+            return self.fallback.maximize(objective, answers, goal._replace(start=search.witness))
