@@ -12,20 +12,22 @@ from exactaudit.bits import Array
 from exactaudit.problem.features import Points
 from exactaudit.problem.protocol import Classifier
 
-FILTERED_POINTS = 10_000  # above this, exact products are worth avoiding
+FILTERED_POINTS = 10_000  # with more points, exact products are slow, so floats label the clear cases first
 
 
 def whole_features(points: Points) -> tuple[Array, int]:
-    """[point, feature] the numerators over one common denominator, and that denominator."""
+    """The features as a [point, feature] matrix of integers over one common denominator, and that denominator."""
     common = math.lcm(*(column.denominator for column in points.columns))
-    factors = [common // column.denominator for column in points.columns]
-    columns = [exact.integers(column.numerators, k) * k for column, k in zip(points.columns, factors, strict=True)]
+    columns = []
+    for column in points.columns:
+        factor = common // column.denominator
+        columns.append(exact.integers(column.numerators, growth=factor) * factor)
     return np.column_stack(columns), common
 
 
 @dataclass(frozen=True)
 class Halfspace(Classifier):
-    """1 where weights·x ≥ threshold."""
+    """The model that gives the label 1 where weights·x ≥ threshold."""
 
     weights: tuple[int, ...]
     threshold: Fraction
@@ -33,7 +35,15 @@ class Halfspace(Classifier):
     def labels(self, points: Points) -> Array:
         if points.size <= FILTERED_POINTS:
             return self._exact_labels(points)
-        # Floats decide only where the margin is far above their rounding and underflow. Infinities decide nothing.
+        margins, errors = self._float_margins(points)
+        labels = margins >= 0
+        # A margin decides only if it is finite and exceeds its error. The negation also catches NaN.
+        doubtful = np.flatnonzero(~(abs(margins) > errors) | np.isinf(margins))
+        labels[doubtful] = self._exact_labels(Points.of(points.columns, doubtful))
+        return labels
+
+    def _float_margins(self, points: Points) -> tuple[Array, Array]:
+        """A positive multiple of weights·x − threshold, and a generous bound on its rounding error and underflow."""
         slopes = [
             Fraction(weight, column.denominator) for weight, column in zip(self.weights, points.columns, strict=True)
         ]
@@ -42,11 +52,10 @@ class Halfspace(Classifier):
         errors = 1e-10 * abs(margins) + 1e-300
         with np.errstate(all="ignore"):
             for slope, column in zip(slopes, points.columns, strict=True):
-                margins += float(slope / largest) * column.floats
-                errors += (1e-10 * abs(float(slope / largest)) + 1e-300) * abs(column.floats)
-            labels, close = margins >= 0, np.flatnonzero(~(abs(margins) > errors) | np.isinf(margins))
-        labels[close] = self._exact_labels(Points.of(points.columns, close))
-        return labels
+                scaled = float(slope / largest)
+                margins += scaled * column.floats
+                errors += (1e-10 * abs(scaled) + 1e-300) * abs(column.floats)
+        return margins, errors
 
     def _exact_labels(self, points: Points) -> Array:
         features, denominator = whole_features(points)
@@ -57,11 +66,13 @@ class Halfspace(Classifier):
         return [list(map(int, self.weights)), str(self.threshold)]
 
     def __str__(self) -> str:
-        terms = [
-            f"{'−' if weight < 0 else '+'} {'' if abs(weight) == 1 else f'{abs(weight)}·'}{name}"
-            for weight, name in zip(self.weights, self.inputs, strict=True)
-            if weight
-        ]
+        terms = []
+        for weight, name in zip(self.weights, self.inputs, strict=True):
+            if weight:
+                sign = "−" if weight < 0 else "+"
+                factor = "" if abs(weight) == 1 else f"{abs(weight)}·"
+                terms.append(f"{sign} {factor}{name}")
         if not terms:
             return f"always {int(self.threshold <= 0)}"
-        return f"1 if {' '.join(terms).removeprefix('+ ')} ≥ {exact.decimal_text(self.threshold)}"
+        score = " ".join(terms).removeprefix("+ ")
+        return f"1 if {score} ≥ {exact.decimal_text(self.threshold)}"
