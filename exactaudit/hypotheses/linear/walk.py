@@ -88,7 +88,6 @@ def walk_on_vertices(vectors: Array, slacks: Array, weights: Array, temperatures
                     break
                 row = rows[side, place]
                 # A violated constraint is satisfied from its crossing on. A satisfied one is violated only beyond it.
-                # Conditional expressions are faster here than `if` statements.
                 change += weights[row] if slacks[row] < 0 else 0.0
                 score = change + _gumbel_noise(temperature)
                 if score > best_score:
