@@ -249,7 +249,11 @@ MUTANTS = [
         "oracle/version_space.py",
         ORACLE,
         ("version space: a part's proofs serve the whole", "proofs=self._proofs.copy())", "proofs=self._proofs)"),
-        ("version space: proofs are read from the cache", "sharp=sharp, proofs=self._proofs)", "sharp=sharp)"),
+        (
+            "version space: proofs are read from the cache",
+            "extreme_witnesses=extreme_witnesses, proofs=self._proofs)",
+            "extreme_witnesses=extreme_witnesses)",
+        ),
     ),
 ]
 

@@ -26,7 +26,7 @@ def findings():
     for spec, features in [("boxes", 2), ("tree:depth=2", 2), ("monotone", 3), ("linear", 2), ("linear", 9)]:
         instance = ea.generate(f"gaussian:points=14,features={features}", hypotheses=spec)
         yield ea.diameter(instance.replace(answers={0: 1, 1: 1})).diameter
-    hitting.GLANCE_WORK = 0
+    hitting.FIRST_BRANCH_WORK = 0
     sets = bits.pack(np.random.default_rng(0).random((30, 70)) < 0.3)
     yield len(hitting.hitting_set(sets, 5, Deadline(), hitting.CoverSolvers()).points)
 

@@ -47,13 +47,13 @@ def _in_class(
     question, spaces, attained = problem.question, {}, dict[int, Interval]()
     for count in reversed(labels):  # a witness for more answers is also one for fewer
         spaces[count] = VersionSpace(oracle, problem.answers_of(labels[count]), Deadline().within(work_each))
-        spaces[count].close([gap.form for gap in question.rates.gaps])
+        spaces[count].solve_ranges([gap.form for gap in question.rates.gaps])
         if inner := spaces[count].attained():
             attained[count] = reduce(Interval.hull, attained.values(), inner)
     proved: dict[int, Interval] = {}
     for count in labels:  # and a bound for fewer answers also holds for more
         if not spaces[count].empty:
-            proved[count] = reduce(Interval.cut_to, proved.values(), question.tracked(spaces[count]))
+            proved[count] = reduce(Interval.intersection, proved.values(), question.tracked(spaces[count]))
     if record.proof and (last := max(labels)) in proved:
-        proved[last] = proved[last].cut_to(record.proof.tracked)
+        proved[last] = proved[last].intersection(record.proof.tracked)
     return proved, attained

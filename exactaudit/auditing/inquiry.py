@@ -67,11 +67,11 @@ class Inquiry:
         deadline = self.context.deadline
         if not self._prepared and deadline.remaining < LAST_SHARE * deadline.elapsed:
             self._prepared = True
-            known.until(deadline.within(TIGHTEN_WORK, 1 / 2)).close(self.question.forms)
+            known.until(deadline.within(TIGHTEN_WORK, 1 / 2)).solve_ranges(self.question.forms)
 
     def _rest(self, known: VersionSpace, labels: int, work: float) -> float:
         """For how many queries only cheap ways look for a conflict, after a step that took so much work."""
-        if known.rivals():
+        if known.known_conflict():
             return min(work / STEP_WORK, SHORT_REST_SHARE * labels)
         widest = max(known.interval(form).width for form in self.question.forms)
         self._failed_work += work
@@ -101,7 +101,7 @@ class Inquiry:
         if decide:
             version_space.decide()
         self.question.verdict(version_space)
-        version_space.until(deadline.within(TIGHTEN_WORK)).close([gap.form for gap in self.question.rates.gaps])
+        version_space.until(deadline.within(TIGHTEN_WORK)).solve_ranges([gap.form for gap in self.question.rates.gaps])
         if version_space.empty:
             self.contradictory = dict(labels)
 
@@ -122,7 +122,7 @@ class Inquiry:
         samples = oracle.sample(answers, count, np.random.default_rng(self.context.seed))
         turn = self.context.deadline.within(DISSENT_WORK)  # the dissenters are those that would surprise the most
         while len(samples) == 0 and len(oracle.store.witnesses(answers)) < FEW_WITNESSES:
-            if not oracle.meet_dissenter(answers, turn):
+            if not oracle.find_dissenter(answers, turn):
                 break
         witnesses = oracle.store.witnesses(answers)[-(4 if len(samples) else count) :]
         return np.vstack((samples, bits.unpack(bits.rows_of(witnesses, size), size)))

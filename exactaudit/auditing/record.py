@@ -48,7 +48,7 @@ def record_of(session: Session, in_class: VersionSpace | None) -> Record:
         tracked = question.tracked(in_class)
         for statistic, closer in inquiry.closer.items():
             if statistic.name == question.tracked_name:
-                tracked = tracked.cut_to(closer)
+                tracked = tracked.intersection(closer)
         extremes = [each for each in (bracket.lowest, bracket.highest) if each is not None]
         proof = ClassProof(question.verdict(in_class), tracked, extremes, inquiry.problem.space.known_models(extremes))
     return Record(

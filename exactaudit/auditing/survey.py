@@ -195,6 +195,6 @@ class Sampled(Bounds):
         if form not in self._intervals:
             both = certain = self.certain.interval(form)
             if certain.width and len(self._draws.stakes):
-                both = Interval(*self.bets(form).interval(self.survey.delta, certain)).cut_to(certain)
+                both = Interval(*self.bets(form).interval(self.survey.delta, certain)).intersection(certain)
             self._intervals[form] = both if both.width > 0 else certain  # otherwise the bets have missed
         return self._intervals[form]

@@ -84,21 +84,21 @@ class Greedy(Auditor):
         if len(samples) == 0:
             self._find_witnesses(answers)
         elif (samples == samples[0]).all():  # any other hypotheses have too little volume to be drawn
-            oracle.meet_dissenter(answers, self.context.deadline.within(DISSENT_WORK), any_will_do=True)
+            oracle.find_dissenter(answers, self.context.deadline.within(DISSENT_WORK), any_will_do=True)
         known = VersionSpace(oracle, answers)
         bracket = known.bracket(problem.gap)
-        pair = known.rivals() or (bracket.lowest, bracket.highest)
+        pair = known.known_conflict() or (bracket.lowest, bracket.highest)
         extremes = [labeling for labeling in pair if labeling is not None]
         recent_count = len(samples) // 8 + 1 if len(samples) else SAMPLES
         witnesses = extremes + oracle.store.witnesses(answers)[-recent_count:]
         labels = np.vstack((samples, bits.unpack(bits.rows_of(witnesses, problem.size), problem.size)))
         share = labels.mean(axis=0)
-        weights = 1 if problem.question.claims else problem.sizes + 1e-6
+        weights = 1 if problem.question.claims else problem.influence + 1e-6
         return labels, np.minimum(share, 1 - share) * weights
 
     def _find_witnesses(self, answers: Answers) -> None:
         """Add the class's contenders to the oracle's store. If they are too few, add optima of random objectives."""
-        self.oracle.meet_contenders(answers, self.rng, self.context.deadline)
+        self.oracle.store_contenders(answers, self.rng, self.context.deadline)
         for _ in range(WITNESSES - len(self.oracle.store.witnesses(answers))):
             objective = Objective(self.rng.integers(-9, 10, self.context.problem.size))
             self.oracle.maximize(objective, answers, Goal(self.context.deadline.within(0.25)))

@@ -37,7 +37,7 @@ class Iid(Auditor):
         self.drawn = [self.rng.choice(len(rate.rows), draws, p=rate.shares) for rate in rates]
         rows = np.column_stack([rate.rows[drawn] for rate, drawn in zip(rates, self.drawn, strict=True)])
         self.points = problem.point_of_row[rows]  # [draw, rate]
-        rest = np.flatnonzero(problem.sizes).tolist() if census else []
+        rest = np.flatnonzero(problem.influence).tolist() if census else []
         self.order = list(dict.fromkeys([*self.points.ravel().tolist(), *rest]))
 
     def propose(self, answers: Answers, count: int) -> list[int]:

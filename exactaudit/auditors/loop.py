@@ -26,7 +26,7 @@ def next_points(
     points = _checked_proposal(auditor, answers, count)
     if points or auditor.stops_itself:
         return points
-    if not version_space.rivals():
+    if not version_space.known_conflict():
         # The auditor has nothing to ask and no conflict is known, so decide with the full budget. If V is not settled,
         # the conflict that this finds gives the auditor something to ask.
         if version_space.until(context.deadline).decide():
@@ -44,11 +44,11 @@ def _is_settled(context: Context, version_space: VersionSpace, patience: float) 
     A conflict is far cheaper to find than to rule out, so samples and then contenders are searched for one first.
     """
     oracle, answers = context.oracle, version_space.answers
-    if not oracle.listing and not version_space.rivals():
+    if not oracle.listing and not version_space.known_conflict():
         rng = np.random.default_rng([context.seed, answers.asked.bit_count()])
         oracle.sample(answers, FRESH_SAMPLES, rng)
-        if not version_space.rivals():
-            oracle.meet_contenders(answers, rng, context.deadline)
+        if not version_space.known_conflict():
+            oracle.store_contenders(answers, rng, context.deadline)
     return version_space.until(context.deadline.within(patience)).decide()
 
 

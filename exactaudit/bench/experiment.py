@@ -70,7 +70,7 @@ def measure(instance: Instance, task: Task) -> dict[str, Any]:
     for answers, estimate in _at_budgets(auditor, truth):
         # A fresh oracle, so that the auditor learns nothing from the measuring.
         version_space = VersionSpace(Oracle(problem, Solver()), answers, Deadline(seconds))
-        version_space.close([gap := problem.gap])
+        version_space.solve_ranges([gap := problem.gap])
         if version_space.empty or (attained := version_space.bracket(gap).attained) is None:
             raise InputError("the model is not a halfspace, or the time limit is too short to find any")
         low, high = map(gap.at, attained)

@@ -15,7 +15,7 @@ from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError, near_matches, require
 from exactaudit.io.plugins import load_object
 from exactaudit.milp.any_pulp import pulp
-from exactaudit.milp.cbc import program_of
+from exactaudit.milp.cbc import executable_of
 
 Run = Callable[[Path, float], Answer]
 
@@ -37,7 +37,7 @@ def cpsat(path: Path, seconds: float, linearization: int = 1) -> Answer:
 def cbc(path: Path, seconds: float) -> Answer:
     """A CBC that runs out of time in its presolve may say that the model is infeasible, which is no claim."""
     options = ["-ratio", "0", "-allow", "0", "-timeMode", "elapsed", "-seconds", str(seconds)]
-    command = [program_of("cbc"), str(path), *options, "-solve", "-solution", str(path.with_suffix(".sol"))]
+    command = [executable_of("cbc"), str(path), *options, "-solve", "-solution", str(path.with_suffix(".sol"))]
     log = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", check=True).stdout
     status, *lines = path.with_suffix(".sol").read_text().splitlines()
     if "nfeasible" in status:

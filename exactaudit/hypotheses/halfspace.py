@@ -15,7 +15,7 @@ from exactaudit.problem.protocol import Classifier
 FILTERED_POINTS = 10_000  # with more points, exact products are slow, so floats label the clear cases first
 
 
-def whole_features(points: Points) -> tuple[Array, int]:
+def integer_features(points: Points) -> tuple[Array, int]:
     """The features as a [point, feature] matrix of integers over one common denominator, and that denominator."""
     common = math.lcm(*(column.denominator for column in points.columns))
     columns = []
@@ -58,7 +58,7 @@ class Halfspace(Classifier):
         return margins, errors
 
     def _exact_labels(self, points: Points) -> Array:
-        features, denominator = whole_features(points)
+        features, denominator = integer_features(points)
         scores = exact.product(features, exact.integers(self.weights))
         return np.asarray(scores >= math.ceil(self.threshold * denominator), dtype=bool)
 

@@ -21,7 +21,7 @@ from exactaudit import bits, exact, limits
 from exactaudit.bits import Array
 from exactaudit.deadline import TICKS, Deadline, DeadlinePassed, spend
 from exactaudit.hypotheses.direct import DirectOptimizer, Search
-from exactaudit.hypotheses.halfspace import Halfspace, whole_features
+from exactaudit.hypotheses.halfspace import Halfspace, integer_features
 from exactaudit.hypotheses.linear import Linear
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.encoded import EncodedOptimizer
@@ -52,7 +52,7 @@ class ScorecardSpace(Space):
     def __init__(self, points: Points, max_weight: int) -> None:
         super().__init__(points)
         self.max_weight = max_weight
-        self.features, self.denominator = whole_features(points)
+        self.features, self.denominator = integer_features(points)
         self.vectors = (2 * max_weight + 1) ** len(points.columns)
         self.scores_in_all = self.vectors * max(self.size, 1000)  # the minimum stands for each vector's overhead
         self.enumerable = self.scores_in_all <= ENUMERATED_SCORES

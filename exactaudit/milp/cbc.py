@@ -22,7 +22,7 @@ from exactaudit.errors import Fault
 from exactaudit.milp.any_pulp import COEFFICIENT_BITS, OBJECTIVE_BITS, pulp, translate
 from exactaudit.milp.model import Model, Request, Solution, evaluate
 
-__all__ = ["COEFFICIENT_BITS", "OBJECTIVE_BITS", "program_of", "refusal", "solve"]
+__all__ = ["COEFFICIENT_BITS", "OBJECTIVE_BITS", "executable_of", "refusal", "solve"]
 
 GRACE_SECONDS = 0.4  # after the deadline, for CBC to write its best solution before it is killed
 # Plain branch and bound. The cut generators and the preprocessing of the bundled version are known to remove optima,
@@ -32,7 +32,7 @@ EXACT += ["-preprocess", "off", "-cuts", "off", "-heuristics", "off"]
 INFEASIBLE_BY_BOUNDS = "Problem is infeasible - tightenPrimalBounds"
 
 
-def program_of(name: str) -> str:
+def executable_of(name: str) -> str:
     """The executable behind a solver's name."""
     if name == "pulp:COIN_CMD":
         return "cbc"
@@ -43,7 +43,7 @@ def program_of(name: str) -> str:
 
 def refusal(name: str) -> str | None:
     """Why the named solver cannot be used, or None if it can."""
-    return _cannot_run(program_of(name))
+    return _cannot_run(executable_of(name))
 
 
 @cache
@@ -98,7 +98,7 @@ def _command(program: str, request: Request, node_ticks: int) -> list[str]:
 
 def solve(model: Model, request: Request, name: str) -> Solution:
     problem, variables = translate(model, request)
-    program = program_of(name)
+    program = executable_of(name)
     node_ticks = 30_000 + 60 * model.size + model.size**2 // 30  # the last term is for strong branching
     with tempfile.TemporaryDirectory(prefix="exactaudit-") as folder:
         written, names, rows, _ = problem.writeMPS(str(Path(folder, "model.mps")), rename=1)

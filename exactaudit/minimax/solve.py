@@ -142,7 +142,7 @@ class Minimax:
         listing = self.oracle.listing
         if listing and self.problem.question.conflict(listing.select(self.answers)[1]):
             return
-        version_space = VersionSpace(self.oracle, self.answers, deadline, sharp=True)
+        version_space = VersionSpace(self.oracle, self.answers, deadline, extreme_witnesses=True)
         if version_space.conflict():
             return
         if version_space.empty:

@@ -72,14 +72,14 @@ class Strategy:
         With several gaps, it is a proved range of the disparity. This solves for both ends, with no time limit.
         """
         version_space = self._version_space(Deadline())
-        version_space.close([gap.form for gap in version_space.question.rates.gaps])
+        version_space.solve_ranges([gap.form for gap in version_space.question.rates.gaps])
         return None if version_space.empty else version_space.question.headline(version_space)
 
     @property
     def verdict(self) -> str | None:
         """The verdict that holds for every hypothesis here, if the question has one and there is any."""
         version_space = self._version_space(Deadline())
-        return version_space.question.verdict(version_space) if version_space.inhabit() else None
+        return version_space.question.verdict(version_space) if version_space.find_witness() else None
 
     def _version_space(self, deadline: Deadline) -> VersionSpace:
         return VersionSpace(self._subject.oracle, self._answers, deadline)
@@ -154,9 +154,9 @@ class Strategy:
 def _conclusion(leaf: VersionSpace) -> str:
     """The verdict at a leaf, or else the range of its μ. A range that is only an outer bound says so."""
     question = leaf.question
-    if leaf.inhabit() and (verdict := question.verdict(leaf)):
+    if leaf.find_witness() and (verdict := question.verdict(leaf)):
         return verdict
-    is_exact = leaf.close([gap.form for gap in question.rates.gaps])
+    is_exact = leaf.solve_ranges([gap.form for gap in question.rates.gaps])
     if leaf.empty:
         return "no hypothesis"
     interval = question.headline(leaf)

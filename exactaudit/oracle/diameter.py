@@ -96,12 +96,12 @@ def diameter(
     def close() -> None:
         if not asked.single_gap:
             oracle.short_list(deadline)
-        if not version_space.close(gaps, tell):
+        if not version_space.solve_ranges(gaps, tell):
             raise DeadlinePassed
         if asked.claims and asked.verdict(version_space) is None:
             version_space.conflict()
         if (oracle.listing or not asked.single_gap) and not version_space.empty:
-            if not version_space.close([rate.form for rate in asked.rates.each]):
+            if not version_space.solve_ranges([rate.form for rate in asked.rates.each]):
                 raise DeadlinePassed
             close_ranges(version_space, closer)
 
@@ -113,8 +113,8 @@ def diameter(
     known = version_space.until(None)
     decidable = instance.epsilon is not None or asked.claims
     settled = known.decide() if decidable else None
-    status = optimal_if(ending, bounds_meet=known.is_closed(gaps) and not (decidable and settled is None))
-    rivals = known.rivals() if decidable else None
+    status = optimal_if(ending, bounds_meet=known.has_exact_ranges(gaps) and not (decidable and settled is None))
+    rivals = known.known_conflict() if decidable else None
     attained, proved = widths()
     return DiameterResult(
         **range_fields(known, closer),

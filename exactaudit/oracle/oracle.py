@@ -28,8 +28,8 @@ from exactaudit.problem.forms import Form
 from exactaudit.problem.objective import NOTHING_FITS, Answers, Goal, Objective, Optimizer, Optimum, any_fitting
 
 QUICKLY_LISTED = 100_000  # labelings. A class this small is enumerated: slower to start, but faster for each call
-CONTENDERS_KEPT = 24  # hypotheses, as the `count` of `meet_contenders`. More give more witnesses for all to scan
-CONTENDER_WORK = 1.0  # units of work after which `meet_contenders` gives up
+CONTENDERS_KEPT = 24  # hypotheses, as the `count` of `store_contenders`. More give more witnesses for all to scan
+CONTENDER_WORK = 1.0  # units of work after which `store_contenders` gives up
 CONTENDED_FORMS = 3  # forms whose extremes one sample aims at. With more forms, each would get fewer hypotheses
 
 
@@ -162,14 +162,14 @@ class Oracle:
         spend(sum(2 * each.size for each in labels))
         return bits.pack(np.vstack(labels))
 
-    def meet_contenders(self, answers: Answers, rng: np.random.Generator, deadline: Deadline) -> None:
+    def store_contenders(self, answers: Answers, rng: np.random.Generator, deadline: Deadline) -> None:
         """Store a few `contenders` as witnesses, unless finding them takes more than CONTENDER_WORK."""
         with suppress(DeadlinePassed):
             rows = self.contenders(answers, CONTENDERS_KEPT, rng, deadline.within(CONTENDER_WORK))
             for labeling in bits.row_masks(rows):
                 self.store.keep(labeling)
 
-    def meet_dissenter(self, answers: Answers, deadline: Deadline, *, any_will_do: bool = False) -> bool:
+    def find_dissenter(self, answers: Answers, deadline: Deadline, *, any_will_do: bool = False) -> bool:
         """Look for the hypothesis that disagrees with the witnesses on the most rows where they are unanimous.
 
         At least one stored witness must fit the answers. With `any_will_do`, disagreement on one row is enough.

@@ -51,7 +51,7 @@ class Problem:
         return self.tally.objective(self.gap)
 
     @cached_property
-    def sizes(self) -> Array:
+    def influence(self) -> Array:
         """[point] the most that the point's label moves any form of the question, scaled so that the largest is 1."""
         sizes = np.zeros(self.size)
         for form in self.question.forms:

@@ -23,7 +23,7 @@ BISECTION_GRID = 1 << 12  # the denominator of a midpoint. A finer grid bisects 
 def close_ranges(version_space: VersionSpace, closer: dict[Statistic, Interval]) -> None:
     """Tighten the rates in the version space, and put the statistics' ranges in `closer`. All stay outer bounds."""
     question, deadline = version_space.question, version_space.deadline
-    version_space.until(deadline.within(RATES_WORK)).close([rate.form for rate in question.rates.each])
+    version_space.until(deadline.within(RATES_WORK)).solve_ranges([rate.form for rate in question.rates.each])
     if question.single_gap or deadline.passed:
         return
     statistics: list[Statistic] = [question.disparity]
@@ -32,7 +32,7 @@ def close_ranges(version_space: VersionSpace, closer: dict[Statistic, Interval])
     for statistic in statistics:
         start = question.range_of(statistic, version_space.until(None))
         turn = deadline.within(STATISTIC_WORK)
-        closer[statistic] = _close(version_space.until(turn, sharp=True), statistic, start)
+        closer[statistic] = _close(version_space.until(turn, extreme_witnesses=True), statistic, start)
 
 
 def _close(version_space: VersionSpace, statistic: Statistic, start: Interval) -> Interval:
@@ -47,15 +47,15 @@ def _close(version_space: VersionSpace, statistic: Statistic, start: Interval) -
     def attained() -> list[Fraction]:
         return [sign * value_of(tuple(each)) for each in version_space.tallies.tolist()]
 
-    if not version_space.inhabit():
+    if not version_space.find_witness():
         return start
-    while (found := max(attained())) < worst and version_space.is_open:
+    while (found := max(attained())) < worst and version_space.can_solve:
         if version_space.inside(statistic.region(sign * found)):
             worst = found
     # Alternate between proving the best witness optimal and bisecting, which gains ground even if that proof is hard.
     for halve in cycle((False, True)):
         found = min(attained())
-        if found <= best or not version_space.is_open:
+        if found <= best or not version_space.can_solve:
             break
         middle = Fraction(math.floor((best + found) / 2 * BISECTION_GRID), BISECTION_GRID)
         bisecting = halve and middle > best

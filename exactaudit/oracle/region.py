@@ -36,11 +36,11 @@ class Node(Protocol):
     @property
     def empty(self) -> bool: ...
     @property
-    def is_open(self) -> bool: ...
+    def can_solve(self) -> bool: ...
     @property
     def tallies(self) -> Array: ...
     def labeling(self, witness: int) -> int: ...
-    def inhabit(self) -> bool: ...
+    def find_witness(self) -> bool: ...
     def given(self, point: int, label: int) -> Self: ...
     def keeps(self, limit: Limit) -> bool: ...
     def is_known_to_avoid(self, region: Region) -> bool: ...
@@ -50,12 +50,12 @@ class Node(Protocol):
 def avoids(root: Node, region: Region) -> bool:
     """True proves that no hypothesis lies in the region. False means that a witness does, or that time ran out."""
     stack = [root]
-    while stack and root.is_open:
+    while stack and root.can_solve:
         node = stack[-1]
         if node.empty or node.is_known_to_avoid(region):
             stack.pop()
             continue
-        if not node.inhabit():
+        if not node.find_witness():
             continue
         if region.holds(node.tallies).any():
             return False
@@ -161,7 +161,9 @@ def _halves(node: Node, shares: Array) -> list[Node]:
     labels = bits.unpack(bits.rows_of([node.labeling(each) for each in chosen], problem.size), problem.size)
     positive_share = shares[chosen] @ labels / shares[chosen].sum()
     splits = labels.any(axis=0) & ~labels.all(axis=0)
-    merit = positive_share * (1 - positive_share) * (problem.sizes + 1e-6)  # the label's variance times its influence
+    merit = (
+        positive_share * (1 - positive_share) * (problem.influence + 1e-6)
+    )  # the label's variance times its influence
     point = int(np.argmax(np.where(splits, merit, -1)))
     order = (0, 1) if positive_share[point] > 0.5 else (1, 0)
     return [node.given(point, label) for label in order]

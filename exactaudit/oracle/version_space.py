@@ -28,14 +28,16 @@ from exactaudit.problem.forms import Form, Limit, Region
 from exactaudit.problem.objective import Answers, Goal
 from exactaudit.scheduler import growing_budgets
 
-SHARP_WORK = 1.0  # units of work in which a `sharp` version space seeks extreme witnesses rather than the first found
+EXTREME_WITNESS_WORK = 1.0  # for seeking extreme witnesses, after which the first one found will do
 # Most optimisers start again in each turn. So the turns for an exact range grow fast, which wastes little on repeats.
-FIRST_CLOSING_WORK = 1.0  # units of work for each end in the first round of `close`
+FIRST_CLOSING_WORK = 1.0  # units of work for each end in the first round of `solve_ranges`
 CLOSING_GROWTH = 5  # factor from one round to the next
 # One witness at either end may decide whether a range is narrow, so those turns alternate more often.
 FIRST_DECIDING_WORK = 0.5  # units of work in the first turn of `narrow`
 DECIDING_GROWTH = 1.5  # factor from one turn to the next
-REPORTS = 3  # progress reports at most in a round of `close`. Each report reads every form, so more would cost time
+REPORTS = (
+    3  # progress reports at most in a round of `solve_ranges`. Each report reads every form, so more would cost time
+)
 
 
 class Bracket(NamedTuple):
@@ -76,7 +78,8 @@ class VersionSpace(Bounds):
     report on a version space must therefore hold on to the object, and derive others with `until` and `narrowed`.
 
     With no deadline, nothing is solved and the methods report what is already known. Every claim is true of an empty
-    version space. With `sharp`, the search for a counterexample goes on to the most extreme one, for up to SHARP_WORK.
+    version space. With `extreme_witnesses`, the search for a counterexample goes on to the most extreme one, for up to
+    EXTREME_WITNESS_WORK.
     """
 
     def __init__(
@@ -85,7 +88,7 @@ class VersionSpace(Bounds):
         answers: Answers,
         deadline: Deadline | None = None,
         *,
-        sharp: bool = False,
+        extreme_witnesses: bool = False,
         proofs: Proofs | None = None,
     ) -> None:
         self.oracle = oracle
@@ -95,13 +98,15 @@ class VersionSpace(Bounds):
         self.deadline = deadline or Deadline(0)
         self._proofs = proofs or Proofs()
         self._proofs.empty |= answers.clash
-        self._sharp_deadline = self.deadline.within(SHARP_WORK if sharp else 0)
+        self._sharp_deadline = self.deadline.within(EXTREME_WITNESS_WORK if extreme_witnesses else 0)
         self._memo: dict[object, Any] = {}
         self._memo_version = -1  # the value of `store.changes` for which the memo is valid
 
-    def until(self, deadline: Deadline | None, *, sharp: bool = False) -> "VersionSpace":
+    def until(self, deadline: Deadline | None, *, extreme_witnesses: bool = False) -> "VersionSpace":
         """The same version space under another deadline. The two objects share their proofs."""
-        return VersionSpace(self.oracle, self.answers, deadline, sharp=sharp, proofs=self._proofs)
+        return VersionSpace(
+            self.oracle, self.answers, deadline, extreme_witnesses=extreme_witnesses, proofs=self._proofs
+        )
 
     def narrowed(self, answers: Answers) -> "VersionSpace":
         """The subset that also fits these answers. The subset starts with a copy of the proofs so far."""
@@ -139,36 +144,36 @@ class VersionSpace(Bounds):
         """The subset that gives this label to this point."""
         return self.narrowed(Answers().plus(point, label))
 
-    def inhabit(self) -> bool:
+    def find_witness(self) -> bool:
         """Find a witness if there is none yet, and say whether there is one now."""
-        if not self.positions and self.is_open:
+        if not self.positions and self.can_solve:
             with suppress(DeadlinePassed):
                 self._proofs.empty = self.oracle.any_hypothesis(self.answers, self.deadline) is None
         return bool(self.positions)
 
-    def rivals(self) -> tuple[int, int] | None:
+    def known_conflict(self) -> tuple[int, int] | None:
         """Two witnesses that conflict, if any are known."""
 
         def find() -> tuple[int, int] | None:
             pair = self.question.conflict(self.question.scores(self.tallies)) if self.positions[1:] else None
             return pair and (self.labeling(pair[0]), self.labeling(pair[1]))
 
-        return self._memoized("rivals", find)
+        return self._memoized("known_conflict", find)
 
     def decide(self) -> bool | None:
-        """True if proved settled or empty, False if `rivals` has a conflicting pair, and None if time ran out first."""
+        """True if proved settled or empty, False if there is a `known_conflict`, and None if time ran out first."""
         if self.empty:
             return True
         # `is_settled_by` may solve, and so may find witnesses or prove emptiness.
-        if not self.rivals() and self.question.is_settled_by(self) and (self.positions or self.empty):
+        if not self.known_conflict() and self.question.is_settled_by(self) and (self.positions or self.empty):
             return True
-        return False if self.rivals() else None
+        return False if self.known_conflict() else None
 
     def conflict(self) -> tuple[int, int] | None:
         """Two witnesses that conflict, or None if settled or empty. Raises DeadlinePassed if time runs out first."""
         if self.decide() is None:
             raise DeadlinePassed
-        return self.rivals()
+        return self.known_conflict()
 
     def bracket(self, form: Form) -> Bracket:
         """What is known of a form's range without solving. Bounds that cross prove the version space empty."""
@@ -225,11 +230,11 @@ class VersionSpace(Bounds):
         return reduce(Interval.hull, (self.question.tracked(OneModel(self.tallies[end])) for end in ends))
 
     @property
-    def is_open(self) -> bool:
+    def can_solve(self) -> bool:
         """Whether solving may still tell anything."""
         return not (self.empty or self.deadline.passed)
 
-    def push(self, form: Form, bracket: Bracket, goal: Goal) -> None:
+    def tighten_upper(self, form: Form, bracket: Bracket, goal: Goal) -> None:
         """Call the oracle once to tighten the upper end of a form's bracket, and record the bound that it proves."""
         bound = self.oracle.maximize(form, self.answers, goal._replace(start=bracket.highest)).bound
         if bound is None:
@@ -250,18 +255,18 @@ class VersionSpace(Bounds):
             self._proofs.avoided.add(region)
         return region in self._proofs.avoided
 
-    def is_closed(self, forms: Sequence[Form]) -> bool:
+    def has_exact_ranges(self, forms: Sequence[Form]) -> bool:
         """Whether witnesses attain both proved ends of each form."""
         return not self._open_ends(forms)
 
-    def close(self, forms: Sequence[Form], report: Callable[[], None] = lambda: None) -> bool:
+    def solve_ranges(self, forms: Sequence[Form], report: Callable[[], None] = lambda: None) -> bool:
         """Find the exact minimum and maximum of each form, and return whether that was finished in time.
 
         The unfinished ends take turns of growing length, so that a hard end cannot starve the others.
         """
         budgets = growing_budgets(FIRST_CLOSING_WORK, CLOSING_GROWTH)
         deadline = self.deadline
-        while (ends := self._open_ends(forms)) and self.is_open:
+        while (ends := self._open_ends(forms)) and self.can_solve:
             work = next(budgets)
             report_every = 1 + len(ends) // REPORTS
             for done, (form, upward) in enumerate(ends):
@@ -271,12 +276,12 @@ class VersionSpace(Bounds):
                 goal = Goal(deadline.within(math.inf if is_last_turn else work, share))
                 bracket = self.bracket(form)
                 if upward:
-                    self.push(form, bracket, goal)
+                    self.tighten_upper(form, bracket, goal)
                 else:
-                    self.push(form.negated, bracket.negated, goal)
+                    self.tighten_upper(form.negated, bracket.negated, goal)
                 if done % report_every == 0 and not self.empty:
                     report()
-                if not self.is_open:
+                if not self.can_solve:
                     break
         return self.empty or not ends
 
@@ -295,19 +300,19 @@ class VersionSpace(Bounds):
     def keeps(self, limit: Limit) -> bool:
         """Try to prove that every hypothesis satisfies the limit. False means a counterexample, or a timeout."""
         most = limit.most_value
-        while (bracket := self.bracket(limit.form)).high > most and self.is_open:
+        while (bracket := self.bracket(limit.form)).high > most and self.can_solve:
             if bracket.attained and bracket.attained[1] > most:
                 break
             if self._sharp_deadline.passed:
                 goal = Goal(self.deadline, floor=most, target=most + 1)
             else:
                 goal = Goal(self._sharp_deadline, floor=most)
-            self.push(limit.form, bracket, goal)
+            self.tighten_upper(limit.form, bracket, goal)
         return self.empty or bracket.high <= most
 
     def inside(self, region: Region) -> bool:
         """Prove the limits one by one. The limit that a witness is nearest to breaking goes first, to fail early."""
-        if not self.inhabit():
+        if not self.find_witness():
             return self.empty or super().inside(region)
         if not region.holds(self.tallies).all():
             return False
@@ -319,7 +324,7 @@ class VersionSpace(Bounds):
             return False
         return self.is_known_to_avoid(region) or super().outside(region) or avoids(self, region)
 
-    def narrow(self, form: Form, width: Fraction) -> bool:
+    def width_at_most(self, form: Form, width: Fraction) -> bool:
         """Try to prove that the form's range is at most this wide, by working on its two ends in alternation.
 
         Two bounds within the width prove the claim, and two witnesses further apart refute it.
@@ -328,7 +333,7 @@ class VersionSpace(Bounds):
         budgets = growing_budgets(FIRST_DECIDING_WORK, DECIDING_GROWTH)
         upward = True
         while (bracket := self.bracket(form)).attained_width <= tolerance:
-            if (bracket.attained and bracket.high - bracket.low <= tolerance) or not self.is_open:
+            if (bracket.attained and bracket.high - bracket.low <= tolerance) or not self.can_solve:
                 break
             goal = Goal(self.deadline, target=bracket.low)  # until there is a witness, any hypothesis will do
             end = form
@@ -347,5 +352,5 @@ class VersionSpace(Bounds):
                 goal = Goal(self._sharp_deadline, floor=goal.floor)
             else:  # one end may be hard to prove while the other has an easy witness
                 goal = goal._replace(deadline=self.deadline.within(next(budgets)))
-            self.push(end, bracket, goal)
+            self.tighten_upper(end, bracket, goal)
         return self.empty or bracket.high - bracket.low <= tolerance

@@ -36,7 +36,7 @@ class Interval(NamedTuple):
         """The smallest interval that contains both."""
         return Interval(min(self.low, other.low), max(self.high, other.high))
 
-    def cut_to(self, other: "Interval") -> "Interval":
+    def intersection(self, other: "Interval") -> "Interval":
         """The intersection. Its ends cross if the two intervals are disjoint."""
         return Interval(max(self.low, other.low), min(self.high, other.high))
 
@@ -52,7 +52,7 @@ class Bounds(ABC):
     def interval(self, form: Form) -> Interval:
         """An interval that contains the form's number for every model."""
 
-    def narrow(self, form: Form, width: Fraction) -> bool:
+    def width_at_most(self, form: Form, width: Fraction) -> bool:
         """Whether it is proved that no two models differ in this form by more than the width."""
         return self.interval(form).width <= width
 

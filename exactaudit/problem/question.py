@@ -188,7 +188,7 @@ class Estimate(Question):
     def is_settled_by(self, bounds: Bounds) -> bool:
         # The widest gap goes first, as the likeliest to fail.
         forms = self.forms if self.single_gap else sorted(self.forms, key=lambda form: -bounds.interval(form).width)
-        return all(bounds.narrow(form, 2 * self.accuracy) for form in forms)
+        return all(bounds.width_at_most(form, 2 * self.accuracy) for form in forms)
 
     def progress(self, bounds: Bounds) -> tuple[str, Fraction]:
         width = max(bounds.interval(form).width for form in self.forms)

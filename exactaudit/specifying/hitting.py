@@ -24,7 +24,7 @@ from exactaudit.specifying.model import least_cover
 from exactaudit.specifying.swaps import swap
 
 # The budgets of the methods, in units of work. More decides more cases at that stage, and delays the later stages.
-GLANCE_WORK = 0.0003  # branch and bound, before the linear program
+FIRST_BRANCH_WORK = 0.0003  # branch and bound, before the linear program
 SWAP_WORK = 0.004  # local search, before the linear program
 SHORT_WORK = 0.01  # branch and bound after the linear program, if the case may be left undecided
 LONG_SWAP_WORK = 0.1  # local search after the linear program, if the case must be decided
@@ -61,7 +61,7 @@ def hitting_set(sets: Array, most: int, deadline: Deadline, solvers: CoverSolver
         return Cover(branch(sets, columns, weights, heaviest, most, turn), most + 1)
 
     with suppress(DeadlinePassed):
-        return by_branching(deadline.within(GLANCE_WORK))
+        return by_branching(deadline.within(FIRST_BRANCH_WORK))
     deadline.check()
 
     points = _by_swaps(sets, columns, most, SWAP_WORK)

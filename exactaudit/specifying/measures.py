@@ -4,16 +4,22 @@ Each is computed exactly, and without help from any theorem that relates it to C
 theorems with them. Each search keeps proved bounds as it goes, and goes on where it stopped when it is run again.
 """
 
+from collections import deque
 from functools import cached_property
 
 import numpy as np
 
-from exactaudit import bits
+from exactaudit import bits, limits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, DeadlinePassed
+from exactaudit.deadline import Deadline, DeadlinePassed, loading
 from exactaudit.milp import Solver
 from exactaudit.oracle.problem import Problem
+from exactaudit.specifying.listed import Listed
 from exactaudit.specifying.model import least_cover, least_specifying
+
+SHORT_LIST = 30  # hypotheses, of which the MILPs take less time than loading the compiled search
+RECENT_SETS = 2_000  # that are tried on a labeling. Trying more would take longer than finding a new one
+EARLY_TRIES = 4  # prefixes of an order that are searched for a small set, before all points are
 
 
 def proved(points: list[int] | None, lower: int) -> list[int]:
@@ -34,6 +40,8 @@ class SetFinder:
         self.question = problem.question
         self.solver = solver
         self.labelings = bits.row_masks(rows)
+        self._positions = {labeling: position for position, labeling in enumerate(self.labelings)}
+        self._listed = Listed(rows, scores[:, 0], problem.size, problem.question.tolerances[0])
         self._everyone = (1 << len(rows)) - 1
 
     @cached_property
@@ -49,18 +57,49 @@ class SetFinder:
     def find(self, centre: int, enough: int, deadline: Deadline) -> list[int]:
         """A specifying set with at most `enough` points, or else a smallest one."""
         deadline.check()
-        chosen = self._greedy(centre)
+        chosen = self._greedy(self._agreeing(centre))
         if len(chosen) <= max(enough, 1):
             return chosen
+        tolerances = self.question.tolerances
+        if len(tolerances) == 1 and centre in self._positions and len(self.rows) > SHORT_LIST:
+            return self._by_windows(self._positions[centre], enough, chosen, deadline)
         kept = bits.mask_of(self.columns)
         scores = {labeling & kept: each for labeling, each in zip(self.labelings, self.scores.tolist(), strict=True)}
-        return proved(*least_specifying(scores, centre & kept, self.question.tolerances, self.solver, deadline))
+        return proved(*least_specifying(scores, centre & kept, tolerances, self.solver, deadline))
 
-    def _greedy(self, centre: int) -> list[int]:
+    def find_early(self, centre: int, enough: int, order: list[int]) -> list[int] | None:
+        """A specifying set with at most `enough` points that all come early in this order, if one is easy to find."""
+        agreeing, alive = self._agreeing(centre), self._everyone
+        tries = EARLY_TRIES
+        for count, point in enumerate(order, 1):
+            alive &= agreeing[point]
+            if self._conflict(alive):
+                continue
+            chosen = self._greedy({each: agreeing[each] for each in order[:count]})
+            if len(chosen) <= enough:
+                return chosen
+            if (tries := tries - 1) == 0:
+                break
+        return None
+
+    def _by_windows(self, position: int, enough: int, known: list[int], deadline: Deadline) -> list[int]:
+        """For a centre in the class and one axis, this is far quicker than the MILP."""
+        with loading():
+            from exactaudit.specifying.hitting import CoverSolvers
+            from exactaudit.specifying.windows import Centre, Core
+        centre = Centre(self._listed, self._listed.everyone, self.rows[position])
+        for most in range(enough, len(known)):
+            found = centre.specify(most, deadline, CoverSolvers(self.solver, limits.MODEL_TERMS))
+            if not isinstance(found, Core):
+                return found
+        return known
+
+    def _agreeing(self, centre: int) -> dict[int, int]:
+        """For each point, the hypotheses that label it as the centre does."""
+        return {point: ones if centre >> point & 1 else ones ^ self._everyone for point, ones in self.columns.items()}
+
+    def _greedy(self, agreeing: dict[int, int]) -> list[int]:
         """Each point refutes one of two hypotheses that conflict, and leaves as few survivors as it can."""
-        agreeing = {
-            point: ones if centre >> point & 1 else ones ^ self._everyone for point, ones in self.columns.items()
-        }
         alive, chosen = self._everyone, []
         while pair := self._conflict(alive):
             both = 1 << pair[0] | 1 << pair[1]
@@ -103,7 +142,7 @@ class ExtendedSpecifying:
     """The same over all labelings, whether or not they are in the class.
 
     It counts through the labelings as binary numbers. One set serves every labeling that agrees on its points, so the
-    counter skips to where the set's lowest digit changes.
+    counter skips to where the set's lowest digit changes. A set of high digits is therefore sought first.
     """
 
     def __init__(self, finder: SetFinder) -> None:
@@ -111,7 +150,7 @@ class ExtendedSpecifying:
         self.lower = 0
         self.upper = finder.size
         self._counter = 0
-        self._served: list[tuple[int, int]] = []  # each set found so far, as its digits and their values
+        self._served: deque[tuple[int, int]] = deque(maxlen=RECENT_SETS)  # each as its digits and their values
 
     def run(self, deadline: Deadline) -> None:
         points = list(self.finder.columns)
@@ -121,7 +160,8 @@ class ExtendedSpecifying:
             serving = [digits for digits, values in self._served if self._counter & digits == values]
             if not serving:
                 labeling = bits.mask_of(points[place] for place in bits.members(self._counter))
-                chosen = self.finder.find(labeling, self.lower, deadline)
+                chosen = self.finder.find_early(labeling, self.lower, points[::-1])
+                chosen = chosen or self.finder.find(labeling, self.lower, deadline)
                 if not chosen:  # the version space is settled
                     break
                 self.lower = max(self.lower, len(chosen))

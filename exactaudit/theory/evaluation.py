@@ -159,7 +159,7 @@ def evaluate(
         status = Status.INTERRUPTED
     cost = optima["worst"]
     if optima.keys() >= {"mean", "randomized"}:  # the randomised optimum lies between the least mean and Cost
-        optima["randomized"] = optima["randomized"].cut_to(Interval(optima["mean"].low, cost.high))
+        optima["randomized"] = optima["randomized"].intersection(Interval(optima["mean"].low, cost.high))
     results = sorted(trial.results, key=lambda each: (each.mu, each.labeling))
     weights = [trial.weights[each.labeling] for each in results]
     total = sum((weight * each.queries for weight, each in zip(weights, results, strict=True)), Fraction(0))

@@ -90,7 +90,7 @@ class _Measuring:
         """What each search has proved, and what follows from that for the other measures."""
         ranges = self._ranges
         for name, search in self.quantities.searches.items():
-            ranges[name] = ranges[name].cut_to(Interval(Fraction(search.lower), Fraction(search.upper)))
+            ranges[name] = ranges[name].intersection(Interval(Fraction(search.lower), Fraction(search.upper)))
         for small, large in AT_MOST:
             ranges[large] = ranges[large]._replace(low=max(ranges[large].low, ranges[small].low))
         for small, large in reversed(AT_MOST):
@@ -128,10 +128,10 @@ class _Measuring:
 
     def _work_on(self, name: str, known: Interval, turn: Deadline) -> None:
         if name in EXPECTED:
-            self._ranges[name] = known.cut_to(bounds_on(name, self.quantities.oracle, turn.within(EXPECTED_WORK)))
+            self._ranges[name] = known.intersection(bounds_on(name, self.quantities.oracle, turn.within(EXPECTED_WORK)))
         elif name == "packing":
             depth = Fraction(self.quantities.packing_before(turn))
-            self._ranges[name] = known.cut_to(Interval(depth, depth))
+            self._ranges[name] = known.intersection(Interval(depth, depth))
         else:
             search = self.quantities.searches[name]
             if not isinstance(search, Minimax):  # whose bounds stand for a strategy and a refutation

@@ -90,7 +90,7 @@ def _ending(auditor: Auditor, version_space: VersionSpace) -> Ending:
     estimate = None if settled or question.claims else auditor.estimate(answers)
     forms = question.forms if estimate is None and not question.claims else []
     version_space = version_space.until(context.deadline.within(CLOSING_WORK))
-    version_space.close(forms)
+    version_space.solve_ranges(forms)
     context.deadline.check()
     flipped = auditor.rng.bit_generator.state != np.random.default_rng(context.seed).bit_generator.state
     middles = [version_space.interval(form).middle for form in forms]

@@ -37,7 +37,7 @@ def check_tree(
     path: list[int] = []  # the points branched on, from the root to the current node
     done = False
     for step in tree:
-        instance.budget.look()
+        instance.budget.check_time()
         demand(not done, "a proof goes on after its last leaf")
         if not isinstance(step, list):  # a branch: enter its subtree for 0
             point = instance.point(step)
@@ -52,7 +52,7 @@ def check_tree(
         total = ceiling * whole(unit)
         shifts = Counter[int]()  # what the multipliers add to each slope
         for index, written in weights:
-            instance.budget.look()
+            instance.budget.check_time()
             weight = whole(written) * scale
             total -= weight
             for point, value in forbidden(index):

@@ -30,7 +30,7 @@ def check(data: Any, budget: Budget, helper: Helper) -> Checked:
         models = list(data["models"])
     with about("the instance"):
         instance = Instance(data["instance"], budget, helper)
-    budget.hold(len(models) * (200 + instance.size // 8 + 50 * len(instance.tolerances)))
+    budget.charge_memory(len(models) * (200 + instance.size // 8 + 50 * len(instance.tolerances)))
     labelings = []
     for index, model in enumerate(counting(models, "models")):
         with about(f"model {index}"):

@@ -51,7 +51,7 @@ class Points:
 
     def _where(self, feature: int, test: Any, value: Fraction) -> int:
         """The set of points for which test(the point's feature, value) is true."""
-        self.budget.look()
+        self.budget.check_time()
         numerator, denominator = (value * self.scale).as_integer_ratio()
         return mask(test(x[feature] * denominator, numerator) for x in self.values)
 
@@ -95,7 +95,7 @@ class Table(Class):
     parameters = "labelings mu names prior"
 
     def labeling(self, model: Any) -> int:
-        self.points.budget.look()
+        self.points.budget.check_time()
         index = whole(model, len(self.given["labelings"]))
         return mask(x[index] for x in self.points.values)
 
@@ -214,7 +214,7 @@ class Monotone(Class):
             if direction not in given:
                 continue
             for name in given[direction].split("|"):
-                points.budget.look()
+                points.budget.check_time()
                 named = [x == name or x.startswith(f"[{name}=") for x in points.names]
                 demand(any(named), f"the {direction} {name[:30]!r} is no feature")
                 for feature in members(mask(named)):
@@ -326,7 +326,7 @@ class Linear(Class):
         """
         values = self.points.values
         for feature in range(self.features):
-            self.points.budget.look()
+            self.points.budget.check_time()
             if sum(multiplier * values[point][feature] for point, multiplier in cut):
                 return False
         return not sum(multiplier for _, multiplier in cut)
@@ -367,14 +367,14 @@ class Additive(Linear):
         for feature, value, weight in steps:
             for point in members(self.points.where(whole(feature, self.features), ge, number(value))):
                 scores[point] += number(weight)
-            self.points.budget.look()
+            self.points.budget.check_time()
         return mask(score >= number(threshold) for score in scores)
 
     def forbids(self, cut: Cut) -> bool:
         """The linear class's Farkas condition on the indicators: the multipliers sum to 0 on each feature's value."""
         sums = Counter[tuple[int, int]]()
         for point, multiplier in cut:
-            self.points.budget.look()
+            self.points.budget.check_time()
             sums.update(dict.fromkeys(enumerate(self.points.values[point]), multiplier))
         return not any(sums.values())
 

@@ -39,7 +39,7 @@ def in_whole_numbers(values: Iterable[Fraction], budget: Budget) -> tuple[list[i
     for denominator in {value.denominator for value in values}:
         scale = math.lcm(scale, denominator)
         demand(scale.bit_length() <= 20_000, "the numbers have too long a common denominator")
-    budget.hold(len(values) * (40 + scale.bit_length() // 7))
+    budget.charge_memory(len(values) * (40 + scale.bit_length() // 7))
     return [value.numerator * (scale // value.denominator) for value in values], scale
 
 
@@ -60,7 +60,7 @@ class Sum:
         least = min(self.slopes, default=0)
         self._bit_planes[(1 << len(self.slopes)) - 1] = least
         for digit in range((max(self.slopes, default=0) - least).bit_length()):
-            budget.look()
+            budget.check_time()
             self._bit_planes[mask((slope - least) >> digit & 1 for slope in self.slopes)] += 1 << digit
 
     def value(self, labeling: int) -> int:
@@ -101,7 +101,7 @@ class Instance:
         if not self.mu:
             for name in dict.fromkeys(metrics.split(",")):
                 self._read_rates(name)
-        budget.hold(len(self.pairs) * (200 * len(self.rates) + 100 * self.size))
+        budget.charge_memory(len(self.pairs) * (200 * len(self.rates) + 100 * self.size))
         # A table with `mu` has no rates, and its one gap is 1·μ.
         self.gaps = [self.factors({one: 1, other: -1}) for one, other in self.pairs] or [(Fraction(1),)]
         self._read_question()
@@ -113,7 +113,7 @@ class Instance:
         names: list[str] = []
         if maker is Table:
             demand(all(type(each) is str and not each.strip("01") for each in given["labelings"]), "a labeling is bad")
-            self.budget.hold(8 * sum(map(len, given["labelings"])))
+            self.budget.charge_memory(8 * sum(map(len, given["labelings"])))
             rows = [tuple(map(int, labels)) for labels in zip(*given["labelings"], strict=True)]
         elif maker:
             names = self.pool.get("feature_names") or [f"x{j}" for j in range(len(self.pool["features"][0]))]
@@ -175,7 +175,7 @@ class Instance:
         return tuple(Fraction(some.get(rate, 0)) for rate in range(len(self.rates)))
 
     def _sum(self, factors: Factors) -> Sum:
-        self.budget.look()
+        self.budget.check_time()
         constant = Fraction(0)
         slopes = [Fraction(0)] * self.size
         if not self.mu:
@@ -184,7 +184,7 @@ class Instance:
                     continue
                 constant += factor * base
                 for point, share in shares.items():
-                    self.budget.look()
+                    self.budget.check_time()
                     slopes[point] += factor * share
         given = {labeling: factors[0] * mu for labeling, mu in self.mu.items()}
         return Sum(constant, slopes, given, self.budget)
@@ -217,7 +217,7 @@ class Instance:
 
     def scores(self, labeling: int) -> Sequence[int]:
         """The value of each gap. For a verdict, one score: 0 for a pass, 1 for a failure within the margin, else 2."""
-        self.budget.look()
+        self.budget.check_time()
         if self.is_verdict:
             fails = (any(each.value(labeling) > most for each, most in tests) for tests in self._limit_tests)
             return [sum(fails)]
@@ -252,7 +252,7 @@ class Instance:
 
         With exceptions, a model is [a model of the base class, the rows that it flips].
         """
-        self.budget.look()
+        self.budget.check_time()
         if self.hypotheses is None:
             labeling = self.from_rows(model)
             why = "the class is not built in"

@@ -19,7 +19,7 @@ class Lemmas:
         self.proved: list[tuple[int, int, int]] = []  # the depth, where all its hypotheses say 1, and where any does
 
     def add(self, rule: str, depth: int, items: list[int], *proof: Any) -> None:
-        self.instance.budget.look()
+        self.instance.budget.check_time()
         known = len(self.proved if rule == "split" else self.labelings)
         demand(min(items) >= 0 and max(items) < known, "it rests on something that does not come before it")
         every, some, unsplit, depth = self.instance.everything, 0, 0, whole(depth)
@@ -62,7 +62,7 @@ class Lemmas:
         axis, windows = whole(proof[0], len(instance.tolerances)), list[tuple[int, int]]()
         peers = {item: self.scores[item][axis] for item in items if not self._conflict(item, centre)}
         for lowest, highest, tree in proof[1]:
-            instance.budget.look()
+            instance.budget.check_time()
             windows.append((low := peers[lowest], high := peers[highest]))
             outside = {item: item for item in items if item not in peers or not low <= peers[item] <= high}
 
@@ -72,7 +72,7 @@ class Lemmas:
             check_tree(instance, tree, [-1] * instance.size, 1, -depth - 1, {}, unasked)
         levels = sorted(set(peers.values()))
         for first in levels[: bisect_right(levels, peers[centre])]:  # the score of the lowest survivor
-            instance.budget.look()
+            instance.budget.check_time()
             last = levels[bisect_right(levels, first + instance.tolerances[axis]) - 1]
             demand(any(low <= first and last <= high for low, high in windows), "a window is missing")
         return True
@@ -106,7 +106,7 @@ def _dictionary_needs(instance: Instance, depth: int) -> bool:
 
 def check_lower(instance: Instance, half: Any, labelings: list[int]) -> int:
     bound, lemmas = whole(keys(half, "bound lemmas")["bound"]), Lemmas(instance, labelings)
-    instance.budget.hold(len(half["lemmas"]) * (150 + instance.size // 4))
+    instance.budget.charge_memory(len(half["lemmas"]) * (150 + instance.size // 4))
     try:
         for lemma in counting(half["lemmas"], "lemmas"):
             lemmas.add(*lemma)

@@ -52,19 +52,19 @@ class Budget:
         self.memory = memory
         self.patience = PATIENCE
 
-    def look(self) -> None:
+    def check_time(self) -> None:
         """Raise OutOfTime if the time limit has passed."""
         if time.monotonic() >= self.end:
             raise OutOfTime("the time limit came before the check was finished")
 
-    def hold(self, size: int) -> None:
+    def charge_memory(self, size: int) -> None:
         """Charge so many bytes for the rest of the check."""
         self.memory -= size
         demand(self.memory >= 0, "checking it would pass the cap on memory")
 
     def enumerate(self, steps: int, kept: int = 0, bits: int = 0) -> None:
         """Charge steps on sets of `bits` bits, while `kept` such sets are in memory. Raise TooMany past a cap."""
-        self.look()
+        self.check_time()
         steps *= 1 + bits // 2000  # a step on a longer integer takes longer
         if steps > self.patience:
             raise TooMany
@@ -127,7 +127,7 @@ def load(path: Any, budget: Budget) -> Any:
         data = bytearray()
         while chunk := file.read(1 << 24):
             demand(len(data) + len(chunk) <= FILE_BYTES, too_large)  # a pipe does not know its size
-            budget.hold(2 * len(chunk) + sum(size * chunk.count(mark) for mark, size in PARSED_BYTES.items()))
+            budget.charge_memory(2 * len(chunk) + sum(size * chunk.count(mark) for mark, size in PARSED_BYTES.items()))
             data += chunk
     with about("the file"):
         return json.loads(data, parse_float=str, parse_constant=str, object_pairs_hook=_object)

@@ -20,7 +20,7 @@ def read_cuts(instance: Instance, cuts: Any) -> list[list[tuple[int, int]]]:
     """Sets of labels that no hypothesis gives."""
     found = []
     for index, written in enumerate(cuts):
-        instance.budget.look()
+        instance.budget.check_time()
         with about(f"cut {index}"):
             cut = [(instance.point(row), multiplier) for row, multiplier in written]
             demand(cut and all(type(each) is int and each for _, each in cut), "it needs multipliers other than 0")
@@ -63,7 +63,7 @@ class VersionSpace:
         if self.listed is None:
             return self._ask(factors, limit)
         total = self.instance.sum(factors)
-        self.instance.budget.look()
+        self.instance.budget.check_time()
         return not self.listed or max(map(total.value, self.listed)) <= total.most(limit)
 
     def _proves(self, verdict: str) -> bool:
@@ -97,7 +97,7 @@ def leaves(instance: Instance, strategy: Any, listed: Listed | None) -> Iterator
     """Each leaf of a tree in preorder, with its depth, its answers 1 and 0, and the listed labelings that reach it."""
     waiting = [(0, instance.ones, instance.zeros, list(listed or ()))]
     for step in counting(strategy, "nodes of the strategy"):
-        instance.budget.look()
+        instance.budget.check_time()
         demand(waiting, "the strategy goes on after its last leaf")
         depth, ones, zeros, some = waiting.pop()
         if step is None or isinstance(step, list):

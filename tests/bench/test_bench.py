@@ -8,8 +8,8 @@ import time
 import pytest
 
 import exactaudit as ea
-from exactaudit.bench import library
-from exactaudit.bench.rows import read_rows, tasks_for
+from exactaudit.bench import commands, library
+from exactaudit.bench.rows import Task, read_rows, tasks_for
 from exactaudit.bench.runner import run_task
 from exactaudit.bench.sweep import sweep
 from exactaudit.io.instance_file import digest
@@ -120,3 +120,30 @@ def test_a_run_ends_when_its_parent_is_gone_and_reads_no_input(tmp_path):
             time.sleep(0.05)
         parent.communicate()
     assert child.returncode == 1 and (tmp_path / "started").exists() and not (tmp_path / "outcome").exists()
+
+
+def test_a_method_may_change_the_parameters_of_the_search(cli, tmp_path):
+    assert (
+        cli(
+            "bench", "run", "cost", "stumps-30", "--method", "auto,exact=off,small=off,symmetry=off", "--time-limit", 1
+        ).code
+        == 0
+    )
+    (row,) = read_rows(tmp_path / "bench-rows.jsonl")
+    assert {each["engine"] for each in row.figures["statistics"]} == {
+        "enumeration",
+        "diameter",
+        "specifying",
+        "descent",
+    }
+    for suite, method in (("cost", "auto,exakt=off"), ("cost", "plain,exact=off"), ("diameter", "auto,exact=off")):
+        assert cli("bench", "run", suite, "--method", method).code == 2
+
+
+@pytest.mark.parametrize("name", commands.COMMANDS)
+def test_each_command_of_the_benchmark_finishes_in_python_and_on_the_command_line(name, tmp_path, monkeypatch):
+    monkeypatch.setitem(commands.SIZES, "small", 6)
+    for method in ("python", "cli"):
+        (folder := tmp_path / method).mkdir()
+        finished, seconds = commands.prepare(Task("commands", f"{name}:small", "", {}, method, 0, 600, 0), folder)()
+        assert finished and seconds > 0

@@ -18,6 +18,7 @@ from exactaudit.hypotheses.tree.space import TreeSpace
 from exactaudit.minimax.kernel import search, tables
 from exactaudit.minimax.settings import Settings
 from exactaudit.problem.tally import PoolTally
+from exactaudit.specifying.listed import Listed
 from exactaudit.theory.listed import listed
 from exactaudit.verifier import reading
 
@@ -57,7 +58,8 @@ def test_a_kernel_that_sees_conflicts_where_there_are_none(written, checked, mon
 
     def wrong(self, layout, *given):
         start(self, layout, *given)
-        self.narrow(layout.leading.tolerance // 3)
+        axis = Listed(layout.rows, layout.leading.values, layout.leading.size, layout.leading.tolerance // 3)
+        self.table = self.table._replace(beyond=axis.beyond, packing=axis.packing)
 
     truth = ea.cost(instance := ea.load("linear-2d-20")).cost
     monkeypatch.setattr(search.Search, "__init__", wrong)

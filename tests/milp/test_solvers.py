@@ -103,7 +103,7 @@ def test_the_bound_of_a_stopped_cbc_is_read_from_its_log():
 def test_a_cbc_that_overruns_is_killed(monkeypatch, tmp_path):
     (stuck := tmp_path / "cbc").write_text("#!/bin/sh\nexec sleep 600\n")
     stuck.chmod(0o755)
-    monkeypatch.setattr(cbc, "program_of", lambda _: str(stuck))
+    monkeypatch.setattr(cbc, "executable_of", lambda _: str(stuck))
     model = knapsack(0, 10, 4)
     assert Solver("cbc").solve(model, Deadline(0.2)) == (None, model.ceiling())
 
@@ -218,7 +218,11 @@ def test_a_model_that_crashes_the_bundled_cbc_is_infeasible(name):
 
 
 def test_the_extra_takes_the_place_of_the_bundled_cbc():
-    assert cbc.program_of("cbc") == pytest.importorskip("cbcbox").cbc_bin_path() != cbc.program_of("pulp:PULP_CBC_CMD")
+    assert (
+        cbc.executable_of("cbc")
+        == pytest.importorskip("cbcbox").cbc_bin_path()
+        != cbc.executable_of("pulp:PULP_CBC_CMD")
+    )
 
 
 @pytest.mark.parametrize("name", ["cpsat", "cbc", "pulp:HiGHS", "pulp:SCIP_PY"])
@@ -249,7 +253,7 @@ def test_glop_really_starts_afresh_after_a_failure(monkeypatch):
 def test_where_cbc_cannot_run_auto_does_without(monkeypatch, tmp_path):
     (foreign := tmp_path / "cbc").write_bytes(b"\xcf\xfa\xed\xfe for another processor")
     foreign.chmod(0o755)
-    monkeypatch.setattr(cbc, "program_of", lambda _: str(foreign))
+    monkeypatch.setattr(cbc, "executable_of", lambda _: str(foreign))
     instance = ea.load("affine-cover-27")
     result = ea.specifying_set(instance, [0] * instance.rows)
     assert (len(result.rows), result.rests_on) == (18, ("cpsat",))

@@ -22,7 +22,7 @@ from exactaudit.minimax.engines.covers import WitnessCovers
 from exactaudit.minimax.engines.descent import Descent
 from exactaudit.minimax.engines.symmetry import SymmetricSearch
 from exactaudit.minimax.kernel import storage
-from exactaudit.minimax.kernel.search import Search, seek
+from exactaudit.minimax.kernel.search import Search, heuristic_search
 from exactaudit.minimax.kernel.state import NONE, Heuristic
 from exactaudit.minimax.kernel.tables import lay_out
 from exactaudit.minimax.settings import Settings
@@ -66,7 +66,7 @@ def test_hitting_sets_equal_brute_force(seed, way, monkeypatch):
     least = next(k for k in range(13) if any(all(each & set(S) for each in sets) for S in combinations(points, k)))
     rows, solvers = bits.rows_of([bits.mask_of(each) for each in sets], 190), CoverSolvers(terms=10**6)
     if way != "glance":
-        monkeypatch.setattr(hitting, "GLANCE_WORK", 0)
+        monkeypatch.setattr(hitting, "FIRST_BRANCH_WORK", 0)
     if way == "weights":  # branch and bound must then find the points, under the bound by weight
         monkeypatch.setattr(hitting, "_by_swaps", lambda *_: None)
     found = hitting_set(rows, least, Deadline(), solvers, must_decide=way != "swaps").points
@@ -102,8 +102,8 @@ def test_the_kernel_on_part_of_a_long_list_equals_the_plain_recursion_on_that_pa
     strategies = [search.decide(cost, Deadline())]
     for gap in (0.0, layout.tolerance + 1e-6):
         heuristic = Heuristic(1, gap, seed % 3, rng.choice([NONE, 5]), layout.queries_of([3, 4, 12]))
-        assert seek(layout, members, cost - 1, heuristic, Settings(), Deadline()) is None
-        strategies.append(seek(layout, members, 14, heuristic, Settings(), Deadline()))
+        assert heuristic_search(layout, members, cost - 1, heuristic, Settings(), Deadline()) is None
+        strategies.append(heuristic_search(layout, members, 14, heuristic, Settings(), Deadline()))
     assert strategies[0].depth == cost
     assert all(referee.settled(part, leaf, epsilon) for each in strategies for leaf in leaves_of(each, part))
 
@@ -141,7 +141,7 @@ def test_the_bound_over_windows_is_the_least_specifying_set_and_its_core_suffice
         patch.setattr("exactaudit.specifying.windows.FIRST_SETS", 2)
         patch.setattr("exactaudit.specifying.windows.MORE_SETS", 1)
         if len(order) % 2:  # then a wide range of windows is never refuted, and must be split
-            patch.setattr(hitting, "GLANCE_WORK", 0)
+            patch.setattr(hitting, "FIRST_BRANCH_WORK", 0)
             patch.setattr(hitting, "SHORT_WORK", 0)
         for index in {0, len(order) // 2, len(order) - 1}:
             centre, least = Centre(hypotheses, hypotheses.everyone, hypotheses.rows[index]), 0

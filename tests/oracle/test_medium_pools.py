@@ -82,7 +82,7 @@ def test_a_version_space_keeps_its_proofs_and_hands_them_on(smallest_caches):
     *_, instance = pool("boxes")
     problem = Problem(instance)
     solving = VersionSpace(oracle := Oracle(problem, Solver()), problem.answers, Deadline())
-    assert solving.close([problem.gap])
+    assert solving.solve_ranges([problem.gap])
     proved = solving.interval(problem.gap)
     assert VersionSpace(oracle, problem.answers).interval(problem.gap).width > proved.width
     assert solving.until(None).interval(problem.gap) == proved

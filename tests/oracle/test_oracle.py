@@ -37,7 +37,7 @@ def test_work_is_kept_between_calls():
     instance, _ = pool_case("boxes", 4)
     oracle = Oracle(problem := Problem(instance), Solver("cpsat"))
     whole = VersionSpace(oracle, problem.answers, Deadline())
-    assert whole.close([problem.gap])
+    assert whole.solve_ranges([problem.gap])
     calls = oracle.solver.calls
     assert VersionSpace(oracle, problem.answers, Deadline()).conflict()
     assert (

@@ -7,6 +7,7 @@ from cases import CLASSES, Asked, pool_case, random_table, table_instance
 
 import exactaudit as ea
 from exactaudit.deadline import DeadlinePassed
+from exactaudit.theory import optima
 
 
 class Idle(ea.Auditor):
@@ -139,3 +140,13 @@ def test_arrays_of_a_given_mu_of_several_gaps_of_nothing_and_of_too_many():
     assert ea.list_hypotheses(three.replace(answers={0: 1, 1: 0, 2: 1})).labels.shape == (0, 3)
     with pytest.raises(ea.TooLarge, match="too many hypotheses"):
         ea.list_hypotheses(ea.load("every-labeling-200"))
+
+
+def test_the_optima_are_worked_out_once_for_all_auditors_and_again_for_another_question(monkeypatch):
+    solved, solve = [], optima._bounds
+    monkeypatch.setattr(optima, "_bounds", lambda *given: solved.append(given[0]) or solve(*given))
+    monkeypatch.setattr("exactaudit.cache_sizes.OPTIMA_PER_INSTANCE", 10)
+    instance = ea.load("linear-2d-12")
+    first, second = (ea.evaluate(instance, auditor) for auditor in ("greedy", "minimax"))
+    assert solved == ["worst", "mean"] and (first.cost, first.least_mean) == (second.cost, second.least_mean)
+    assert ea.evaluate(instance, epsilon=0).cost == ea.cost(instance, epsilon=0).cost != first.cost

@@ -4,13 +4,14 @@ from itertools import combinations, pairwise, product
 
 import pytest
 import referee
-from cases import epsilons, pool_case, random_table, table_instance
+from cases import epsilons, pool_case, random_table, table_instance, tables
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import exactaudit as ea
 from exactaudit.io.instance_file import digest
 from exactaudit.theory.families import FAMILIES
+from exactaudit.theory.measures import MEANINGS
 from exactaudit.theory.quantities import Quantities
 
 small_tables = st.builds(random_table, st.integers(0, 10**6), st.integers(2, 14), st.integers(3, 6), st.integers(2, 7))
@@ -30,6 +31,48 @@ def test_every_measure_equals_brute_force(mus, epsilon):
     assert result.nonadaptive == referee.nonadaptive(mus, epsilon)
     assert result.mean == referee.mean(mus, epsilon) and result.randomized_bounds == (result.randomized,) * 2
     assert result.specifying <= result.randomized and result.mean <= result.randomized <= result.cost
+
+
+@given(tables(points=(6, 7)), epsilons)
+@settings(max_examples=25)
+def test_the_specifying_measures_equal_brute_force_with_no_help_from_cost(mus, epsilon):
+    """`measures` may end a search at a bound from another one. Here each must find its value alone."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("exactaudit.specifying.measures.SHORT_LIST", 0)
+        alone, size = Quantities(table_instance(mus, epsilon)), len(next(iter(mus)))
+        assert alone.specifying == max(referee.specifying(mus, epsilon, f) for f in mus)
+        assert alone.extended_specifying == max(
+            referee.specifying(mus, epsilon, f) for f in product((0, 1), repeat=size)
+        )
+        assert alone.nonadaptive == referee.nonadaptive(mus, epsilon)
+
+
+@pytest.mark.parametrize("limit", [0.002, 0.02, 0.2])
+def test_a_measure_that_is_cut_short_is_a_range_that_holds_its_value(limit, counted_clock):
+    whole = ea.measures(instance := ea.load("boxes-12"), time_limit=None)
+    stopped = ea.measures(instance, time_limit=limit)
+    assert whole.status == "optimal" and (stopped.status == "limit" or limit > 0.002)
+    for name in MEANINGS if stopped.hypotheses else ():
+        low, high = getattr(stopped, f"{name}_bounds")
+        assert low <= getattr(whole, name) <= high and (getattr(stopped, name) is None) == (low < high)
+
+
+def test_the_profile_has_the_engines_of_cost(counted_clock):
+    """The exact search alone takes minutes of work to refute these depths, and specifying sets refute them at once."""
+    instance = ea.load("boxes-20")
+    result = ea.profile(instance, time_limit=10)
+    assert result.status == "optimal"
+    assert all(ea.cost(instance, epsilon=epsilon).cost == cost for epsilon, cost in result.steps)
+
+
+@pytest.mark.parametrize("command", ["measures", "profile", "evaluate", "theory", "export", "verify"])
+def test_a_long_command_says_how_far_it_has_got(command, cli, monkeypatch):
+    cli("cost", "linear-2d-12", "--certificate", "proof.json")
+    said = []
+    monkeypatch.setattr("exactaudit.cli.progress._Watcher.emit", lambda _, record: said.append(record.getMessage()))
+    words = {"verify": ["proof.json"], "export": ["linear-2d-12", "-o", "m.lp"]}.get(command, ["selection-4-2"])
+    assert cli(command, *words).code == 0
+    assert len(set(said)) >= 2 and any(character.isdigit() for character in "".join(said))
 
 
 def brute_profile(mus):
@@ -61,6 +104,7 @@ def test_manipulability_is_the_least_diameter_that_so_many_queries_guarantee(mus
 
 def test_an_optimum_that_is_not_quick_is_a_range_and_spoils_no_other_measure(monkeypatch):
     monkeypatch.setattr(Quantities.bounds, "__defaults__", (0.01,))
+    monkeypatch.setattr("exactaudit.theory.measures.EXPECTED_WORK", 0.01)
     result = ea.measures(instance := ea.load("linear-2d-12"))
     assert (result.status, result.cost, result.randomized) == ("complete", 6, None)
     assert result.randomized_bounds.low < ea.cost(instance, objective="randomized").cost < result.randomized_bounds.high

@@ -119,7 +119,7 @@ class WitnessCovers:
         self._waiting = [0, self.problem.everything]  # the centres are the hypotheses nearest to these labelings
         if witnesses := oracle.store.witnesses(answers):
             self._waiting.append(_majority(bits.rows_of(witnesses, self.problem.size), self.problem.size))
-            self._waiting += VersionSpace(oracle, answers).rivals() or ()
+            self._waiting += VersionSpace(oracle, answers).known_conflict() or ()
         self._neighbours: dict[int, Array] = {}  # labelings with their scores. The first is the centre itself
 
     def step(self, lower: int, upper: int, turn: Deadline) -> Refutation | None:

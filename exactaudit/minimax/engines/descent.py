@@ -181,7 +181,7 @@ class Descent:
         """A conflict in the sample says no. Only the oracle can say yes."""
         if self.problem.question.unsettled_axes(frame.scores):
             return False
-        pair = VersionSpace(self.oracle, frame.answers, turn, sharp=True).conflict()
+        pair = VersionSpace(self.oracle, frame.answers, turn, extreme_witnesses=True).conflict()
         if pair is not None:
             self._add_to_sample(frame, bits.rows_of(pair, self.problem.size), self.oracle.store.scores(list(pair)))
         return pair is None

@@ -87,7 +87,7 @@ class GuidedSearch:
     def _checked(self, answers: Answers, depth: int, plan: Node, deadline: Deadline) -> Node | None:
         """A proved strategy that starts as the plan does. None if there is none, and then there are new witnesses."""
         if plan is LEAF:
-            conflict = VersionSpace(self.oracle, answers, deadline, sharp=True).conflict()
+            conflict = VersionSpace(self.oracle, answers, deadline, extreme_witnesses=True).conflict()
             return LEAF if conflict is None else None
         if depth == 0:
             return None

@@ -14,7 +14,7 @@ import numpy as np
 from exactaudit import bits
 from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, DeadlinePassed, spend
-from exactaudit.minimax.kernel.search import seek
+from exactaudit.minimax.kernel.search import heuristic_search
 from exactaudit.minimax.kernel.state import NONE, Heuristic
 from exactaudit.minimax.kernel.tables import Layout
 from exactaudit.minimax.proof import Refutation
@@ -130,7 +130,7 @@ class Planner:
             positions = np.flatnonzero((layout.leading.rows == hint.centre).all(axis=1))
             if len(positions):  # a sample may lack the centre
                 heuristic = heuristic._replace(centre=int(positions[-1]), favoured=layout.queries_of(hint.points))
-        return seek(layout, members, depth, heuristic, self.settings, budget)
+        return heuristic_search(layout, members, depth, heuristic, self.settings, budget)
 
 
 def _small_set(centre: Centre, depth: int, turn: Deadline, solvers: CoverSolvers) -> tuple[list[int] | None, list[int]]:

@@ -21,7 +21,6 @@ from exactaudit.minimax.proof import Lemma, Proof, Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Branch, Node
 from exactaudit.problem.objective import Answers
-from exactaudit.specifying.listed import Listed
 
 FIRST_TICKS = 100_000  # the work of the first slice. Each later slice is twice as long, up to SLICE_TICKS
 SLICE_TICKS = 12_800_000  # longer slices have less overhead, but react later to the deadline and to other threads
@@ -78,8 +77,8 @@ def _is_ahead(one: Stack, other: Stack) -> bool:
 class Search:
     """Decides whether Cost ≤ depth, for hypotheses that are not settled. Lemmas carry over between depths.
 
-    `members` is a bit set of the layout's hypotheses, and defaults to all of them. Only `seek` may pass a `heuristic`,
-    since a search that skips queries derives false lemmas.
+    `members` is a bit set of the layout's hypotheses, and defaults to all of them. Only `heuristic_search` may pass a
+    `heuristic`, since a search that skips queries derives false lemmas.
     """
 
     def __init__(
@@ -98,12 +97,6 @@ class Search:
         self.memo = storage.first_memo(len(self.table.queries), self.depth_cap, settings.threads)
         self.log = storage.new_log(settings.threads, 1 << 14 if settings.certify else 0)
         self._attempts: dict[int, Attempt] = {}
-
-    def narrow(self, tolerance: int) -> None:
-        """Lower the tolerance of the only axis. No set of hypotheses becomes easier, so every lemma still holds."""
-        axis = Listed(self.layout.rows, self.layout.leading.values, self.layout.leading.size, tolerance)
-        self.table = self.table._replace(beyond=axis.beyond, packing=axis.packing)
-        self._attempts.clear()
 
     def decide(self, depth: int, deadline: Deadline) -> Node | Refutation:
         """A strategy of at most this depth, or a refutation. After DeadlinePassed, the same call resumes."""
@@ -177,7 +170,7 @@ class Search:
         return done[0]
 
 
-def seek(
+def heuristic_search(
     layout: Layout, members: Array, depth: int, heuristic: Heuristic, settings: Settings, deadline: Deadline
 ) -> Node | None:
     """A strategy of at most this depth, if the heuristic finds one. The run's lemmas may be false, and are dropped."""
