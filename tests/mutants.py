@@ -251,8 +251,8 @@ MUTANTS = [
         ("version space: a part's proofs serve the whole", "proofs=self._proofs.copy())", "proofs=self._proofs)"),
         (
             "version space: proofs are read from the cache",
-            "extreme_witnesses=extreme_witnesses, proofs=self._proofs)",
-            "extreme_witnesses=extreme_witnesses)",
+            "=extreme_witnesses, proofs=self._proofs",
+            "=extreme_witnesses",
         ),
     ),
 ]

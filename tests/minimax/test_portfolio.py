@@ -1,6 +1,7 @@
 """Every step of every engine against brute force: first each engine alone, and then all of them under the scheduler."""
 
 from collections import Counter
+from itertools import count
 
 import pytest
 import referee
@@ -76,12 +77,12 @@ def assert_sound(outcome, problem, mus, cost):
     assert all(referee.settled(mus, leaf, problem.instance.epsilon) for leaf in leaves.values())
 
 
-def fresh_engine(instance, place):
+def fresh_entry(instance, place):
     """With an oracle of its own, so that it is not helped by what another engine has found."""
     oracle = Oracle(problem := Problem(instance), Solver())
     oracle.list_class(10**6, Deadline())
     _, entries = portfolio.portfolio(oracle, problem.answers, Settings(), lambda: LEAF)
-    return problem, entries[place].make() if place < len(entries) else None
+    return problem, entries[place] if place < len(entries) else None
 
 
 def test_each_engine_alone_says_only_what_is_true(way):
@@ -93,11 +94,13 @@ def test_each_engine_alone_says_only_what_is_true(way):
     def check(case):
         instance, mus = case
         cost = referee.cost(mus, instance.epsilon)
-        for place in range(4 if cost else 0):
-            problem, engine = fresh_engine(instance, place)
-            lower, upper = 0, problem.size + 1
+        for place in count() if cost else ():
+            problem, entry = fresh_entry(instance, place)
+            if entry is None:
+                break
+            engine, lower, upper = entry.make(), 0, problem.size + 1
             turn = Deadline().within(AMPLE_WORK)
-            while engine and lower < upper and (outcome := engine.step(lower, upper, turn)):
+            while lower < upper and (outcome := engine.step(lower, upper, turn)):
                 turn.check()
                 assert_sound(outcome, problem, mus, cost)
                 if isinstance(outcome, Node):
@@ -105,7 +108,7 @@ def test_each_engine_alone_says_only_what_is_true(way):
                 else:
                     lower = max(lower, outcome.depth + 1)
                 steps[type(engine).__name__] += 1
-            assert place > 0 or lower == upper == cost  # the first engine is complete
+            assert entry.name not in ("exact", "guided") or lower == upper == cost  # these two are complete
 
     check()
     print("steps by engine:", dict(steps))
@@ -127,12 +130,12 @@ def test_the_engines_together_find_cost_whichever_goes_first(way, monkeypatch, c
             steps[type(self.engine).__name__] += outcome is not None
             return outcome
 
-    @given(cases, st.permutations(range(4)))
+    @given(cases, st.randoms(use_true_random=False))
     @settings(max_examples=30)
-    def check(case, order):
+    def check(case, rng):
         def reordered(*arguments):
             method, entries = entries_for(*arguments)
-            chosen = [entries[place] for place in order if place < len(entries)]
+            chosen = rng.sample(entries, len(entries))
             return method, [entry._replace(make=lambda entry=entry: OneStep(entry)) for entry in chosen]
 
         monkeypatch.setattr(portfolio, "portfolio", reordered)
