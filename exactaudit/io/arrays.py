@@ -22,6 +22,8 @@ from exactaudit.problem.metric import metric_names
 from exactaudit.problem.pool import Pool, check_size
 from exactaudit.problem.protocol import HypothesisClass
 
+_RANGES = (pd.IntervalDtype, pd.PeriodDtype)
+
 
 def from_data(
     X: Any = None,
@@ -56,29 +58,29 @@ def from_data(
     """
     if pos_label is not None and y is None:
         raise InputError("pos_label says how to read y, and there is none. For a black box's labels, give it to audit")
-    sensitive_features = (
-        _table_of(sensitive_features) if isinstance(sensitive_features, Mapping) else sensitive_features
-    )
+    if isinstance(sensitive_features, Mapping):
+        sensitive_features = _table_of(sensitive_features)
     given = {"X": X, "sensitive_features": sensitive_features, "y": y, "sample_weight": sample_weight, "inputs": inputs}
     rows, index = _aligned({name: value for name, value in given.items() if value is not None})
-    frame, by = _frame(X, rows), _sensitive_columns(sensitive_features)
+    frame = _frame(X, rows)
+    by = _sensitive_columns(sensitive_features)
     check_size(rows, frame.shape[1])
     texts = _text_columns(categories, [*frame.columns, *by])
 
     sensitive = [Cells.of_values(name, values, is_text=name in texts) for name, values in by.items()]
     rules = _group_rules(sensitive, next(iter(by.values())), group, versus)
-    if rules is None:  # in Python, NA is more likely a region than a gap
+    if rules is None:  # in data from Python, the text NA is more likely a region than a missing value
         sensitive = [replace(cells, placeholders=PLACEHOLDERS - {"na"}) for cells in sensitive]
-    selection = Selection(
-        rows, drop_missing, rules if rules and (group is not None or "na" in sensitive[0].keys) else ()
-    )
-    if rules:
-        selection.groups(*rules)
-    else:
+        selection = Selection(rows, drop_missing, ())
         selection.groups_by(list(map(Rule, sensitive)))
-    label, weight = (
-        None if given[name] is None else Cells.of_values(name, given[name]) for name in ("y", "sample_weight")
-    )
+    else:
+        # The values in the rules do not count as missing, if the user named them or one of them is the text NA.
+        names_are_values = group is not None or "na" in sensitive[0].keys
+        selection = Selection(rows, drop_missing, rules if names_are_values else ())
+        selection.groups(*rules)
+
+    label = None if y is None else Cells.of_values("y", y)
+    weight = None if sample_weight is None else Cells.of_values("sample_weight", sample_weight)
     for cells in filter(None, (label, weight)):
         selection.need(cells)
     hypotheses = parse_class(hypotheses)
@@ -86,12 +88,10 @@ def from_data(
     for column in columns:
         selection.feature(column.presence, has_class=hypotheses is not None)
     codes, names = selection.finish()
+
     keep = selection.keep
     features = tuple(column.feature(keep, selection.absent(column.presence)) for column in columns)
     is_whole = keep.all() and all(feature.missing is None for feature in features)
-    marks = [replace(cells, name="") for cells in sensitive]  # other groups may well come under the same name
-    if inputs is not None and all(isinstance(each, str) for each in inputs):
-        marks.append(Cells.of_values("(inputs)", list(inputs), is_text=True))
 
     pool = Pool(
         features=features,
@@ -102,19 +102,27 @@ def from_data(
         left_out=selection.left_out,
         kept=keep,
         source=() if is_whole else tuple(column.cells() for column in columns),
-        marks=tuple(marks),
+        marks=_marks(sensitive, inputs),
         original=None if X is None else take_rows(X if is_frame(X) else _matrix(X), np.flatnonzero(keep)),
         inputs=None if inputs is None else take_rows(_sliceable(inputs), np.flatnonzero(keep)),
         index=index,
     )
     if isinstance(hypotheses, Table) and hypotheses.rows == rows and not keep.all():
-        hypotheses = Table(
-            hypotheses.labelings[:, keep], names=hypotheses.names, prior=hypotheses.to_dict().get("prior")
-        )
-    known, metrics = _known({} if answers is None else answers, keep, index), ",".join(metric_names(metric))
+        prior = hypotheses.to_dict().get("prior")
+        hypotheses = Table(hypotheses.labelings[:, keep], names=hypotheses.names, prior=prior)
+    known = _known({} if answers is None else answers, keep, index)
+    metrics = ",".join(metric_names(metric))
     asked = overriding(epsilon=epsilon, question=question, threshold=threshold, ratio=ratio)
     refuse_percentages(asked)
     return Instance(hypotheses, pool, metric=metrics, answers=known, exceptions=exceptions, **asked)
+
+
+def _marks(sensitive: list[Cells], inputs: Any) -> tuple[Cells, ...]:
+    """The columns for `Pool.marks`: the sensitive ones, and `inputs` if they are all texts."""
+    marks = [replace(cells, name="") for cells in sensitive]  # unnamed, since other groups may reuse a column's name
+    if inputs is not None and all(isinstance(each, str) for each in inputs):
+        marks.append(Cells.of_values("(inputs)", list(inputs), is_text=True))
+    return tuple(marks)
 
 
 def _aligned(given: dict[str, Any]) -> tuple[int, pd.Index | None]:
@@ -136,6 +144,7 @@ def _aligned(given: dict[str, Any]) -> tuple[int, pd.Index | None]:
 
 
 def _known(answers: Any, keep: Array, index: pd.Index | None) -> dict[int, int]:
+    """Renumber the answers from rows of the data to rows of the pool. Answers for rows left out are dropped."""
     if isinstance(answers, pd.Series) and index is not None and not index.equals(pd.RangeIndex(len(keep))):
         raise InputError("answers counts rows by position, but a series names them by index; pass a dict by position")
     if not hasattr(answers, "items") or not all(
@@ -152,7 +161,7 @@ def _sliceable(inputs: Any) -> Any:
 
 
 def _matrix(X: Any) -> Array:
-    """NumPy would turn the numbers of mixed lists into text."""
+    """X as an array. Lists that hold text become object arrays, or NumPy would turn their numbers into text too."""
     matrix = np.asarray(X)
     return np.array(X, dtype=object) if matrix.dtype.kind in "US" and not isinstance(X, np.ndarray) else matrix
 
@@ -160,7 +169,8 @@ def _matrix(X: Any) -> Array:
 def _frame(X: Any, rows: int) -> pd.DataFrame:
     if X is None:
         return pd.DataFrame(index=range(rows))
-    if isinstance(X := as_pandas(X), pd.DataFrame):
+    X = as_pandas(X)
+    if isinstance(X, pd.DataFrame):
         if X.columns.has_duplicates:
             raise InputError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}")
         return X
@@ -180,29 +190,32 @@ def _table_of(columns: Mapping[Any, Any]) -> pd.DataFrame:
 
 
 def _sensitive_columns(values: Any) -> dict[str, Any]:
-    """By name. Columns that have none are named as fairlearn names them."""
+    """The sensitive columns by name. Unnamed columns are named as fairlearn names them."""
     values = as_pandas(values)
-    if not isinstance(values, pd.DataFrame | pd.Series) and (matrix := np.asarray(values, dtype=object)).ndim == 2:
-        values = pd.DataFrame(matrix)
-    if not isinstance(values, pd.DataFrame):
-        values = [(getattr(values, "name", None), values)]
-    elif not (values := list(values.items())):
+    if not isinstance(values, pd.DataFrame | pd.Series):
+        matrix = np.asarray(values, dtype=object)
+        if matrix.ndim == 2:
+            values = pd.DataFrame(matrix)
+    columns = list(values.items()) if isinstance(values, pd.DataFrame) else [(getattr(values, "name", None), values)]
+    if not columns:
         raise InputError("sensitive_features has no columns")
-    unnamed = [f"sensitive_feature_{place}" for place in range(len(values))] if values[1:] else ["sensitive_features"]
-    named = {
-        name if isinstance(name, str) and name else other: as_pandas(each)
-        for (name, each), other in zip(values, unnamed, strict=True)
-    }
-    if len(named) < len(values):
+    named = {}
+    for place, (name, column) in enumerate(columns):
+        if not isinstance(name, str) or not name:
+            name = f"sensitive_feature_{place}" if len(columns) > 1 else "sensitive_features"
+        named[name] = as_pandas(column)
+    if len(named) < len(columns):
         raise InputError("sensitive_features has two columns with one name")
     return named
 
 
 def _text_columns(categories: Any, names: list[Any]) -> set[Any]:
-    """By name, or for a matrix by position."""
+    """The names of the columns that `categories` lists, by name or, for a matrix, by position."""
     if isinstance(categories, str) and categories not in names:
         categories = categories.split(",")
-    listed = [] if categories is None else list(categories) if np.ndim(categories) else [categories]
+    if categories is None:
+        return set()
+    listed = list(categories) if np.ndim(categories) else [categories]
     wanted = {each if each in names or isinstance(each, str) else f"x{each}" for each in listed}
     for each in wanted - set(names):
         raise InputError(f"categories: there is no column {each!r}; {near_matches(str(each), map(str, names))}")
@@ -210,7 +223,11 @@ def _text_columns(categories: Any, names: list[Any]) -> set[Any]:
 
 
 def _group_rules(columns: list[Cells], values: Any, group: Any, versus: Any) -> tuple[Rule, Rule | None] | None:
-    """None if each value, or combination of values, is a group, and they are not just two."""
+    """The rules for group 1 and group 0, where None for group 0 means all other rows.
+
+    The whole result is None if no group is named and there are several columns, or more than two values. Each value, or
+    combination of values, is then a group.
+    """
     cells, *others = columns
     if others and (group is not None or versus is not None):
         raise InputError("group= and versus= name values of one column, and sensitive_features has several")
@@ -223,7 +240,7 @@ def _group_rules(columns: list[Cells], values: Any, group: Any, versus: Any) -> 
                 f"{cells.name} has the values {first_few(sorted(texts.values(), key=str.casefold))}. "
                 "Name group 1 with group=, and group 0 with versus= unless it is all the rest"
             )
-        versus, group = _rising(texts, values)
+        versus, group = _ascending(texts, values)
 
     def rule(named: Any) -> Rule:
         listed = tuple(map(str, named)) if isinstance(named, set) or np.ndim(named) == 1 else ()
@@ -232,21 +249,21 @@ def _group_rules(columns: list[Cells], values: Any, group: Any, versus: Any) -> 
     return rule(group), None if versus is None else rule(versus)
 
 
-def _rising(texts: dict[Any, str], values: Any) -> list[str]:
+def _ascending(texts: dict[Any, str], values: Any) -> list[str]:
     """Two values in their own order if they have one, as ordered categories and intervals do, and else by spelling."""
     series = pd.Series(values if np.ndim(values) == 1 else np.asarray(values)[:, 0])
     distinct = series.dropna().drop_duplicates()
     ordered = getattr(series.dtype, "ordered", False)
     if len(distinct) == 2 and (ordered or not any(isinstance(each, str) for each in distinct)):
         with suppress(TypeError):
-            rising = (distinct if ordered else distinct.astype(object)).argsort()
-            return [list(texts.values())[place] for place in rising]
+            order = (distinct if ordered else distinct.astype(object)).argsort()
+            return [list(texts.values())[place] for place in order]
     numeric = not any(isinstance(meaning, str) for meaning in texts)
     return [texts[meaning] for meaning in sorted(texts, key=None if numeric else str)]
 
 
 class _Column:
-    """One column of X. Its text is taken at its word, so `NA` is a value, though a spreadsheet's error is not."""
+    """One column of X. Placeholders such as `NA` are values here, but a spreadsheet's error still counts as missing."""
 
     def __init__(self, name: str, series: pd.Series, is_text: bool, X: Any) -> None:
         series = as_pandas(series)
@@ -258,12 +275,14 @@ class _Column:
                 f"column {name!r} has an order but no numbers. Give the numbers that the model uses, such as days or "
                 f".cat.codes, or give categories=[{name!r}] for one input for each value"
             )
-        self.name, self.series, self.style = name, series, {"is_text": is_text, "categorical": categorical}
+        self.name = name
+        self.series = series
+        self.style = {"is_text": is_text, "categorical": categorical}
         self.numeric = pd.api.types.is_numeric_dtype(series.dtype) and not is_text and not categorical
         self.presence = self._notna() if self.numeric else self.cells()
 
     def _notna(self) -> Cells:
-        """Spares writing out a column of numbers just to see which are missing."""
+        """Cells that say only which rows are missing, which saves converting a numeric column to text."""
         return Cells(self.name, ["", "present"], self.series.notna().to_numpy(int), np.arange(len(self.series)), "row")
 
     def cells(self) -> Cells:
@@ -274,13 +293,12 @@ class _Column:
             return with_missing(self.feature(keep & ~absent, absent), absent[keep])
         if self.numeric:
             return Numbers.read(self.name, self.series[keep].to_numpy())
-        feature = (cells := self.presence.take(keep)).feature()
-        first = np.unique(cells.codes, return_index=True)[1]
-        if (twins := pd.Series(feature.codes[first]).duplicated(keep=False).to_numpy()).any():
-            # The model gets X as it is, so it might tell apart what would be one point here.
-            spellings = first_few(map(ascii, self.series[keep].iloc[first[twins]]))
+        cells = self.presence.take(keep)
+        feature = cells.feature()
+        first_rows = np.unique(cells.codes, return_index=True)[1]  # of each distinct text
+        merged = pd.Series(feature.codes[first_rows]).duplicated(keep=False).to_numpy()
+        if merged.any():
+            # The model gets X unchanged, so it might distinguish spellings that would be one point here.
+            spellings = first_few(map(ascii, self.series[keep].iloc[first_rows[merged]]))
             raise InputError(f"column {self.name!r} spells one value in several ways: {spellings}")
         return feature
-
-
-_RANGES = (pd.IntervalDtype, pd.PeriodDtype)

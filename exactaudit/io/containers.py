@@ -25,7 +25,7 @@ TRANSPORT_ZERO = 2.0**-260  # what pandas makes of a 0 in a SAS transport file
 
 @contextmanager
 def readable(kind: str) -> Iterator[None]:
-    """Libraries meet a damaged file with errors of every type."""
+    """Turn a library's failure into an InputError. A damaged file can raise an exception of any type."""
     try:
         yield
     except (InputError, MemoryError):
@@ -51,12 +51,12 @@ def unpacked(data: bytes, suffix: str) -> bytes:
 
 
 def cell_text(value: Any, decimal: str | None) -> str:
-    """A typed number has no decimal mark of its own, so it gets the one that the text will be read with."""
+    """A typed value as text. A number is written with the decimal mark that the text will later be parsed with."""
     return str(value).replace(".", decimal or ".") if isinstance(value, float | np.floating | Decimal) else str(value)
 
 
 def cells_of(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
-    """A typed table as text under its header."""
+    """A typed table as a grid of text. The header is line 1, and a missing value is an empty cell."""
 
     def texts(column: pd.Series) -> list[str]:
         try:
@@ -64,7 +64,9 @@ def cells_of(frame: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
         except TypeError:  # lists in its cells
             codes, distinct = pd.factorize(column.map(str))
         values = distinct.to_numpy() if distinct.dtype.kind == "f" else distinct
-        return np.array([*(cell_text(value, decimal) for value in values), ""], dtype=object)[codes].tolist()
+        by_code = [cell_text(value, decimal) for value in values]
+        by_code.append("")  # a missing value has the code -1, which selects this last entry
+        return np.array(by_code, dtype=object)[codes].tolist()
 
     columns = {place: [str(name), *texts(column)] for place, (name, column) in enumerate(frame.items())}
     return pd.DataFrame(columns, index=range(1, len(frame) + 2), dtype=object)
@@ -90,10 +92,11 @@ def parquet(data: bytes) -> pd.DataFrame:
 def stata(data: bytes) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table as Stata shows it, with value labels, and the same with the codes behind them."""
     with readable("a Stata file"), warnings.catch_warnings(action="ignore"):
-        shown, coded = (pd.read_stata(io.BytesIO(data), convert_categoricals=each) for each in (True, False))
+        shown = pd.read_stata(io.BytesIO(data), convert_categoricals=True)
+        coded = pd.read_stata(io.BytesIO(data), convert_categoricals=False)
     for name in shown.select_dtypes("category"):
         if not all(isinstance(value, str) for value in shown[name].cat.categories):
-            shown[name] = shown[name].astype(object)  # numbers with a few labelled codes among them are no categories
+            shown[name] = shown[name].astype(object)  # a column with unlabelled numbers is not categorical
     return _within_limits(shown), coded
 
 

@@ -30,7 +30,7 @@ _MISSING_TO_PANDAS = frozenset(("None", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN
 
 @dataclass(frozen=True, eq=False)
 class FileColumn:
-    """One feature, in the rows of the pool. Lists in it have an entry for each of the cells' distinct texts."""
+    """One feature column, restricted to the pool's rows. Its lists have one entry for each distinct text in `cells`."""
 
     cells: Cells
     spelling: Spelling | None = None  # the user's choice
@@ -42,8 +42,9 @@ class FileColumn:
         return self.cells.name
 
     def for_model(self) -> Any:
-        """The values for a data frame. It refuses to guess between two spellings that a model could tell apart."""
-        if self.spelling is None and (doubt := self._doubt()):
+        """The values for a data frame. If a model could tell the two spellings apart, the user must have chosen one."""
+        doubt = self._ambiguity() if self.spelling is None else None
+        if doubt:
             raise InputError(
                 f"column {self.name!r} {doubt}, and a model knows only the form that it was fitted on. "
                 f"Give --as-written {self.name} if that is the text exactly as the file shows it, or "
@@ -66,7 +67,9 @@ class FileColumn:
         written, text = self.cells.written[code], self.cells.texts[code]
         number = self._numbers[code] if self._numbers else None
         if self.spelling == "parsed":
-            return "" if self._missing[code] else text if number is None else exact.decimal_text(number)
+            if self._missing[code]:
+                return ""
+            return text if number is None else exact.decimal_text(number)
         if number is None or self.spelling == "written" or self.cells.is_text:
             return written
         is_plain = _PLAIN_NUMBER.fullmatch(text) and Fraction(text) == number
@@ -76,7 +79,7 @@ class FileColumn:
     def is_numeric(self) -> bool:
         return self._numbers is not None
 
-    def _doubt(self) -> str | None:
+    def _ambiguity(self) -> str | None:
         """Why two sensible readings of the column differ, if they do."""
         cells = self.cells
         if self.stands_for_codes:
@@ -93,11 +96,13 @@ class FileColumn:
             return f"has spaces around {spaced[0]!r}"
         if placeholders := [text for text, missing in zip(cells.texts, self._missing, strict=True) if text and missing]:
             return f"has {placeholders[0]!r}, which may be a value or a missing one"
-        return "is given as categories but holds true and false" if cells.is_text and self._is_boolean else None
+        if cells.is_text and self._is_boolean:
+            return "is given as categories but holds true and false"
+        return None
 
     @cached_property
     def _numbers(self) -> list[Fraction | None] | None:
-        """None unless every cell is a number or missing."""
+        """The number of each text, or None where it is missing. The whole is None if some text is neither."""
         absent = replace(self.cells, is_text=False).missing()
         try:
             ratios = self.cells.ratios
@@ -105,7 +110,7 @@ class FileColumn:
             return None
         if not all(ratio or missing for ratio, missing in zip(ratios, absent, strict=True)):
             return None
-        return [ratio and Fraction(*ratio) for ratio in ratios]
+        return [Fraction(*ratio) if ratio else None for ratio in ratios]
 
     @cached_property
     def _missing(self) -> list[bool]:
@@ -124,7 +129,7 @@ class FileColumn:
 
     @property
     def _parsed(self) -> Array:
-        """With the types that `pandas.read_csv` would give."""
+        """The value of each text, with the type that `pandas.read_csv` would give the column."""
         cells = self.cells
         if self._numbers is not None:
             if all(map(_WHOLE.fullmatch, cells.texts)):

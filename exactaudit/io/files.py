@@ -37,7 +37,10 @@ def read_bytes(path: Path, most: int) -> bytes:
 
 
 def read_at_most(file: IO[bytes], most: int, size: int = 0) -> bytes:
-    """`size` spares reading a file that is known to be too long. A pipe or an archive does not know its own."""
+    """Read the whole file, or raise TooLarge if it has more than `most` bytes.
+
+    `size` is the file's length where that is known, so that a long file is refused without being read.
+    """
     data = bytearray()
     while max(size, len(data)) <= most and (chunk := file.read(1 << 24)):
         data += chunk
@@ -52,9 +55,11 @@ def parse_json(data: bytes | str) -> Any:
     """JSON with its decimals kept exact."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(found := dict(pairs)) < len(pairs):
+        found = dict(pairs)
+        if len(found) < len(pairs):
             keys = sorted(key for key, _ in pairs)
-            raise InputError(f"the key {next(a for a, b in pairwise(keys) if a == b)!r} appears twice")
+            repeated = next(key for key, following in pairwise(keys) if key == following)
+            raise InputError(f"the key {repeated!r} appears twice")
         return found
 
     try:
@@ -72,6 +77,7 @@ def parse_json(data: bytes | str) -> Any:
 
 
 def validated(schema: type[Schema], data: Any) -> Schema:
+    """Check the data against a schema. The first failure becomes an InputError that names its place."""
     from pydantic import ValidationError
 
     try:
@@ -97,14 +103,15 @@ def check_outputs(*outputs: PathLike | None, inputs: tuple[PathLike | None, ...]
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """A temporary file beside `path`, which takes its place only if the block ends well."""
+    """Yield a temporary file beside `path`. The file replaces `path` atomically, unless the block raises."""
     target = Path(path).resolve()
     temporary = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
     with about(path):
         if target.exists() and not target.is_file():
             raise InputError("this is not a regular file")
         try:
-            temporary.touch(mode=target.stat().st_mode & 0o777 if target.exists() else 0o666, exist_ok=False)
+            mode = target.stat().st_mode & 0o777 if target.exists() else 0o666
+            temporary.touch(mode=mode, exist_ok=False)
             yield temporary
             with temporary.open("rb+") as file:
                 os.fsync(file.fileno())

@@ -1,4 +1,9 @@
-"""A table's file as a grid of text cells, indexed by line number."""
+"""A table's file as a grid of text cells, indexed by line number.
+
+Every format becomes the same grid, so the rest of the package interprets cells in one way. The header is still one of
+the grid's rows, and `table.py` finds it. For delimited text, the separator and the width are inferred from the first
+lines, and pandas splits the file without converting any value.
+"""
 
 import csv
 import io
@@ -23,7 +28,7 @@ from exactaudit.io.options import TableOptions
 from exactaudit.io.workbook import workbook
 
 SEPARATORS = "\t;|,"  # on a tie the earlier one wins, since commas are also found inside numbers and text
-SAMPLE_LINES = 200
+SAMPLE_LINES = 200  # lines from which the layout is inferred; more would see past longer preambles, but take longer
 MOST_COLUMNS = 100_000
 _QUOTED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+\s*')  # as R writes them
 
@@ -31,20 +36,23 @@ _QUOTED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+\s*')  # as R writes them
 class Grid(NamedTuple):
     cells: pd.DataFrame
     separator: str = ""
-    typed: pd.DataFrame | None = None  # the rows with the types that the file gives them, if it does
-    shown: pd.DataFrame | None = None  # the same with value labels in place of codes, if it has those
+    typed: pd.DataFrame | None = None  # the data rows with the file's own types, for Parquet, Stata and SAS
+    shown: pd.DataFrame | None = None  # for Stata, the same rows with value labels in place of codes
 
 
 def read_grid(path: Path, options: TableOptions) -> Grid:
-    data, suffix = read_bytes(path, limits.TABLE_BYTES), path.suffix.lower()
+    data = read_bytes(path, limits.TABLE_BYTES)
+    suffix = path.suffix.lower()
     if suffix in containers.UNPACKERS:
-        data, suffix = containers.unpacked(data, suffix), Path(path.stem).suffix.lower()
+        data = containers.unpacked(data, suffix)
+        suffix = Path(path.stem).suffix.lower()
     if suffix == ".xlsx" or data.startswith(b"PK\x03\x04"):
         return Grid(workbook(data, options.sheet, options.decimal))
     if options.sheet:
         raise InputError("--sheet is for workbooks, and this is not one")
     if suffix == ".parquet" or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
-        return Grid(containers.cells_of(typed := containers.parquet(data), options.decimal), typed=typed)
+        typed = containers.parquet(data)
+        return Grid(containers.cells_of(typed, options.decimal), typed=typed)
     if suffix == ".dta":
         shown, coded = containers.stata(data)
         return Grid(containers.cells_of(shown, options.decimal), typed=coded, shown=shown)
@@ -61,7 +69,9 @@ def read_grid(path: Path, options: TableOptions) -> Grid:
 def _text_grid(text: str, has_header: bool) -> Grid:
     if "\0" in text:
         raise InputError("this is not a text table; save it as CSV, .xlsx or .parquet, or check its --encoding")
-    lines = text.count("\n") + text.count("\r") - text.count("\r\n") + (not text.endswith(("\n", "\r")))
+    lines = text.count("\n") + text.count("\r") - text.count("\r\n")
+    if not text.endswith(("\n", "\r")):
+        lines += 1
     if lines > limits.ROWS + SAMPLE_LINES:
         raise TooLarge(
             f"{lines:,} lines are more than the limit of {limits.ROWS:,} rows; merge equal rows under a weight"
@@ -96,7 +106,7 @@ def _text_grid(text: str, has_header: bool) -> Grid:
 
 
 def _with_quotes_first(text: str, separator: str) -> str:
-    """Drop the spaces before a quoted cell, which would hide its quotes. Other cells keep theirs."""
+    """Drop the spaces before a quoted cell, or pandas would read its quotes as text. Other cells keep their spaces."""
     if separator == " " or ' "' not in text:
         return text
     return re.sub(rf'(^|[\r\n{re.escape(separator)}]) *("[^"]*(?:""[^"]*)*")', r"\1\2", text)
@@ -110,6 +120,7 @@ def _layout(sample: list[str]) -> tuple[str, int, int]:
         return [len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
 
     def regularity(separator: str) -> float:
+        """The share of lines with the commonest width above 1, or 0 if fewer than half of the lines are split."""
         found = widths(separator)
         split = Counter(width for width in found if width > 1)
         return max(split.values()) / len(found) if 2 * split.total() >= len(found) else 0
@@ -121,7 +132,11 @@ def _layout(sample: list[str]) -> tuple[str, int, int]:
 
 
 def _refuse_swallowed_rows(text: str, separator: str, sample: Array) -> None:
-    """A quoted cell may span lines. But if each would be a row like the sample's, stray quotes have joined them."""
+    """Raise csv.Error if stray quotes have joined several rows into one.
+
+    A quoted cell may rightly span lines. It is refused if every later line that it spans looks like a row of `sample`:
+    the line has enough cells, with numbers in the columns that are mostly numeric.
+    """
     numeric = [
         2 * sum(bool(NUMBER_LIKE.fullmatch(cell.strip())) for cell in column[1:]) >= len(column) for column in sample.T
     ]
@@ -131,10 +146,12 @@ def _refuse_swallowed_rows(text: str, separator: str, sample: Array) -> None:
         numbers = [
             NUMBER_LIKE.fullmatch(cell.strip()) for cell, wanted in zip(cells, numeric, strict=False) if wanted and cell
         ]
-        return all(numbers) and len(cells) >= (max(2, len(numeric) - 1) if numbers else len(numeric))
+        fewest_cells = max(2, len(numeric) - 1) if numbers else len(numeric)
+        return all(numbers) and len(cells) >= fewest_cells
 
     lines = io.StringIO(text, newline="").readlines()
-    reader, end = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 0
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    end = 0  # the last record that was read spans lines[start:end]
     try:
         for _ in reader:
             start, end = end, reader.line_num
@@ -142,22 +159,32 @@ def _refuse_swallowed_rows(text: str, separator: str, sample: Array) -> None:
             if len(spanned) > 1 and all(map(is_row, spanned[1:])):
                 raise csv.Error(f"a quote joins it with line {end}")
     except csv.Error as error:
-        raise csv.Error(f"line {end + 1 if end < reader.line_num else start + 1}: {error}") from None
+        failed_while_reading = end < reader.line_num
+        first_line = end + 1 if failed_while_reading else start + 1
+        raise csv.Error(f"line {first_line}: {error}") from None
 
 
 def _has_row_names(grid: pd.DataFrame, lines: list[str], separator: str) -> bool:
-    """R writes a name before each row, and no cell for it in the header.
+    """Whether each row starts with a name that has no cell in the header, as R writes tables.
 
     A separator left unquoted in every row looks the same, and so does a last column with no name. So the names must be
     quoted as R quotes them, or count the rows.
     """
     filled = grid[:SAMPLE_LINES].map(str.strip).to_numpy() != ""
-    width, rows = int(filled[0].sum()), filled[1:][filled[1:].any(axis=1)]
-    if not (0 < width < filled.shape[1] and len(rows) and filled[0, :width].all()) or lines[0].rstrip("\n").endswith(
-        separator
-    ):
+    header, rows = filled[0], filled[1:]
+    rows = rows[rows.any(axis=1)]
+    width = int(header.sum())
+    if not 0 < width < len(header) or len(rows) == 0:
         return False
-    if not rows[:, width].any() or rows[:, width + 1 :].any() or not (names := grid[0][grid[0] != ""][1:]).is_unique:
+    if not header[:width].all() or lines[0].rstrip("\n").endswith(separator):  # the header has an empty cell
+        return False
+    one_cell_wider = rows[:, width].any() and not rows[:, width + 1 :].any()
+    if not one_cell_wider:
+        return False
+    first_column = grid[0]
+    names = first_column[first_column != ""][1:]
+    if not names.is_unique:
         return False
     counted = any(names.tolist() == [str(first + row) for row in range(len(names))] for first in (0, 1))
-    return (lines[0][0] == '"' and (lines[1][0] == '"' or separator == " ")) or (counted and separator != ",")
+    quoted = lines[0][0] == '"' and (lines[1][0] == '"' or separator == " ")
+    return quoted or (counted and separator != ",")

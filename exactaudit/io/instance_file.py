@@ -1,4 +1,8 @@
-"""The instance file format. What version 1 can say is written in it, so that its hash stays the same."""
+"""The instance file format.
+
+An instance is written in format 1 whenever that format can express it. Its hash covers the format number, so this rule
+keeps the hashes in saved files valid.
+"""
 
 import hashlib
 import json
@@ -52,11 +56,13 @@ class InstanceSchema(Strict):
 
 def from_dict(data: Any, name: str = "", **overrides: Any) -> Instance:
     """The overrides are fields of Instance, and take the place of what the data says."""
-    if isinstance(data, dict) and isinstance(version := data.get("format"), int) and version > 2:
+    version = data.get("format") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > 2:
         raise InputError(f"format {version} is newer than this release, which reads formats 1 and 2")
     parsed = validated(InstanceSchema, data)
     parameters = dict(parsed.hypotheses)
-    if not isinstance(kind := parameters.pop("kind", None), str):
+    kind = parameters.pop("kind", None)
+    if not isinstance(kind, str):
         raise InputError("class.kind must name a class")
     with about("pool"):
         pool = None if parsed.pool is None else _pool(parsed.pool)
@@ -82,8 +88,11 @@ def _pool(pool: PoolSchema) -> Pool:
     weight = None if pool.weight is None else Numbers.read("weight", pool.weight)
     label = None if pool.label is None else np.array(pool.label)
     count = max(2, max(pool.group, default=0) + 1)
-    if pool.group_names is None and count > 2 and (unused := set(range(count)) - set(pool.group)):
-        raise InputError(f"group[{pool.group.index(count - 1)}] is {count - 1}, but no row is in group {min(unused)}")
+    if pool.group_names is None and count > 2:
+        unused = set(range(count)) - set(pool.group)
+        if unused:
+            place = pool.group.index(count - 1)
+            raise InputError(f"group[{place}] is {count - 1}, but no row is in group {min(unused)}")
     groups = tuple(pool.group_names or (f"group {code}" for code in range(count)))
     if len(groups) < count:
         raise InputError(f"group_names has {counted(len(groups), 'name')} for {count} groups")
@@ -91,7 +100,7 @@ def _pool(pool: PoolSchema) -> Pool:
 
 
 def _written(column: Numbers) -> list[int | str]:
-    """Anything but an integer is a string, so that no JSON reader rounds it."""
+    """A column as JSON values. Anything but an integer is a string, so that no JSON reader rounds it."""
     values = column.numerators.tolist()
     if column.denominator == 1:
         return list(values)
@@ -100,7 +109,7 @@ def _written(column: Numbers) -> list[int | str]:
 
 
 def to_dict(instance: Instance) -> dict[str, Any]:
-    """Text features are written as their 0/1 inputs."""
+    """The instance as JSON values. Text features are written as their 0/1 inputs."""
     data: dict[str, Any] = {"format": 1, "name": instance.name, "metric": instance.metric}
     if not instance.asked.single_gap or len(instance.asked.rates.absent) > 0:
         data |= {"format": 2, "question": instance.question}
@@ -112,29 +121,35 @@ def to_dict(instance: Instance) -> dict[str, Any]:
         data["exceptions"] = instance.exceptions
     if instance.exceptions or "prior" in data["class"]:
         data["format"] = 2
-    if (pool := instance.pool) is not None:
-        data["pool"] = written = {"group": pool.group.astype(int).tolist(), "group_names": list(pool.group_names)}
-        if columns := [column for feature in pool.features for column in feature.expand()]:
-            written["feature_names"] = [column.name for column in columns]
-            written["features"] = list(map(list, zip(*map(_written, columns), strict=True)))
-        if pool.weight is not None:
-            written["weight"] = _written(pool.weight)
-        if pool.label is not None:
-            written["label"] = pool.label.astype(int).tolist()
+    if instance.pool is not None:
+        data["pool"] = _pool_to_dict(instance.pool)
     if instance.answers:
         data["answers"] = {str(row): label for row, label in sorted(instance.answers.items())}
     return data
 
 
+def _pool_to_dict(pool: Pool) -> dict[str, Any]:
+    written: dict[str, Any] = {"group": pool.group.astype(int).tolist(), "group_names": list(pool.group_names)}
+    columns = [column for feature in pool.features for column in feature.expand()]
+    if columns:
+        written["feature_names"] = [column.name for column in columns]
+        written["features"] = [list(row) for row in zip(*map(_written, columns), strict=True)]
+    if pool.weight is not None:
+        written["weight"] = _written(pool.weight)
+    if pool.label is not None:
+        written["label"] = pool.label.astype(int).tolist()
+    return written
+
+
 def digest(instance: Instance) -> str:
     """A hash of what the instance means. Names do not count."""
     data = to_dict(instance)
-    for part, key in ((data, "name"), (data["class"], "names"), *((data.get("pool", {}), key) for key in _POOL_NAMES)):
-        part.pop(key, None)
+    del data["name"]
+    data["class"].pop("names", None)
+    if "pool" in data:
+        data["pool"].pop("feature_names", None)
+        del data["pool"]["group_names"]
     return hashlib.sha256(json.dumps(data, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
-
-
-_POOL_NAMES = ("feature_names", "group_names")
 
 
 def read_instance(path: Path, **overrides: Any) -> Instance:

@@ -1,4 +1,8 @@
-"""Files that grow by whole lines of JSON: audit logs and benchmark rows."""
+"""Files that grow by whole lines of JSON: audit logs and benchmark rows.
+
+One process at a time holds the file's lock, and each line is synced to disk as it is appended. A killed run can thus
+leave only its last line incomplete. Readers ignore such a line, and the next `append` overwrites it.
+"""
 
 import json
 import os
@@ -9,12 +13,15 @@ from exactaudit import limits
 from exactaudit.errors import InputError
 from exactaudit.io.files import about, read_at_most
 
-RETRY_SECONDS = 0.05
-OPENING = b'{"format":'
+RETRY_SECONDS = 0.05  # between attempts on a lock; less shortens the wait, but polls more often
+OPENING = b'{"format":'  # how the first line of a journal starts
 
 
 def _without_torn_line(data: bytes) -> bytes:
-    """Drop a last line that a kill cut short. A lone line that opens otherwise than ours is somebody else's file."""
+    """Drop a last line that is not valid JSON, as a killed run may leave it.
+
+    A file's only line is dropped only if it starts like a journal, so that an unrelated file is not emptied.
+    """
     earlier, newline, last = data.rpartition(b"\n")
     try:
         json.loads(last)
@@ -50,10 +57,11 @@ class Journal:
                 if isinstance(error, portalocker.LockException):
                     raise InputError(f"this file cannot be locked ({error}); keep it on a local disk") from None
                 raise
-        self._end, self._gap = len(self.data), b"\n" * (self.data[-1:] not in b"\n")
+        self._end = len(self.data)  # the offset of the next write
+        self._missing_newline = b"\n" if self.data and not self.data.endswith(b"\n") else b""
 
     def _lock(self, wait: bool) -> None:
-        """It waits by trying again, since a lock that blocks gives up after about 10 s on Windows."""
+        """Wait by polling, since a blocking lock gives up after about 10 s on Windows."""
         import portalocker
 
         while True:
@@ -68,10 +76,11 @@ class Journal:
         """The line is on disk when this returns."""
         with about(self.path):
             self._file.truncate(self._end)
-            written = self._file.write(self._gap + line.encode() + b"\n")
+            written = self._file.write(self._missing_newline + line.encode() + b"\n")
             self._file.flush()
             os.fsync(self._file.fileno())
-        self._end, self._gap = self._end + written, b""
+        self._end += written
+        self._missing_newline = b""
 
     def close(self) -> None:
         import portalocker

@@ -15,24 +15,30 @@ POSITIVE_HINT = "name the positive one of two labels with --positive, or pos_lab
 
 def _meaning(text: str) -> Meaning:
     number = typed_number(text)
-    return Fraction(WORDS[key(text)]) if key(text) in WORDS else key(text) if number is None else number
+    word = key(text)
+    if word in WORDS:
+        return Fraction(WORDS[word])
+    return word if number is None else number
 
 
 class LabelReader:
-    """Reads one source's labels. They may come in several parts, and must be no more than two over all of them."""
+    """Reads the labels of one source, in one or more batches. All batches together may hold only one negative label."""
 
     def __init__(self, pos_label: Any = None) -> None:
         self.pos_label = None if pos_label is None else str(pos_label).strip()
         self.positive = Fraction(1) if self.pos_label is None else _meaning(self.pos_label)
-        self.others: dict[object, str] = {}
+        self.others: dict[object, str] = {}  # the negative labels seen so far, each with its first spelling
 
     def __call__(self, cells: Cells, hint: str = POSITIVE_HINT) -> Array:
         pairs = zip(cells.ratios, cells.keys, strict=True)
         values = [Fraction(*ratio) if ratio else WORDS.get(word, word) for ratio, word in pairs]
-        if self.pos_label is None and any(unplain := [value not in (-1, 0, 1) for value in values]):
-            raise InputError(f"{cells.name!r} is not {PLAIN} {cells.where(unplain)}; {hint}")
+        if self.pos_label is None:
+            unknown = [value not in (-1, 0, 1) for value in values]
+            if any(unknown):
+                raise InputError(f"{cells.name!r} is not {PLAIN} {cells.where(unknown)}; {hint}")
         flags = [value == self.positive for value in values]
-        if any(blank := [missing and not flag for missing, flag in zip(cells.missing(), flags, strict=True)]):
+        blank = [missing and not flag for missing, flag in zip(cells.missing(), flags, strict=True)]
+        if any(blank):
             raise InputError(f"{cells.name!r} has no value {cells.where(blank)}")
         for value, text, flag in zip(values, cells.texts, flags, strict=True):
             if not flag:
@@ -44,14 +50,18 @@ class LabelReader:
 
 
 def column_labels(cells: Cells, pos_label: Any = None, hint: str | None = None) -> Array:
-    """A whole column. Beside columns that need `pos_label`, one that holds just 0 and 1 keeps its meaning."""
+    """The labels of a whole column.
+
+    One `pos_label` serves all the label columns of a table. A column of just 0 and 1, or false and true, therefore
+    ignores it, unless it makes 0 the positive label.
+    """
     if set(cells.keys) in ({"0", "1"}, {"false", "true"}) and LabelReader(pos_label).positive != 0:
         pos_label = None
     return LabelReader(pos_label)(cells, hint or f"such values need a rule, such as {_likely_rules(cells)}")
 
 
 def _likely_rules(cells: Cells) -> str:
-    """Rules that split the values that are there. Among words, only the user knows which one is 1."""
+    """Example rules for a message, made from the column's values. Among words, only the user knows which one is 1."""
     if None not in cells.ratios:
         return f"'{_likely_comparison(cells)}'"
     if ones := [text for text in cells.texts[:10_000] if key(text) in ("1", "true", "yes")]:
@@ -64,4 +74,6 @@ def _likely_comparison(cells: Cells) -> str:
     values = sorted(text_of)
     if values[0] >= 0 and values[-1] <= 1 and (len(values) == 1 or values[0] < 0.5 <= values[-1]):
         return f"{cells.name}>=0.5"
-    return f"{cells.name}{'=' if len(values) <= 2 else '>='}{text_of[values[len(values) // 2]]}"
+    sign = "=" if len(values) <= 2 else ">="
+    median = values[len(values) // 2]
+    return f"{cells.name}{sign}{text_of[median]}"

@@ -35,7 +35,7 @@ class TableOptions:
     sheet: str | None = None
 
     def refuse_unused_pos_label(self) -> None:
-        """For work that has no black box, whose replies are the other use of `pos_label`."""
+        """Refuse a `pos_label` that no column uses. Call this only where there is no black box, which also uses it."""
         if self.pos_label is not None and not (self.label or self.answers or self.models or self.predictions):
             raise InputError(
                 "--positive (pos_label) says how to read the columns of --label, --answers or --models, and none is "

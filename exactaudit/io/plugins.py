@@ -17,10 +17,12 @@ def load_object(spec: str) -> Any:
     where, _, name = spec.rpartition(":")
     if not where or not name:
         raise InputError(f"{spec!r} must have the form module:object")
-    folder, module = (
-        (str(Path(where).resolve().parent), Path(where).stem) if where.endswith(".py") else (os.getcwd(), where)
-    )
-    _search_first(folder)
+    if where.endswith(".py"):
+        _search_first(str(Path(where).resolve().parent))
+        module = Path(where).stem
+    else:
+        _search_first(os.getcwd())
+        module = where
     try:
         return attrgetter(name)(importlib.import_module(module))
     except (Exception, SystemExit) as error:

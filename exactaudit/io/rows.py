@@ -37,12 +37,17 @@ def model_inputs(instance: Instance, wanted: Sequence[str] | None = None) -> Any
         columns = {column.name: column for column in pool.original.columns}
         sources = _sources(list(columns), wanted)
         return pd.DataFrame({name: columns[source].for_model() for name, source in sources.items()})
-    X = pd.DataFrame({each.name: _values(each) for each in pool.features}) if pool.original is None else pool.original
+    X = pool.original
+    if X is None:
+        X = pd.DataFrame({feature.name: _values(feature) for feature in pool.features})
     return select_columns(X, _sources(column_names(X), wanted)) if wanted is not None and is_frame(X) else X
 
 
 def refuse_without_inputs(instance: Instance, is_estimator: bool = False) -> None:
-    """With no features, a black box gets the row's number. A model of real features would take that for one of them."""
+    """Refuse a pool with no features where the black box is likely to need some.
+
+    Without features, a black box gets the row's number, which a model of real features would mistake for one of them.
+    """
     pool = instance.pool
     if pool is None or pool.features or pool.inputs is not None:
         return
@@ -53,14 +58,18 @@ def refuse_without_inputs(instance: Instance, is_estimator: bool = False) -> Non
 
 
 def _values(feature: Feature) -> Array:
-    """For an instance file, which has only the tidied values."""
+    """A feature's tidied values, for a pool that has no original data, such as one from an instance file."""
     if isinstance(feature, Categories):
         return np.array(feature.values, object)[feature.codes]
     return feature.numerators if feature.denominator == 1 else exact.quotients(feature.numerators, feature.denominator)
 
 
 def _sources(names: list[Any], wanted: Sequence[str] | None) -> dict[Any, Any]:
-    """For each column that the model takes, under the model's own spelling, the feature that it is."""
+    """Map each column name that the model expects to the name of the feature that supplies it.
+
+    Names are matched exactly, then by `key`, then by `loose_key`. A model that was fitted on an array has generated
+    names such as `x0`. If none of those matches and their number is right, columns are matched by position.
+    """
     if wanted is None:
         return dict(zip(names, names, strict=True))
     by_key = {loose_key(key(str(name))): name for name in names} | {key(str(name)): name for name in names}
@@ -128,7 +137,7 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
 
 
 def spreadsheet_text(rows: Iterable[Sequence[object]]) -> str:
-    """CSV for Excel and its like. A leading apostrophe keeps text from being run, and the mark declares UTF-8."""
+    """CSV for spreadsheets. A leading apostrophe stops text from running as a formula, and the BOM declares UTF-8."""
 
     def guarded(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, Text) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -18,6 +18,8 @@ COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": oper
 
 
 class Rule(NamedTuple):
+    """A test of one column. With no `sign`, the column itself holds labels, and the rule picks the positive rows."""
+
     cells: Cells
     sign: str = ""
     value: str = ""
@@ -30,33 +32,41 @@ class Rule(NamedTuple):
 
     @property
     def values(self) -> list[str]:
-        """The values that it names. A bar parts them, unless the whole is a value of the column."""
+        """The values that an = or != rule names. They are separated by `|`, unless the whole text is in the column."""
         if self.listed or not self.sign or self.sign in COMPARISONS:
             return list(self.listed)
         return [self.value] if key(self.value) in self.cells.keys else self.value.split("|")
 
     def flags(self, keep: Array, pos_label: Any = None, rival: "Rule | None" = None) -> Array:
-        """Its verdict on the kept rows. A value that it names need only occur somewhere in the file."""
+        """Whether each kept row meets the rule. `rival` is the rule for the other group, if there is one.
+
+        A value that the rule names must occur in the column, but not necessarily in a kept row.
+        """
         if self.values:
-            found = self._named()
+            found = self._matching_texts()
             self._refuse_near_misses(found, rival)
-            return self.cells.rows(found)[keep] != (self.sign == "!=")
+            matches = self.cells.rows(found)[keep]
+            return ~matches if self.sign == "!=" else matches
         if not keep.any():
             return np.zeros(0, bool)
         if not self.sign:
             return column_labels(self.cells.take(keep), pos_label)
-        if (number := typed_number(self.value)) is None:
+        number = typed_number(self.value)
+        if number is None:
             raise InputError(
                 f"the rule on {self.cells.name!r} must compare with a plain number, not {self.value.strip()!r}"
             )
         column = self.cells.take(keep).numbers()
-        return np.asarray(COMPARISONS[self.sign](column.at_least(number).astype(int) - column.at_most(number), 0))
+        side = column.at_least(number).astype(int) - column.at_most(number)  # the sign of (cell - number), exactly
+        return np.asarray(COMPARISONS[self.sign](side, 0))
 
-    def _named(self) -> Array:
-        """By text."""
-        cells, found = self.cells, np.zeros(len(self.cells.texts), bool)
+    def _matching_texts(self) -> Array:
+        """For each text of the column, whether it equals one of the rule's values, by key or as a number."""
+        cells = self.cells
+        found = np.zeros(len(cells.texts), bool)
         for value in self.values:
-            same, number = np.array(cells.keys, object) == key(value), typed_number(value)
+            same = np.array(cells.keys, object) == key(value)
+            number = typed_number(value)
             if number is not None:
                 same |= np.array([each == number for each in cells.meanings])
             if not same.any():
@@ -67,13 +77,17 @@ class Rule(NamedTuple):
         return found
 
     def _refuse_near_misses(self, found: Array, rival: "Rule | None") -> None:
-        """Unless the user has shown that they mean two values, by the rule for the other group or as categories."""
+        """Refuse a column that has another spelling of a matched value, such as `>50K.` beside `>50K`.
+
+        The spelling is accepted as a different value if the rival rule names it, or if the column is declared as text.
+        """
         cells = self.cells
         named = {key(value) for value in rival.values} if rival and rival.cells.name == cells.name else set()
         like = {loose_key(each) for each, taken in zip(cells.keys, found, strict=True) if taken}
         rows = zip(cells.keys, cells.texts, found, strict=True)
         near = {each: text for each, text, taken in rows if not taken and each and loose_key(each) in like}
-        if (missed := [text for each, text in near.items() if each not in named]) and not cells.is_text:
+        missed = [text for each, text in near.items() if each not in named]
+        if missed and not cells.is_text:
             rule = "|".join([str(self), *missed])
             both = f"the rule '{rule}'" if cells.unit == "line" else repr(rule.partition("=")[2])
             raise InputError(
@@ -82,4 +96,6 @@ class Rule(NamedTuple):
             )
 
     def __str__(self) -> str:
-        return f"{self.cells.name}{self.sign or '='}{self.value.strip() if self.sign else 1}"
+        if not self.sign:
+            return f"{self.cells.name}=1"
+        return f"{self.cells.name}{self.sign}{self.value.strip()}"

@@ -17,24 +17,27 @@ from exactaudit.spelling import key
 class Selection:
     """The rows that stay in the pool, and why the others do not.
 
-    Call `where`, then `groups` or `groups_by`, then `need` or `feature` for each other column, and last `finish`. Only
-    that refuses a missing value, so that its message can say whom leaving such rows out would affect.
+    Call `where`, then `groups` or `groups_by`, then `need` or `feature` for each other column, and last `finish`. Each
+    step can only clear flags in `keep`. Rows that lack a needed value are cleared at once, but are refused only by
+    `finish`, so that its message can say how many rows each group would lose if they were dropped.
     """
 
     def __init__(self, rows: int, drop_missing: bool, rules: Iterable[Rule | None]) -> None:
-        self.keep, self.drop_missing = np.ones(rows, bool), drop_missing
+        self.keep = np.ones(rows, bool)
+        self.drop_missing = drop_missing
         self.named = {(rule.cells.name, key(value)) for rule in rules if rule for value in rule.values if value}
-        self.group = np.full(rows, -1)  # of each row, where it is known
+        self.group = np.full(rows, -1)  # of each row, or -1 where it is not known
         self.group_names: tuple[str, ...] = ()
         self._missing = np.zeros(rows, bool)  # the rows that lack a value which is needed
-        self._first_lack: tuple[Cells, Array, bool] | None = None  # a column, its rows, and whether a class needs it
+        # The first column to lack a needed value, the rows that lack it, and whether it is needed as a feature.
+        self._first_lack: tuple[Cells, Array, bool] | None = None
         self._accepted = np.zeros(rows, bool)  # the rows that lack a value which is not needed
-        self._unselected = LeftOut("", 0)
-        self._neither = 0
-        self._by_values = False
+        self._unselected = LeftOut("", 0)  # the rows that `where` removed
+        self._neither = 0  # the number of rows in neither of two groups
+        self._by_values = False  # whether `groups_by` made the groups
 
     def absent(self, cells: Cells) -> Array:
-        """By row. A value that a rule names is a value wherever its column is used, even if it is `NA`."""
+        """For each row, whether its cell is missing. A placeholder such as `NA` is a value if some rule names it."""
         pairs = zip(cells.missing(), cells.keys, strict=True)
         return cells.rows([missing and (cells.name, each) not in self.named for missing, each in pairs])
 
@@ -47,15 +50,15 @@ class Selection:
             else:
                 judged = self.keep if rule.sign in ("=", "==") else self.keep & ~absent
                 self.keep[judged.copy()] = rule.flags(judged)
-        self._unselected = LeftOut(
-            f"that --where {' and '.join(map(str, rules))} does not select", int((~self.keep).sum())
-        )
+        condition = " and ".join(map(str, rules))
+        self._unselected = LeftOut(f"that --where {condition} does not select", int((~self.keep).sum()))
         if not self.keep.any():
-            raise InputError(f"no row meets {' and '.join(map(str, rules))}")
+            raise InputError(f"no row meets {condition}")
         for rule in rules:
             self.need(rule.cells)
 
     def need(self, cells: Cells, *, for_class: bool = False) -> None:
+        """Remove the rows in which this column is missing."""
         rows = self.absent(cells) & self.keep
         if rows.any() and self._first_lack is None:
             self._first_lack = cells, rows, for_class
@@ -66,7 +69,7 @@ class Selection:
 
     def feature(self, cells: Cells, has_class: bool) -> None:
         """A class needs every feature. An audit with none hands a missing one to the black box as it is."""
-        if has_class or self.drop_missing or self.absent(cells).all():  # an empty column is surely a slip
+        if has_class or self.drop_missing or self.absent(cells).all():  # a wholly empty column is surely a mistake
             self.need(cells, for_class=True)
         else:
             self._accepted |= self.absent(cells)
@@ -79,7 +82,8 @@ class Selection:
         one[self.keep] = group.flags(self.keep, rival=versus)
         if versus:
             zero[self.keep] = versus.flags(self.keep, rival=group)
-            if (both := one & zero).any():
+            both = one & zero
+            if both.any():
                 where = f"{group.cells.unit} {first_few(group.cells.places[both])}"
                 raise InputError(f"the groups {group} and {versus} overlap at {where}")
             self._neither = int((self.keep & ~one & ~zero).sum())
@@ -97,6 +101,7 @@ class Selection:
             check_groups(len(first_rows))
         except TooLarge as error:
             raise TooLarge(f"by {', '.join(rule.cells.name for rule in rules)}, {error}") from None
+        # Number the groups in the lexicographic order of their values. The last key of lexsort is the primary one.
         order = np.lexsort([codes[first_rows] for codes, _ in reversed(parts)])
         self.group[self.keep] = np.argsort(order)[group_of_row]
         self.group_names = tuple(" & ".join(texts[codes[row]] for codes, texts in parts) for row in first_rows[order])
@@ -114,7 +119,8 @@ class Selection:
         return codes, tuple(self.group_names[each] for each in used)
 
     def _refusal(self, cells: Cells, rows: Array, for_class: bool) -> str:
-        lacking, in_file = cells.take(rows), cells.unit == "line"
+        lacking = cells.take(rows)
+        in_file = cells.unit == "line"
         message = f"column {cells.name!r} has no value {lacking.where([True] * len(lacking.texts))}. "
         if for_class:
             message += "A class needs every feature, but an audit with no class takes these rows as they are. "
@@ -130,7 +136,7 @@ class Selection:
 
     def _dropped(self) -> LeftOut:
         sizes = np.bincount(self.group[self.group >= 0], minlength=len(self.group_names))
-        counts = np.bincount(self.group[self._missing] + 1, minlength=len(sizes) + 1)[1:]
+        counts = np.bincount(self.group[self._missing & (self.group >= 0)], minlength=len(sizes))
         by_group = tuple(map(GroupLoss, self.group_names, counts.tolist(), sizes.tolist()))
         return LeftOut("with a missing value", int(self._missing.sum()), by_group)
 
@@ -145,28 +151,33 @@ def _values(rule: Rule, keep: Array) -> tuple[Array, list[str]]:
     if rule.sign:
         return rule.flags(keep).astype(np.int64), [f"not {rule}", str(rule)]
     cells = rule.cells.take(keep)
-    spelling = {cells.meanings[code]: cells.texts[code] for code in np.argsort(np.bincount(cells.codes), kind="stable")}
-    rank = {
-        meaning: place for place, meaning in enumerate(sorted(spelling, key=lambda each: (isinstance(each, str), each)))
-    }
+    rarest_first = np.argsort(np.bincount(cells.codes), kind="stable")
+    spelling = {cells.meanings[code]: cells.texts[code] for code in rarest_first}  # the commonest spelling wins
+    ordered = sorted(spelling, key=lambda meaning: (isinstance(meaning, str), meaning))
+    rank = {meaning: place for place, meaning in enumerate(ordered)}
     if not cells.is_text and not cells.categorical:
         cells.refuse_near_twins([spelling[each] for each in rank if isinstance(each, str)])
-    return np.array([rank[each] for each in cells.meanings])[cells.codes], [
-        f"{cells.name}={spelling[each]}" for each in rank
-    ]
+    codes = np.array([rank[each] for each in cells.meanings])[cells.codes]
+    return codes, [f"{cells.name}={spelling[each]}" for each in rank]
 
 
 def _two_names(group: Rule, versus: Rule | None, in_rest: Array) -> tuple[str, ...]:
-    """Where group 0 is the rest, a few values are spelt out, so that a stray one shows."""
+    """The names of groups 0 and 1. If group 0 is the rest, its name lists up to three values, so a stray one shows."""
     if versus or group.sign not in ("=", "==") or not in_rest.any():
         return str(versus or f"not {group}"), str(group)
     values = sorted({key(text): text for text in group.cells.take(in_rest).texts}.values())
-    listed = f" ({first_few(values)})" * (len(values) <= 3)
-    return f"{group.cells.name}={values[0]}" if len(values) == 1 else f"not {group}{listed}", str(group)
+    if len(values) == 1:
+        rest = f"{group.cells.name}={values[0]}"
+    elif len(values) <= 3:
+        rest = f"not {group} ({first_few(values)})"
+    else:
+        rest = f"not {group}"
+    return rest, str(group)
 
 
 def nonnegative(cells: Cells) -> Numbers:
     weights = cells.numbers()
-    if any(negative := [ratio is not None and ratio[0] < 0 for ratio in cells.ratios]):
+    negative = [ratio is not None and ratio[0] < 0 for ratio in cells.ratios]
+    if any(negative):
         raise InputError(f"the weight {cells.name!r} is negative {cells.where(negative)}")
     return weights

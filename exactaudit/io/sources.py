@@ -48,26 +48,17 @@ def load(
 def load_with_predictions(
     source: PathLike, hypotheses: str | HypothesisClass | None, given: dict[str, Any], options: TableOptions
 ) -> tuple[Instance, Array | None]:
-    """`given` has fields of Instance."""
+    """The instance, and the predictions if the options name a column of them. `given` overrides fields of Instance."""
     if not isinstance(source, str | os.PathLike):
         raise InputError("load takes a name or a path; for arrays and data frames, use from_data")
-    path = Path(source)
-    if not path.exists() or path.is_dir():
-        if str(source).lower() not in (names := bundled()):
-            hint = "" if path.suffix else f", nor a bundled instance; {near_matches(str(source), names)}"
-            raise InputError(f"{source}: there is no such file{hint}")
-        path = names[str(source).lower()]
+    path = _locate(source)
     if path.suffix.lower() != ".json":
         from exactaudit.io.table_instance import read_table_instance
 
         refuse_percentages(given)
         with about(source):
             return read_table_instance(path, hypotheses, given, options)
-    for each in fields(options):
-        if getattr(options, each.name) not in (None, False) and each.name != "pos_label":  # that is a black box's too
-            raise InputError(
-                f"{source}: --{each.name.replace('_', '-')} is for data tables, and this is an instance file"
-            )
+    _refuse_table_options(source, options)
     own_table = str(hypotheses).strip().lower() == "table"
     if hypotheses is not None and not own_table:
         given["hypotheses"] = parse_class(hypotheses)
@@ -79,3 +70,23 @@ def load_with_predictions(
     if own_table and not isinstance(instance.hypotheses, Table):
         raise InputError(f"{source}: the class table needs labelings, and this instance lists none")
     return instance, None
+
+
+def _locate(source: PathLike) -> Path:
+    """The file at this path, or else the bundled instance with this name."""
+    path = Path(source)
+    if path.exists() and not path.is_dir():
+        return path
+    names = bundled()
+    if str(source).lower() not in names:
+        hint = "" if path.suffix else f", nor a bundled instance; {near_matches(str(source), names)}"
+        raise InputError(f"{source}: there is no such file{hint}")
+    return names[str(source).lower()]
+
+
+def _refuse_table_options(source: PathLike, options: TableOptions) -> None:
+    """An instance file takes no table option except `pos_label`, which also applies to a black box's labels."""
+    for option in fields(options):
+        if option.name != "pos_label" and getattr(options, option.name) not in (None, False):
+            flag = option.name.replace("_", "-")
+            raise InputError(f"{source}: --{flag} is for data tables, and this is an instance file")

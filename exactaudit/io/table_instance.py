@@ -22,13 +22,14 @@ def read_table_instance(
     path: Path, hypotheses: str | HypothesisClass | None, given: dict[str, Any], options: TableOptions
 ) -> tuple[Instance, Array | None]:
     """The instance, and the predictions if the options name any."""
-    listed = _check_flags(hypotheses, options)
-    texts = (options.group, options.versus, options.label, options.answers, options.predictions, options.weight)
+    _check_flags(hypotheses, options)
+    listed = _is_table_class(hypotheses, options)
+    rule_texts = (options.group, options.versus, options.label, options.answers, options.predictions)
     wanted = [name for each in (options.features, options.exclude, options.by) if each for name in split_names(each)]
     filters = [options.where] if isinstance(options.where, str) else list(options.where or ())
-    table = DataTable(path, [*filter(None, texts), *wanted, *filters], options)
+    table = DataTable(path, [*filter(None, (*rule_texts, options.weight)), *wanted, *filters], options)
     where = [table.rule(text) for text in filters]
-    group, versus, label, answers, predictions = (table.rule(text) if text else None for text in texts[:5])
+    group, versus, label, answers, predictions = (table.rule(text) if text else None for text in rule_texts)
     by = [table.rule(text) for text in table.listed(options.by or ())]
     weight = table.column(options.weight) if options.weight else None
     models = [Rule(table.column(name)) for name in table.select(options.models or ())]
@@ -37,9 +38,11 @@ def read_table_instance(
     if options.exclude is None:
         feature_names = table.select(options.features or ())
     else:
-        spoken_for = {rule.cells.name for rule in (*outputs, answers) if rule} | {weight.name if weight else ""}
-        spoken_for |= set(table.select(options.exclude))
-        feature_names = [name for name in table.names if name not in spoken_for]
+        excluded = {rule.cells.name for rule in (*outputs, answers) if rule}
+        if weight:
+            excluded.add(weight.name)
+        excluded.update(table.select(options.exclude))
+        feature_names = [name for name in table.names if name not in excluded]
     check_size(len(table), len(feature_names))
     columns = [table.column(name) for name in feature_names]
     spellings = _spellings(table, options, feature_names)
@@ -50,13 +53,16 @@ def read_table_instance(
         selection.groups(group, versus)
     else:
         selection.groups_by(by)
-    for cells in [*filter(None, [weight]), *(rule.cells for rule in outputs)]:
-        selection.need(cells)
+    if weight:
+        selection.need(weight)
+    for rule in outputs:
+        selection.need(rule.cells)
     chosen = None if listed else parse_class(hypotheses)
     for cells in columns:
         selection.feature(cells, has_class=listed or chosen is not None)
     codes, names = selection.finish()
-    keep, positive = selection.keep, options.pos_label
+    keep = selection.keep
+    positive = options.pos_label
     features = tuple(cells.take(keep).feature_with_gaps(selection.absent(cells)[keep]) for cells in columns)
     is_whole = keep.all() and all(feature.missing is None for feature in features)
 
@@ -77,7 +83,8 @@ def read_table_instance(
     known = {}
     if answers:
         asked = keep & ~selection.absent(answers.cells)
-        known = dict(zip(np.flatnonzero(asked[keep]).tolist(), answers.flags(asked, positive).tolist(), strict=True))
+        pool_rows = np.flatnonzero(asked[keep])
+        known = dict(zip(pool_rows.tolist(), answers.flags(asked, positive).tolist(), strict=True))
     if listed:
         chosen = Table(
             np.array([rule.flags(keep, positive) for rule in models]), names=[rule.cells.name for rule in models]
@@ -98,9 +105,14 @@ def _spellings(table: DataTable, options: TableOptions, features: list[str]) -> 
     return {name: "written" if name in written else "parsed" for name in (*written, *parsed)}
 
 
-def _check_flags(hypotheses: str | HypothesisClass | None, options: TableOptions) -> bool:
-    """Return whether the class is a table of prediction columns."""
-    listed = bool(options.models) if hypotheses is None else str(hypotheses).strip().lower() == "table"
+def _is_table_class(hypotheses: str | HypothesisClass | None, options: TableOptions) -> bool:
+    """Whether the class is a table of prediction columns."""
+    return bool(options.models) if hypotheses is None else str(hypotheses).strip().lower() == "table"
+
+
+def _check_flags(hypotheses: str | HypothesisClass | None, options: TableOptions) -> None:
+    """Refuse missing or conflicting flags, before the file is read."""
+    listed = _is_table_class(hypotheses, options)
     if not options.group and not any(map(str.strip, split_names(options.by or ()))):
         raise InputError("a data table needs --group, such as --group sex=F, or --by, such as --by race,sex")
     if options.by and (options.group or options.versus):
@@ -111,4 +123,3 @@ def _check_flags(hypotheses: str | HypothesisClass | None, options: TableOptions
         raise InputError("--models lists the hypotheses of --class table, and does not go with another class")
     if options.features is not None and options.exclude is not None:
         raise InputError("give --features or --exclude, not both")
-    return listed

@@ -41,7 +41,7 @@ def workbook(data: bytes, sheet: str | None, decimal: str | None) -> pd.DataFram
 
 
 def _sheet(page: Any, decimal: str | None) -> pd.DataFrame:
-    page.reset_dimensions()
+    page.reset_dimensions()  # read the cells that are there, whatever size the file declares
     rows: dict[int, list[str]] = {}
     width = 0
     for line, row in enumerate(page.iter_rows(), 1):
@@ -60,13 +60,15 @@ def _shown(cell: Any, decimal: str | None) -> str:
     value = cell.value
     if value is None:
         return ""
-    if type(value) is int and value >= 0 and cell.has_style and (zeros := _ZERO_PADDED.fullmatch(cell.number_format)):
-        return str(value).zfill(len(zeros[1]))
+    if type(value) is int and value >= 0 and cell.has_style:
+        zeros = _ZERO_PADDED.fullmatch(cell.number_format)
+        if zeros:
+            return str(value).zfill(len(zeros[1]))
     return cell_text(value, decimal)
 
 
 def _fill_merged_cells(page: Any, rows: dict[int, list[str]]) -> None:
-    """A cell that is merged downward holds its value in the first row only. The sheet shows it beside all of them."""
+    """Copy the value of a vertically merged cell to all its rows. The file stores it in the first row only."""
     from openpyxl.utils import range_boundaries
 
     with page._get_source() as source:  # a sheet that is streamed does not list its merged cells
