@@ -1,4 +1,4 @@
-"""What can go wrong, by who can put it right."""
+"""The exceptions, and helpers for their messages. A user can correct an `InputError`, while a `Fault` is ours."""
 
 import difflib
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ class TooLarge(InputError):
 
 
 class OutOfMemory(TooLarge):
-    """Work that reached the cap on memory. Where it has bounds to give, this is the status `limit`."""
+    """Work reached the memory limit. A function that has bounds to report returns the status `limit` instead."""
 
 
 class NothingFits(InputError):
@@ -34,7 +34,7 @@ class Fault(RuntimeError):
 
 
 def near_matches(wanted: str, choices: Iterable[str]) -> str:
-    """The tail of a message about an unknown name."""
+    """The end of a message about an unknown name: the closest choices, or else a list of the choices."""
     by_key = {choice.strip().casefold(): choice for choice in choices}
     near = difflib.get_close_matches(wanted.strip().casefold(), list(by_key)[:10_000], n=3)
     if near:

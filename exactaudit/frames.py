@@ -14,7 +14,7 @@ def is_frame(value: Any) -> bool:
 
 
 def as_pandas(value: Any) -> Any:
-    """A frame or a series as one of pandas, and anything else as it is."""
+    """Convert a frame or a series of any library to pandas. Return anything else unchanged."""
     if isinstance(value, pd.Series) and hasattr(getattr(value.dtype, "pyarrow_dtype", None), "index_type"):
         import pyarrow  # an Arrow dictionary is a categorical
 
@@ -41,7 +41,7 @@ def column_names(frame: Any) -> list[Any]:
 
 
 def select_columns(frame: Any, sources: Mapping[Any, Any]) -> Any:
-    """A frame of the same kind with these columns, each of which is taken from the column that it maps to."""
+    """A frame of the same library. `sources` maps the name of each new column to the old column that supplies it."""
     if list(sources) == list(sources.values()) == column_names(frame):
         return frame
     wrapped = nw.from_native(frame, eager_only=True)

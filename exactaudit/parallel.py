@@ -14,7 +14,7 @@ from exactaudit.errors import Fault, InputError, require
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
-CLEAN_UP_SECONDS = 1  # that a worker gets before it is killed
+CLEAN_UP_SECONDS = 1  # between SIGTERM and SIGKILL; more lets a worker finish cleaning up, but delays a stop
 
 
 def parallel_map(
@@ -26,16 +26,21 @@ def parallel_map(
 ) -> Generator[Outcome, None, None]:
     """Outcomes as they finish. Closing the generator drops the tasks that are left.
 
-    The deadline ends the wait for other processes. Work on this one must watch it by itself.
+    The deadline ends the wait for other processes. A task that runs in this process must check the deadline itself.
     """
     if jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}")
     if scheduler is None and jobs == 1:
         yield from map(work, tasks)
         return
-    seconds = None if deadline is None or deadline.remaining > LONGEST_WAIT else deadline.remaining + 1e-3
+    seconds = None
+    if deadline is not None and deadline.remaining <= LONGEST_WAIT:
+        seconds = deadline.remaining + 1e-3
     try:
-        yield from _on_cluster(work, tasks, scheduler, seconds) if scheduler else _on_cores(work, tasks, jobs, seconds)
+        if scheduler:
+            yield from _on_cluster(work, tasks, scheduler, seconds)
+        else:
+            yield from _on_cores(work, tasks, jobs, seconds)
     except TimeoutError:
         raise DeadlinePassed from None
 
@@ -57,8 +62,8 @@ def _on_cluster(
 def _on_cores(
     work: Callable[[Task], Outcome], tasks: Iterable[Task], jobs: int, seconds: float | None
 ) -> Generator[Outcome, None, None]:
-    others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _obey_parent)
+    others = set(multiprocessing.active_children())  # these are not the pool's, and must be left running
+    pool = ProcessPoolExecutor(jobs, mp_context=multiprocessing.get_context("spawn"), initializer=_obey_parent)
     try:
         for future in as_completed([pool.submit(_run, work, task) for task in tasks], seconds):
             yield future.result()
@@ -75,7 +80,7 @@ def _on_cores(
 
 
 def _obey_parent() -> None:
-    """Ctrl-C is the parent's to handle. Its SIGTERM unwinds the task, which ends any solver and removes its files."""
+    """Leave Ctrl-C to the parent. Its SIGTERM unwinds the task, which stops any solver and removes the task's files."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
 
@@ -83,5 +88,5 @@ def _obey_parent() -> None:
 def _run(work: Callable[[Task], Outcome], task: Task) -> Outcome:
     try:
         return work(task)
-    except SystemExit:  # the pool would take it for the task's result, and start the next
+    except SystemExit:  # the pool would report the exit as the task's result, and start the next task
         os._exit(1)

@@ -34,7 +34,7 @@ def attempt(work: Callable[[], object]) -> Status:
 
 
 def optimal_if(ending: Status, *, bounds_meet: bool) -> Status:
-    """The status of an optimisation that ended so. This is the only way to `optimal`: ending alone proves nothing."""
+    """The status of an optimisation. It is `optimal` only if the work ran to its end and the proved bounds meet."""
     if ending != Status.COMPLETE:
         return ending
     return Status.OPTIMAL if bounds_meet else Status.LIMIT
@@ -63,6 +63,7 @@ def stopped_because(status: Status) -> str:
 
 
 def jsonable(value: Any) -> Any:
+    """Convert to JSON values, recursively. A value with no JSON form, such as a Fraction, becomes its string."""
     if value is None or type(value) in (bool, int, float, str):
         return value
     if hasattr(value, "to_dict"):
@@ -80,13 +81,14 @@ class Result:
     status: Status
     seconds: float
     solver_calls: int
-    rests_on: tuple[str, ...]  # the MILP solvers that a bound relies on; with none, all is exact arithmetic
-    contradiction: Mapping[int, int] | None  # outside the class: answers, by row, that no hypothesis gives
+    rests_on: tuple[str, ...]  # the MILP solvers that a bound depends on; empty if all is exact arithmetic
+    contradiction: Mapping[int, int] | None  # if the status is outside-class: answers, by row, that no hypothesis gives
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON values, with fractions as strings."""
         shown = (each.name for each in fields(self) if each.metadata.get("json", True))
-        instance, rates = self.instance, self.instance.asked.rates
+        instance = self.instance
+        rates = instance.asked.rates
         asked = {name: getattr(instance, name) for name in ("epsilon", "question", "threshold", "ratio")}
         asked["small_groups"] = list(dict.fromkeys(rate.group for rate in rates.small))
         asked["groups_with_no_rate"] = [{"metric": metric, "group": group} for metric, group in rates.absent]

@@ -1,5 +1,6 @@
 """Numbers and points as text for people."""
 
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -15,7 +16,7 @@ def show_number(value: Fraction) -> str:
 
 
 def show_expected(value: Fraction) -> str:
-    """The value of a game may have hundreds of digits, which only the JSON gives."""
+    """An expected value. Its exact form may have hundreds of digits, and is then rounded here but kept in the JSON."""
     return show_number(value) if len(str(value)) <= 50 else f"≈ {float(value):.10g}"
 
 
@@ -24,15 +25,18 @@ def show_rounded(value: Fraction) -> str:
 
 
 def _outward(low: Fraction, high: Fraction) -> tuple[str, str]:
-    """Rounded to four places, or as many as show the width."""
+    """Round an interval outward, to four places or to as many as give its width three significant digits."""
     unit = Fraction(1, 10_000)
     while 0 < high - low < 100 * unit:
         unit /= 10
-    return decimal_text(low // unit * unit), decimal_text(-(-high // unit) * unit)
+    return decimal_text(math.floor(low / unit) * unit), decimal_text(math.ceil(high / unit) * unit)
 
 
 def show_range(low: Fraction, high: Fraction, name: str = "μ") -> str:
-    return f"{name} = {show_number(low)}" if low == high else f" ≤ {name} ≤ ".join(_outward(low, high))
+    if low == high:
+        return f"{name} = {show_number(low)}"
+    low_text, high_text = _outward(low, high)
+    return f"{low_text} ≤ {name} ≤ {high_text}"
 
 
 def show_ends(low: Fraction, high: Fraction) -> str:
@@ -41,12 +45,15 @@ def show_ends(low: Fraction, high: Fraction) -> str:
 
 def columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """A table as aligned text, which is empty if it has no rows."""
+    if not rows:
+        return ""
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows) if rows)
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows))
 
 
 def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
+    plural = many or one + "s"
+    return f"{count:,} {one if count == 1 else plural}"
 
 
 def show_count(count: int) -> str:
