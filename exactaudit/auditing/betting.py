@@ -1,8 +1,14 @@
-"""An interval for the μ of any model, by betting on random draws (Waudby-Smith and Ramdas, 2024).
+"""A confidence interval for the μ of any model, by betting on random draws (Waudby-Smith and Ramdas, 2024).
 
 μ is a constant plus Σ cᵢ·hᵢ. Guess each unknown label as gᵢ in [0, 1], and let the *centre* be μ under the guess. Draw
-row i with chance pᵢ. Then centre + cᵢ·(hᵢ − gᵢ)/pᵢ has the mean μ whatever h is, provided that g and p were fixed
-before the draw. A good guess only makes it vary less.
+row i with probability pᵢ. The draw's *value*, centre + cᵢ·(hᵢ − gᵢ)/pᵢ, has the mean μ whatever h is. A good guess only
+reduces its variance. The *span* bounds the distance from the centre to any value that the draw could have had.
+
+To test a candidate for μ, a gambler stakes a share of their wealth on each value falling on one side of the candidate.
+At the true μ the wealth is a nonnegative supermartingale, so it is unlikely ever to grow large. The interval holds the
+candidates at which neither side's wealth has reached 2/δ, and is therefore valid at any stopping time.
+
+The invariant is that the guesses, the probabilities, the span and the stake of a draw are fixed before that draw.
 """
 
 import math
@@ -18,11 +24,12 @@ from exactaudit.bits import Array
 from exactaudit.errors import InputError
 from exactaudit.io.instance_file import Strict
 
-SLACK = 1e-9  # far above the rounding error of a centre, and of a sum of logarithms
-LEANS = np.array([0, 4, 6, 9, 13, 20, 30, 45, 70, 100])
-STAKES = 1 / (1 + np.exp(-np.linspace(-14, 4.5, 75)))
-DOUBT_BINS = 48
-PRIOR_MISSES = 0.05  # as a share of ε. With less, the bets are so bold that one miss loses all that they have won
+SLACK = 1e-9  # a safety margin, far above the rounding error of a centre or of a sum of logarithms
+LEANS = np.array([0, 4, 6, 9, 13, 20, 30, 45, 70, 100])  # the candidates for `Wager.lean`
+STAKES = 1 / (1 + np.exp(-np.linspace(-14, 4.5, 75)))  # the candidates for `Wager.stake`, evenly spaced in log-odds
+DOUBT_BINS = 48  # bins of similar guesses in `best_wager`. More bins make its choice finer and slower
+# The prior rate of wrong guesses, as a share of ε. With less, the stakes are so high that one miss loses all the gains.
+PRIOR_MISSES = 0.05
 
 Centre = Annotated[float, Field(ge=-2, le=2)]
 Chance = Annotated[float, Field(gt=0, le=1)]
@@ -30,7 +37,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Bets(NamedTuple):
-    """For each draw: its value, which could only fall within its span of its centre, and the share of wealth bet."""
+    """The bets on one linear form. Each array has an entry for each draw. A stake is the share of wealth bet."""
 
     centres: Array
     values: Array
@@ -39,17 +46,19 @@ class Bets(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["Bets"]) -> "Bets":
-        return cls(*(np.concatenate([np.zeros(0), *(part[field] for part in parts)]) for field in range(4)))
+        nothing = [np.zeros(0)] * len(cls._fields)
+        return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
     def evidence(self, end: float, side: int) -> float:
         """The log of the wealth won by betting that μ is above `end` (side 1), or below it (side −1).
 
-        Each factor is positive, and has the mean 1 if `end` is μ. So by Ville's inequality, the wealth at μ ever
-        reaches 2/δ with a chance of at most δ/2, whenever we stop. It falls as `end` moves in the bet's direction,
-        so an end that passes μ wins no more than μ does.
+        Each draw multiplies the wealth by a positive factor, whose mean is at most 1 if `end` is μ. By Ville's
+        inequality, the wealth at μ ever reaches 2/δ with probability at most δ/2. The wealth falls as `end` moves in
+        the bet's direction, so an `end` that wrongly excludes μ wins no more than μ does.
         """
+        # Both `end` and the values are measured from the worst value that each draw could have had.
         rooms = self.spans + side * (end - self.centres) + SLACK
-        if (rooms <= 0).any():  # no value could have fallen that far, so their mean cannot either
+        if (rooms <= 0).any():  # `end` lies beyond every possible value of some draw, so it cannot be their mean
             return math.inf
         gains = (self.spans + side * (self.values - self.centres)).clip(0)
         return float(np.log(1 - self.stakes + self.stakes * gains / rooms).sum())
@@ -57,23 +66,25 @@ class Bets(NamedTuple):
     def interval(
         self, delta: float, within: Sequence[Fraction] = (Fraction(-1), Fraction(1)), grid: int = 10**6
     ) -> tuple[Fraction, Fraction]:
-        """It misses μ with a chance of at most δ, and only then can its ends cross.
+        """An interval that misses μ with probability at most δ. Its limits can cross only if it misses.
 
-        They are multiples of 1/grid, or those of `within` where the bets cannot improve on that.
+        Each limit is rounded outward to a multiple of 1/grid, or is that of `within` if the bets cannot improve on it.
         """
+        needed = evidence_needed(delta)
 
-        def end(side: int) -> Fraction:
-            if self.evidence(float(within[side < 0]), side) < needed(delta):
-                return within[side < 0]
+        def limit(side: int, known_limit: Fraction) -> Fraction:
+            if self.evidence(float(known_limit), side) < needed:
+                return known_limit
             steps = range(-grid + 1, grid + 1)
-            won = bisect_left(steps, True, key=lambda step: self.evidence(side * step / grid, side) < needed(delta))
-            return Fraction(side * (won - grid), grid)
+            rejected = bisect_left(steps, True, key=lambda step: self.evidence(side * step / grid, side) < needed)
+            return Fraction(side * (rejected - grid), grid)
 
-        return end(1), end(-1)
+        low, high = within
+        return limit(1, low), limit(-1, high)
 
 
 class Draws(NamedTuple):
-    """The same for several linear forms at once. All but the stakes have a column for each."""
+    """Like `Bets`, for several linear forms at once. Every array but the stakes has a column for each form."""
 
     centres: Array
     values: Array
@@ -82,14 +93,21 @@ class Draws(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["Draws"], forms: int) -> "Draws":
-        nothing = *np.zeros((3, 0, forms)), np.zeros(0)
+        no_rows = np.zeros((0, forms))
+        nothing = cls(centres=no_rows, values=no_rows, spans=no_rows, stakes=np.zeros(0))
         return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
     def on(self, factors: Array) -> Bets:
-        """For a sum of the forms. A row's weight is at least Σ emphasis·|c|, so the largest span serves for the sum."""
+        """The bets on a linear combination of the forms.
+
+        A row's sampling weight is at least Σ emphasis·|c| over the forms. So the largest of the scaled spans bounds the
+        combination, and the spans need not be added.
+        """
         used = np.flatnonzero(factors)
-        centres, values = (each[:, used] @ factors[used] for each in (self.centres, self.values))
-        return Bets(centres, values, (self.spans[:, used] * abs(factors[used])).max(axis=1, initial=0), self.stakes)
+        centres = self.centres[:, used] @ factors[used]
+        values = self.values[:, used] @ factors[used]
+        spans = (self.spans[:, used] * abs(factors[used])).max(axis=1, initial=0)
+        return Bets(centres, values, spans, self.stakes)
 
 
 def confidence_of(delta: float) -> float:
@@ -98,34 +116,34 @@ def confidence_of(delta: float) -> float:
     return min(float(1 - Fraction(str(delta))), 1 - 1e-15)  # only what is exact has the confidence 1
 
 
-def needed(delta: float) -> float:
-    """The evidence that each end of an interval takes."""
+def evidence_needed(delta: float) -> float:
+    """The log wealth, log(2/δ), at which a one-sided bet rejects a candidate for μ."""
     return math.log(2) - math.log(delta) + SLACK
 
 
 def miss_rate(misses: int, draws: int, epsilon: float) -> float:
-    """How often to expect that a guess from the class is wrong."""
+    """The estimated probability that a guess from the class is wrong: the observed rate, smoothed by a prior."""
     prior = PRIOR_MISSES * min(max(epsilon, 1e-7), 0.2)
     return min(0.5, (misses + 0.3) / (draws + 0.3 / prior))
 
 
 class Round(Strict):
-    """Draws without replacement around one guess. All of it is fixed, and logged, before any label is seen.
+    """Draws without replacement around one guess. A round is fixed, and logged, before any of its labels is seen.
 
-    About several forms, the centre and each draw's coefficient are lists, and there is an emphasis.
+    If the round records several forms, the centre and each draw's coefficient are lists, and there is an emphasis.
     """
 
-    question: str  # a hash of the coefficients: the draws speak of no other forms
-    assumes: list[str] = []  # hashes of what its centre took on trust, beside the labels of the log
+    question: str  # a hash of the forms. The draws are evidence about these forms only
+    assumes: list[str] = []  # hashes of what the centre assumes besides the log's labels; see `Survey.assumes`
     margin: float  # the half-width that the stake was chosen for
-    centre: Centre | list[Centre]
-    emphasis: list[Chance] | None = None
+    centre: Centre | list[Centre]  # before the first draw
+    emphasis: list[Chance] | None = None  # each form's factor in the sampling weights
     stake: Annotated[float, Field(ge=0, lt=1)]
-    rows: Annotated[list[int], Field(min_length=1)]
+    rows: Annotated[list[int], Field(min_length=1)]  # in the order drawn. The lists below follow this order
     coefficients: list[Centre] | list[list[Centre]]
     guesses: list[Share]
-    chances: list[Chance]
-    spans: list[Annotated[float, Field(gt=0, allow_inf_nan=False)]]
+    chances: list[Chance]  # the probability of the draw, given the earlier draws
+    spans: list[Annotated[float, Field(gt=0, allow_inf_nan=False)]]  # the total weight of the rows not yet drawn
 
     @model_validator(mode="after")
     def _one_entry_for_each_draw(self) -> Self:
@@ -140,27 +158,27 @@ class Round(Strict):
         return self.model_copy(update={"rows": new_row[self.rows].tolist()})
 
     def draws(self, labels: Array) -> Draws:
-        """Given the labels of its first draws. Each label takes its guess's place in the centres that follow."""
+        """The round's first draws, given their labels. Each label replaces its guess in the later centres."""
         coefficients, guesses, chances, spans = (
             np.array(each).reshape(len(self.rows), -1)[: len(labels)]
             for each in (self.coefficients, self.guesses, self.chances, self.spans)
         )
         errors = coefficients * (labels[:, None] - guesses)
         centres = self.centre + np.cumsum(errors, axis=0) - errors
-        return Draws(
-            centres, centres + errors / chances, spans / (self.emphasis or 1), np.full(len(labels), self.stake)
-        )
+        values = centres + errors / chances
+        stakes = np.full(len(labels), self.stake)
+        return Draws(centres, values, spans / (self.emphasis or 1), stakes)
 
 
 class Wager(NamedTuple):
     """How to draw and bet. Any wager gives a valid interval, and a good one gives it after fewer draws."""
 
-    lean: float  # how much more often a row is drawn for a doubtful guess
-    stake: float
-    growth: float  # the evidence expected of a draw
+    lean: float  # how strongly the draws favour rows whose guess is uncertain
+    stake: float  # the share of wealth that is bet on each draw
+    growth: float  # the expected log wealth that one draw wins
 
     def weights(self, sizes: Array, guesses: Array) -> Array:
-        """No weight is below its row's |c|, so a value is within the sum of the weights of its centre."""
+        """The rows' sampling weights. None is below its row's size |c|, so their sum is a valid span."""
         return sizes * _boosts(self.lean, guesses)
 
 
@@ -169,19 +187,31 @@ def _boosts(lean: float | Array, guesses: Array) -> Array:
 
 
 def best_wager(sizes: Array, guesses: Array, margin: float, *, lean: bool = True) -> Wager:
-    """The one that wins evidence fastest at `margin` from μ, if each guess is the chance of the label 1."""
-    doubts = np.minimum(guesses, 1 - guesses)
-    bins = np.minimum(-4 * np.log(2 * doubts + 1e-9), DOUBT_BINS).astype(int)
-    masses, doubts = np.bincount(bins, sizes), np.bincount(bins, sizes * doubts)
-    masses, doubts = masses[masses > 0], doubts[masses > 0] / masses[masses > 0]
-    boosts = _boosts(LEANS[: None if lean else 1, None, None], doubts)  # [lean, stake, bin]
-    spans = (masses * boosts).sum(axis=2, keepdims=True)
-    stakes, rooms = STAKES[:, None], np.maximum(1 - margin / spans, 0.01)
+    """The wager whose log wealth grows fastest against a candidate at `margin` from μ (the Kelly criterion).
 
-    def gain(steps: Array) -> Array:
-        up, down = (np.log(1 - stakes + stakes * (1 + sign * steps / boosts) / rooms) for sign in (1, -1))
+    `sizes` holds each row's |c|, and each guess is taken as the probability of the label 1. This is a grid search over
+    `LEANS` and `STAKES`. Rows are binned by their *doubt*, the probability of their less likely label.
+    """
+    row_doubts = np.minimum(guesses, 1 - guesses)
+    bins = np.minimum(-4 * np.log(2 * row_doubts + 1e-9), DOUBT_BINS).astype(int)
+    masses = np.bincount(bins, sizes)
+    occupied = masses > 0
+    masses = masses[occupied]
+    doubts = np.bincount(bins, sizes * row_doubts)[occupied] / masses
+
+    leans = LEANS if lean else LEANS[:1]
+    boosts = _boosts(leans[:, None, None], doubts)  # from here on, the axes are [lean, stake, bin]
+    spans = (masses * boosts).sum(axis=2, keepdims=True)
+    stakes = STAKES[:, None]
+    rooms = np.maximum(1 - margin / spans, 0.01)
+
+    def gain(errors: Array) -> Array:
+        """The log wealth won when the label is this far from its guess, averaged over both directions."""
+        up, down = (np.log(1 - stakes + stakes * (1 + sign * errors / boosts) / rooms) for sign in (1, -1))
         return (up + down) / 2
 
-    growths = (masses * boosts / spans * ((1 - doubts) * gain(doubts) + doubts * gain(1 - doubts))).sum(axis=2)
-    best, stake = np.unravel_index(growths.argmax(), growths.shape)
-    return Wager(float(LEANS[best]), float(STAKES[stake]), max(float(growths.max()), 1e-12))
+    chances = masses * boosts / spans
+    expected_gains = (1 - doubts) * gain(doubts) + doubts * gain(1 - doubts)
+    growths = (chances * expected_gains).sum(axis=2)
+    best_lean, best_stake = np.unravel_index(growths.argmax(), growths.shape)
+    return Wager(float(LEANS[best_lean]), float(STAKES[best_stake]), max(float(growths.max()), 1e-12))

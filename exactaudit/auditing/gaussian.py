@@ -1,14 +1,18 @@
 """The auditor for halfspaces on Gaussian groups, which needs no pool.
 
-Whiten a group. The boundary is then {z : u·z = 1}, the rate of the origin's label is Φ(1/|u|), and axis i crosses the
-boundary at 1/u_i. So a search along each axis gives the rate.
+Whiten a group, so that its points z are standard normal. The boundary is then {z : u·z = 1}, the rate of the origin's
+label is Φ(1/|u|), and axis i crosses the boundary at 1/u_i. Bisection along each axis brackets u_i. The brackets bound
+|u|, and hence the rate, for every halfspace that gives the answers.
+
+Spot checks then draw independent points from the two laws, and bet as in `betting.py`. The guess is a halfspace that is
+fixed before the first draw, and whose rate has a closed form. The resulting interval therefore holds for any model.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,8 +28,8 @@ from exactaudit.problem.instance import refuse_percentages
 from exactaudit.result import Status
 
 Labeller = Callable[[Array], Array]
-LEAST_EPSILON = 1e-6  # the queries are floats
-CHUNK = 10_000  # points in one call
+LEAST_EPSILON = 1e-6  # the finest accuracy on offer, since the queries are floats
+CHUNK = 10_000  # the most spot checks that are drawn at once, which bounds the memory
 
 
 @dataclass(frozen=True)
@@ -88,60 +92,84 @@ def audit_gaussian(
     if all(group.fits for group in groups):
         (zero_low, zero_high), (one_low, one_high) = (group.rates() for group in groups)
         proved = one_low - zero_high, one_high - zero_low
-        low, high = _check(groups, proved, accuracy, spot_checks, delta, np.random.default_rng(seed))
+        low, high = _spot_check(groups, proved, accuracy, spot_checks, delta, np.random.default_rng(seed))
     checks = sum(group.asked for group in groups) - queries
     if not all(group.fits for group in groups):
         return GaussianResult(Status.OUTSIDE_CLASS, None, None, None, queries, checks, seed)
     status, estimate = Status.CERTIFIED, sum(proved) / 2
     if spot_checks is None:
         estimate = min(max(estimate, high - accuracy), low + accuracy)
-        status = status if proved[1] - accuracy <= estimate <= proved[0] + accuracy else Status.ESTIMATED
+        proved_low, proved_high = proved
+        if not proved_high - accuracy <= estimate <= proved_low + accuracy:
+            status = Status.ESTIMATED
     return GaussianResult(status, estimate, *proved, queries, checks, seed, low, high, confidence)
 
 
+class _Halfspace(NamedTuple):
+    """It gives `near_label` where normal·z < offset, and the other label elsewhere."""
+
+    near_label: bool
+    normal: Array
+    offset: float
+
+    def rate(self) -> float:
+        near = _below(self.offset, self.normal)
+        return near if self.near_label else 1 - near
+
+    def labels(self, points: Array) -> Array:
+        return np.asarray((points @ self.normal >= self.offset) != self.near_label)
+
+
 class _Group:
-    """One whitened group, with bounds on its u. `fits` turns False at a label that no u within them gives."""
+    """One whitened group, with bounds low ≤ u ≤ high. `fits` turns False at a label that no such u gives."""
 
     def __init__(self, label: Labeller, axes: int, accuracy: float) -> None:
-        self._label, self.axes, self.accuracy, self.asked = label, axes, accuracy, 0
-        self.origin, self.low, self.high, self.fits = _reciprocal_crossings(self.label, axes, accuracy)
-        self._guess = self.origin, (self.low + self.high) / 2, 1.0  # the first label, unless normal·z ≥ offset
+        self._label = label
+        self.axes = axes
+        self.accuracy = accuracy
+        self.asked = 0
+        self.origin_label, self.low, self.high, self.fits = _reciprocal_crossings(self.label, axes, accuracy)
+        self.guess = _Halfspace(self.origin_label, (self.low + self.high) / 2, 1.0)
 
     def label(self, points: Array) -> Array:
         self.asked += len(points)
         return self._label(points)
 
-    def rates(self) -> list[float]:
-        longest, shortest = np.maximum(abs(self.low), abs(self.high)), np.maximum(self.low, -self.high).clip(0)
-        kept = [_below(1, each) for each in (longest, shortest)]
-        return kept if self.origin else [1 - kept[1], 1 - kept[0]]
+    def rates(self) -> tuple[float, float]:
+        """The lowest and highest rate of the label 1, over all u within the bounds."""
+        longest = np.maximum(abs(self.low), abs(self.high))
+        shortest = np.maximum(self.low, -self.high).clip(0)
+        least, most = _below(1, longest), _below(1, shortest)  # rates of the origin's label
+        return (least, most) if self.origin_label else (1 - most, 1 - least)
 
     def improve_guess(self) -> None:
-        """A boundary that passes next to the origin shows its rate but not its direction. Search from further off."""
-        if abs(middle := self._guess[1]).max(initial=0) > 1 / self.accuracy:
-            start = np.sign(middle) / math.sqrt(np.count_nonzero(middle))
-            first, low, high, _ = _reciprocal_crossings(lambda z: self.label(z + start), self.axes, self.accuracy)
-            self._guess = first, (low + high) / 2, 1 + float((low + high) / 2 @ start)
-
-    def guessed_rate(self) -> float:
-        first, normal, offset = self._guess
-        return _below(offset, normal) if first else 1 - _below(offset, normal)
+        """If the boundary is next to the origin, the brackets miss its direction. Search again from further away."""
+        normal = self.guess.normal
+        if abs(normal).max(initial=0) > 1 / self.accuracy:
+            start = np.sign(normal) / math.sqrt(np.count_nonzero(normal))
+            label, low, high, _ = _reciprocal_crossings(lambda z: self.label(z + start), self.axes, self.accuracy)
+            normal = (low + high) / 2
+            self.guess = _Halfspace(label, normal, 1 + float(normal @ start))
 
     def errors(self, count: int, rng: np.random.Generator) -> Array:
-        """The label less the guess, at so many random points."""
-        points, (first, normal, offset) = rng.standard_normal((count, self.axes)), self._guess
-        labels, ends = self.label(points), (points * self.low, points * self.high)
-        least, most = np.minimum(*ends).sum(axis=1), np.maximum(*ends).sum(axis=1)
-        self.fits &= not np.where(labels != self.origin, most < 1 - 1e-9, least > 1 + 1e-9).any()
-        return labels.astype(int) - ((points @ normal >= offset) != first)
+        """The label minus the guess, at `count` random points. The labels also update `fits`."""
+        points = rng.standard_normal((count, self.axes))
+        labels = self.label(points)
+        terms = points * self.low, points * self.high
+        least = np.minimum(*terms).sum(axis=1)  # least ≤ u·z ≤ most
+        most = np.maximum(*terms).sum(axis=1)
+        impossible = np.where(labels != self.origin_label, most < 1 - 1e-9, least > 1 + 1e-9)
+        self.fits &= not impossible.any()
+        return labels.astype(int) - self.guess.labels(points)
 
 
 def _below(offset: float, normal: Array) -> float:
-    """The chance that normal·z < offset."""
-    return NormalDist().cdf(offset / length) if (length := float(np.linalg.norm(normal))) else float(offset > 0)
+    """The probability that normal·z < offset, for a standard normal z."""
+    length = float(np.linalg.norm(normal))
+    return NormalDist().cdf(offset / length) if length else float(offset > 0)
 
 
-def _check(
+def _spot_check(
     groups: list[_Group],
     proved: tuple[float, float],
     accuracy: float,
@@ -149,32 +177,45 @@ def _check(
     delta: float,
     rng: np.random.Generator,
 ) -> tuple[float, float]:
-    """The interval for any model. Each draw tosses a coin for its group, so its value is within 2 of the centre."""
-    for group in groups if fixed is None else ():
-        group.improve_guess()
-    centre, margin = groups[1].guessed_rate() - groups[0].guessed_rate(), accuracy - (proved[1] - proved[0]) / 2
+    """The interval for any model, after `fixed` draws, or else after as many as the accuracy needs.
+
+    Each draw picks its group with probability 1/2, so its value is within 2 of the centre.
+    """
+    if fixed is None:
+        for group in groups:
+            group.improve_guess()
+    proved_low, proved_high = proved
+    centre = groups[1].guess.rate() - groups[0].guess.rate()
+    margin = accuracy - (proved_high - proved_low) / 2
     parts: list[Bets] = []
     drawn = misses = 0
     while True:
         low, high = sorted(map(float, Bets.joined(parts).interval(delta, grid=10**9)))
-        # Once it is within the margin, an interval that still does not fit beside the proved one lies apart from it.
-        done = max(high, proved[1]) - min(low, proved[0]) <= 2 * accuracy or high - low <= 2 * margin
-        if (done if fixed is None else drawn == fixed) or not all(group.fits for group in groups):
+        if fixed is None:
+            one_estimate_serves_both = max(high, proved_high) - min(low, proved_low) <= 2 * accuracy
+            # If an interval this narrow shares no estimate with the proved interval, the two are disjoint.
+            done = one_estimate_serves_both or high - low <= 2 * margin
+        else:
+            done = drawn == fixed
+        if done or not all(group.fits for group in groups):
             return low, high
         stake = best_wager(np.array([2.0]), np.array([miss_rate(misses, drawn, margin)]), margin, lean=False).stake
         count = fixed or math.ceil(max(1 / accuracy, drawn / 4))
         for start in range(0, count, CHUNK):
-            sides = rng.integers(0, 2, size := min(CHUNK, count - start))
+            size = min(CHUNK, count - start)
+            sides = rng.integers(0, 2, size)
             errors = np.zeros(size)
             for side, group in enumerate(groups):
                 errors[sides == side] = (2 * side - 1) * group.errors(int((sides == side).sum()), rng)
             parts.append(Bets(np.full(size, centre), centre + 2 * errors, np.full(size, 2.0), np.full(size, stake)))
-            drawn, misses = drawn + size, misses + int(np.count_nonzero(errors))
+            drawn += size
+            misses += int(np.count_nonzero(errors))
 
 
 def _whitened(box: Any, mean: Any, covariance: Any, pos_label: Any) -> tuple[Labeller, int]:
     """The black box as a function of standard normal coordinates, and their number."""
-    mean, covariance = np.atleast_1d(np.asarray(mean, float)), np.atleast_2d(np.asarray(covariance, float))
+    mean = np.atleast_1d(np.asarray(mean, float))
+    covariance = np.atleast_2d(np.asarray(covariance, float))
     if (
         covariance.shape != mean.shape * 2
         or not np.isfinite([mean, *covariance]).all()
@@ -182,11 +223,14 @@ def _whitened(box: Any, mean: Any, covariance: Any, pos_label: Any) -> tuple[Lab
     ):
         raise InputError("each covariance must be a finite, symmetric matrix of the same dimension as its mean")
     scales = np.sqrt(abs(np.diag(covariance)))
-    spreads, axes = np.linalg.eigh(covariance / np.outer(*[np.where(scales > 0, scales, 1)] * 2))
-    if spreads[0] < -1e-9:
+    divisors = np.where(scales > 0, scales, 1)
+    correlation = covariance / np.outer(divisors, divisors)  # so that the tolerances below do not depend on units
+    eigenvalues, eigenvectors = np.linalg.eigh(correlation)
+    if eigenvalues[0] < -1e-9:
         raise InputError("a covariance has a negative eigenvalue")
-    root = (axes * np.sqrt(spreads.clip(0))).T[spreads > 1e-14] * scales
-    predict, read = predictor(box, Reading(pos_label)), Replies("the black box", Reading(pos_label))
+    root = (eigenvectors * np.sqrt(eigenvalues.clip(0))).T[eigenvalues > 1e-14] * scales
+    predict = predictor(box, Reading(pos_label))
+    read = Replies("the black box", Reading(pos_label))
 
     def label(points: Array) -> Array:
         if len(points) == 0:
@@ -201,23 +245,26 @@ def _whitened(box: Any, mean: Any, covariance: Any, pos_label: Any) -> tuple[Lab
 def _reciprocal_crossings(label: Labeller, axes: int, accuracy: float) -> tuple[bool, Array, Array, bool]:
     """The origin's label, bounds on each u_i, and False if an axis crosses the boundary twice.
 
-    Three things widen the rate: crossings beyond `far` by under 0.3ε in all, crossings nearer than ε by under 0.4ε,
-    and brackets with a ratio of 1 + ε by under 0.25ε. That is under ε for each group.
+    Three things widen the interval of the rate: crossings beyond `far` by under 0.3ε in all, crossings nearer than ε by
+    under 0.4ε, and brackets with a ratio of 1 + ε by under 0.25ε. The total is under ε for each group.
     """
-    far, unit = math.sqrt(max(axes, 1)) / accuracy, np.eye(axes)
+    far = math.sqrt(max(axes, 1)) / accuracy
+    unit = np.eye(axes)
     origin = bool(label(np.zeros((1, axes)))[0])
-    forward, backward = label(far * unit) != origin, label(-far * unit) != origin
+    forward = label(far * unit) != origin
+    backward = label(-far * unit) != origin
     crossing = np.flatnonzero(forward | backward)
     rays = unit[crossing] * np.where(forward[crossing], 1, -1)[:, None]
+
+    # Each ray crosses the boundary between the distances `inner` and `outer`. Bisect them on a log scale.
     close = label(accuracy * rays) != origin
-    inner, outer = np.where(close, 0.0, accuracy), np.where(close, accuracy, far)
+    inner = np.where(close, 0.0, accuracy)
+    outer = np.where(close, accuracy, far)
     while (active := ~close & (outer > inner * (1 + accuracy))).any():
         middle = np.sqrt(inner * outer)[active]
         crossed = label(rays[active] * middle[:, None]) != origin
-        inner[active], outer[active] = (
-            np.where(crossed, inner[active], middle),
-            np.where(crossed, middle, outer[active]),
-        )
+        inner[active] = np.where(crossed, inner[active], middle)
+        outer[active] = np.where(crossed, middle, outer[active])
     low, high = np.full(axes, -1 / far), np.full(axes, 1 / far)
     ends = np.array([1 / outer, 1 / np.maximum(inner, 1e-100)]) * rays.sum(axis=1)
     low[crossing], high[crossing] = ends.min(axis=0), ends.max(axis=0)

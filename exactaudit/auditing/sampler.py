@@ -1,4 +1,11 @@
-"""The half of an audit that rests on random draws: which rows to draw next, how many, and when they suffice."""
+"""The half of an audit that depends on random draws: which rows to draw next, how many, and when they suffice.
+
+A round is planned in four steps. Guess the unknown labels. List the *aims*, the bounds that the question still needs.
+Give each form of the basis an *emphasis* in the sampling weights. Then choose the wager for the hardest aim.
+
+These choices are heuristics, and affect only the number of labels. The intervals are valid because each round uses only
+earlier labels and fresh randomness, and records the true probability of each of its draws.
+"""
 
 import math
 from collections.abc import Mapping
@@ -6,7 +13,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from exactaudit.auditing.betting import Round, Wager, best_wager, miss_rate, needed
+from exactaudit.auditing.betting import Round, Wager, best_wager, evidence_needed, miss_rate
 from exactaudit.auditing.inquiry import Inquiry
 from exactaudit.auditing.plan import Plan
 from exactaudit.auditing.surrogate import Surrogate
@@ -17,8 +24,11 @@ from exactaudit.problem.forms import Form
 from exactaudit.problem.question import Aim
 
 # Small rounds keep the guess fresh and overshoot little. Each costs a fit, or with `ask` an exchange of files.
-LEAST_ROUND, FIRST_ROUND, FIRST_BATCH = 8, 30, 300
-IDLE_EMPHASIS = 0.05  # shared by the rates that no open aim needs, so that a wrong guess about them can be noticed
+LEAST_ROUND = 8  # draws that are added to every round's planned size
+FIRST_ROUND = 30  # the cap on that size, in draws, until it grows with the labels
+FIRST_BATCH = 300  # the same cap when rounds are sent out as files
+# The least emphasis, divided among the rates. A rate that no aim needs is still drawn, which can expose a wrong guess.
+IDLE_EMPHASIS = 0.05
 
 
 def _slack(aim: Aim, bounds: Bounds) -> list[float]:
@@ -27,18 +37,24 @@ def _slack(aim: Aim, bounds: Bounds) -> list[float]:
     return [aim.margin - (aim.centre - low if side > 0 else high - aim.centre) for side in aim.sides]
 
 
-def _lacking(aim: Aim, sampled: Sampled) -> float:
-    """The evidence still to be won. An interval may shift, so one side can make up for half of the other."""
-    bets, goal = sampled.bets(aim.form), needed(sampled.survey.delta)
-    sides = [np.clip(goal - bets.evidence(aim.centre - side * aim.margin, side), -goal, 2 * goal) for side in aim.sides]
-    return float(max(sum(sides) / len(sides), max(sides) / 2, 0))
+def _missing_evidence(aim: Aim, sampled: Sampled) -> float:
+    """The log wealth that the aim still needs. An interval may shift, so one side can make up for half of the other."""
+    bets = sampled.bets(aim.form)
+    goal = evidence_needed(sampled.survey.delta)
+    won = [bets.evidence(aim.centre - side * aim.margin, side) for side in aim.sides]
+    missing = [np.clip(goal - each, -goal, 2 * goal) for each in won]
+    return float(max(sum(missing) / len(missing), max(missing) / 2, 0))
 
 
 class Sampler:
-    """Labels are by row, and `known` is the same by unit."""
+    """Plans the rounds of draws. `labels` are always by row, and V is the version space of those labels."""
 
     def __init__(self, plan: Plan, survey: Survey, inquiry: Inquiry | None, seed: int, in_batches: bool) -> None:
-        self.plan, self.survey, self.inquiry, self.seed, self.in_batches = plan, survey, inquiry, seed, in_batches
+        self.plan = plan
+        self.survey = survey
+        self.inquiry = inquiry
+        self.seed = seed
+        self.in_batches = in_batches
         self.question = plan.instance.asked
         self._surrogate: Surrogate | None = None
 
@@ -46,19 +62,22 @@ class Sampler:
         return self.inquiry.settled(labels) if self.inquiry else None
 
     def joined(self, sampled: Sampled, labels: Mapping[int, int]) -> Bounds:
-        """Bounds for any model and for a settled V together."""
-        return Union(sampled, proved) if (proved := self._settled(labels)) else sampled
+        """Bounds that cover both the sampled intervals and, if V is settled, all of V."""
+        proved = self._settled(labels)
+        return Union(sampled, proved) if proved else sampled
 
     def promise_holds(self, labels: Mapping[int, int]) -> bool:
-        """Whether one finding is right for any model, and for all of a settled V."""
-        sampled, settles = self.survey.bounds(labels), self.question.is_settled_by
+        """Whether the draws can stop: a single finding is right for any model, and for all of a settled V."""
+        sampled = self.survey.bounds(labels)
+        settles = self.question.is_settled_by
         if self.inquiry and settles(sampled) and not settles(self.joined(sampled, labels)):
             self.inquiry.tighten(labels)
         return settles(self.joined(sampled, labels))
 
     def guesses(self, labels: Mapping[int, int]) -> Array:
         """Each unit's chance of the label 1: by the votes of a settled class, or else by a learnt surrogate."""
-        survey, known = self.survey, self.survey.by_unit(labels)
+        survey = self.survey
+        known = survey.by_unit(labels)
         if self.inquiry and self._settled(labels):
             doubt = miss_rate(*survey.surprises(known), self.question.margin)
             return doubt + (1 - 2 * doubt) * self.inquiry.votes(labels)[survey.row_of_unit]
@@ -66,25 +85,30 @@ class Sampler:
         return self._surrogate.guess(known)
 
     def new_round(self, labels: Mapping[int, int], room: float, most: int) -> Round | None:
-        """At most `most` draws, out of the `room` that the audit has left. None if no unknown label counts."""
-        survey, sampled = self.survey, self.survey.bounds(labels)
-        if len(units := np.flatnonzero((sampled.known < 0) & (abs(survey.coefficients) > 1e-200).any(axis=0))) == 0:
+        """A round of at most `most` draws, when the audit has `room` for so many. None if no unknown label counts."""
+        survey = self.survey
+        sampled = survey.bounds(labels)
+        counts_in_basis = (abs(survey.coefficients) > 1e-200).any(axis=0)
+        units = np.flatnonzero((sampled.known < 0) & counts_in_basis)
+        if len(units) == 0:
             return None
         guesses = self.guesses(labels)
         centres = survey.centres(sampled.known, guesses)
         aims = self._open_aims(labels, sampled, centres)
-        coefficients, guesses = survey.coefficients[:, units], guesses[units]
+        coefficients = survey.coefficients[:, units]
+        guesses = guesses[units]
         emphasis, hardest = self._emphasis(aims, sampled, abs(coefficients), guesses)
         sizes = emphasis[:, None] * abs(coefficients)
         wager, margin, forecast = self._wager(hardest, sampled, sizes, guesses, room)
-        count = int(min(most, self._size(forecast, len(labels), self._settled(labels) is not None)))
+        count = int(min(most, self._round_size(forecast, len(labels), self._settled(labels) is not None)))
 
         # The draws must be fresh, even if this seed made earlier rounds or chose the rows that are known.
         rng = np.random.default_rng([self.seed, len(survey.rounds), int(array_hash(sampled.known), 16)])
         weights = wager.weights(sizes.sum(axis=0), guesses)
         order = np.argsort(rng.exponential(size=len(units)) / weights)  # successive draws in proportion to weight
-        spans, drawn = np.cumsum(weights[order][::-1])[::-1][:count], order[:count]
-        basis = slice(None) if len(centres) > 1 else 0
+        drawn = order[:count]
+        spans = np.cumsum(weights[order][::-1])[::-1][:count]  # the weight that is left before each draw
+        basis = slice(None) if len(centres) > 1 else 0  # a single form is logged as numbers, and several as lists
         return Round(
             question=survey.question,
             assumes=survey.assumes,
@@ -100,7 +124,7 @@ class Sampler:
         )
 
     def _open_aims(self, labels: Mapping[int, int], sampled: Sampled, centres: Array) -> list[Aim]:
-        """What is still to be shown, or everything if the guess sees nothing."""
+        """The aims that the bounds do not meet yet, or all the aims if each appears to be met."""
 
         def guess(form: Form) -> float:
             return float(sampled.interval(form).nearest(Fraction(float(centres @ self.survey.factors(form)))))
@@ -113,41 +137,46 @@ class Sampler:
         return [aim for aim in aims if sum(_slack(aim, joined)) < 0] or aims
 
     def _emphasis(self, aims: list[Aim], sampled: Sampled, sizes: Array, guesses: Array) -> tuple[Array, Aim]:
-        """How often to draw for each form of the basis, so that all aims are met together, and the hardest aim.
+        """The emphasis of each form of the basis, chosen to meet all aims at about the same time, and the hardest aim.
 
-        Draws go with 1/margin where the guess is right, and with the variance over margin² where it is unsure.
+        An aim's draws grow as 1/margin where the guess is right, and as variance/margin² where the guess is unsure.
         """
-        factors = abs(np.array([self.survey.factors(aim.form) for aim in aims])) * sizes.any(axis=1)
+        undetermined = sizes.any(axis=1)  # for each form of the basis
+        factors = abs(np.array([self.survey.factors(aim.form) for aim in aims])) * undetermined
         margins = np.array([aim.margin for aim in aims])
-        lacking = np.array([_lacking(aim, sampled) for aim in aims]) + 1e-3
-        efforts = (
-            lacking / margins * (1 + factors @ (sizes @ (guesses * (1 - guesses))) / margins) * factors.any(axis=1)
-        )
+        missing = np.array([_missing_evidence(aim, sampled) for aim in aims]) + 1e-3
+        variances = factors @ (sizes @ (guesses * (1 - guesses)))
+        efforts = missing / margins * (1 + variances / margins) * factors.any(axis=1)
         wanted = (efforts[:, None] * factors).max(axis=0) + 1e-300
         emphasis = np.maximum(wanted / wanted.max(), IDLE_EMPHASIS / len(sizes))
-        return np.where(sizes.any(axis=1), emphasis, 1), aims[efforts.argmax()]  # a known rate adds to no span
+        # A known rate adds no weight. Its emphasis of 1 keeps it from inflating the span of a combination.
+        return np.where(undetermined, emphasis, 1), aims[efforts.argmax()]
 
     def _wager(
         self, aim: Aim, sampled: Sampled, sizes: Array, guesses: Array, room: float
     ) -> tuple[Wager, float, float]:
         """A wager, the margin that it is meant for, and about how many draws will meet the aim.
 
-        If so many would not fit in `room`, the margin is the wider one that they can reach.
+        If those draws would not fit in `room`, the margin is widened until the draws that it needs do fit.
         """
-        own = sizes[self.survey.factors(aim.form) != 0].sum(axis=0)
-        own, margin, forecast = own if own.any() else sizes.sum(axis=0), aim.margin, None
-        counts = (sizes > 0).sum(axis=1).tolist()
+        aim_sizes = sizes[self.survey.factors(aim.form) != 0].sum(axis=0)
+        if not aim_sizes.any():
+            aim_sizes = sizes.sum(axis=0)
+        unknown_units = (sizes > 0).sum(axis=1).tolist()  # like `shares` and `draws`, for each form of the basis
+        margin = aim.margin
+        forecast = 0.0
         while True:
-            wager = best_wager(own, guesses, margin)
-            shares = wager.weights(sizes, guesses).sum(axis=1) / wager.weights(own, guesses).sum()
-            draws = _lacking(aim._replace(margin=margin), sampled) / wager.growth * shares  # for each form of the basis
-            dwindling = (-count * math.expm1(-each / count) for each, count in zip(draws, counts, strict=True) if count)
-            forecast = forecast or sum(dwindling)
-            if np.minimum(draws, counts).sum() <= room or margin > 1:
+            wager = best_wager(aim_sizes, guesses, margin)
+            shares = wager.weights(sizes, guesses).sum(axis=1) / wager.weights(aim_sizes, guesses).sum()
+            draws = _missing_evidence(aim._replace(margin=margin), sampled) / wager.growth * shares
+            if not forecast:  # without replacement, d draws from n units shrink to about n·(1 − exp(−d/n))
+                pairs = zip(draws, unknown_units, strict=True)
+                forecast = sum(-units * math.expm1(-each / units) for each, units in pairs if units)
+            if np.minimum(draws, unknown_units).sum() <= room or margin > 1:
                 return wager, margin, forecast
             margin *= 1.5
 
-    def _size(self, forecast: float, labels: int, settled: bool) -> float:
+    def _round_size(self, forecast: float, labels: int, settled: bool) -> float:
         if self.plan.trusts_class:
             return math.inf
         if not self.in_batches:

@@ -1,4 +1,9 @@
-"""A guess at the labels not yet asked, learnt from those that were. A bad guess costs labels, and nothing else."""
+"""A guess at the labels not yet asked, learnt from the known labels.
+
+The model is a Bayesian logistic regression with a Laplace approximation to its posterior. Approximate leave-one-out
+loss picks its prior and calibrates its scores. The guess is only a control variate for `betting.py`, and a guide to
+where to draw. A bad guess therefore costs labels, but never makes an interval invalid.
+"""
 
 from typing import NamedTuple
 
@@ -9,17 +14,26 @@ from exactaudit.bits import Array
 from exactaudit.problem.features import Categories, merge_rows
 from exactaudit.problem.pool import Pool
 
-MOST_STEPS = 24  # for one numeric feature
-ALL_STEPS = 150  # a fit takes time with the square of the number of inputs
-MOST_EXAMPLES = 3_000
-# The prior's standard deviation for a slope or a category, and for a step. A linear model is best copied with no steps.
-PRIORS = ((1.0, 0.01), (4.0, 0.01), (16.0, 0.01), (1.5, 0.7), (4.0, 2.0))
-TEMPERATURES = np.geomspace(0.25, 12, 18)
-# A confident miss costs far more than a doubt. So a score shrinks by this much of its variance under the posterior,
-# which is high for rare values, and is estimated from so many samples.
-CAUTION, POSTERIOR_SAMPLES = 8.0, 32
-CHUNK_ROWS = 1 << 13
-NEWTON_STEPS = 25
+
+class Prior(NamedTuple):
+    """The standard deviations of a Gaussian prior on the weights."""
+
+    slope: float  # also for a category or a group
+    step: float
+
+
+MOST_STEPS = 24  # steps in the staircase of one numeric feature. More fit finer thresholds
+ALL_STEPS = 150  # steps over all features. The time of a fit grows with the square of the number of inputs
+MOST_EXAMPLES = 3_000  # labelled rows in one fit, which trades accuracy for time
+# The first three priors all but remove the steps, which suits a linear model.
+PRIORS = (Prior(1.0, 0.01), Prior(4.0, 0.01), Prior(16.0, 0.01), Prior(1.5, 0.7), Prior(4.0, 2.0))
+TEMPERATURES = np.geomspace(0.25, 12, 18)  # the candidates for `Fit.temperature`
+# A confident miss costs far more labels than an unsure guess. So a score is divided by √(1 + CAUTION·variance), where
+# the variance is the score's under the posterior, and is high for rare values.
+CAUTION = 8.0
+POSTERIOR_SAMPLES = 32  # samples of the weights that estimate that variance. More are steadier and slower
+CHUNK_ROWS = 1 << 13  # rows that are scored at once, which bounds the memory
+NEWTON_STEPS = 25  # the most iterations in one fit
 
 
 def _sigmoid(scores: Array) -> Array:
@@ -34,19 +48,20 @@ class Fit(NamedTuple):
     loss: float  # on the examples, each left out in turn
     temperature: float  # the factor on scores that makes this loss least
     weights: Array
-    root: Array  # of the posterior's covariance
+    root: Array  # a square root of the posterior's covariance matrix
 
 
 class Surrogate:
     """A logistic regression on the group and the features, with a slope and a staircase for each numeric one."""
 
     def __init__(self, pool: Pool, rows: Array) -> None:
-        """It guesses for these rows of the pool, and knows them by their position here."""
-        lines = [np.ones(len(rows), np.float32)]
-        lines += [(pool.group[rows] == group).astype(np.float32) for group in range(1, len(pool.group_names))]
-        self.tables: list[tuple[Array, Array]] = []  # each row's code, and each code's inputs
+        """The surrogate guesses for these rows of the pool. Its other methods index them by position in `rows`."""
+        dense = [np.ones(len(rows), np.float32)]  # the intercept, the groups, and then the numeric features
+        dense += [(pool.group[rows] == group).astype(np.float32) for group in range(1, len(pool.group_names))]
+        self.tables: list[tuple[Array, Array]] = []  # for each feature: each row's code, and each code's inputs
         is_step: list[bool] = []
-        steps = min(MOST_STEPS, ALL_STEPS // max(1, sum(not isinstance(each, Categories) for each in pool.features)))
+        numeric_features = sum(not isinstance(each, Categories) for each in pool.features)
+        steps = min(MOST_STEPS, ALL_STEPS // max(1, numeric_features))
         for feature in pool.features:
             codes = feature.codes[rows]
             if isinstance(feature, Categories):
@@ -54,75 +69,94 @@ class Surrogate:
             else:
                 values = exact.integers(feature.numerators[rows], growth=2)
                 values = exact.quotients(values - values.min(), max(1, int(values.max() - values.min())))
-                lines.append(((values - values.mean()) / (values.std() or 1)).astype(np.float32))
+                dense.append(((values - values.mean()) / (values.std() or 1)).astype(np.float32))
                 knots = _knots(codes, steps)
-                codes, table = np.searchsorted(knots, codes, "right"), np.tri(len(knots) + 1, len(knots), -1)
-            self.tables.append((codes.astype(np.int16), table - table[codes[:: len(codes) // 5000 + 1]].mean(axis=0)))
+                codes = np.searchsorted(knots, codes, "right")
+                table = np.tri(len(knots) + 1, len(knots), -1)  # code k has the first k steps switched on
+            sample = codes[:: len(codes) // 5000 + 1]
+            centred = table - table[sample].mean(axis=0)
+            self.tables.append((codes.astype(np.int16), centred))
             is_step += [not isinstance(feature, Categories)] * table.shape[1]
-        self.lines, self.is_step = np.column_stack(lines), np.array([False] * len(lines) + is_step)
-        self.weights = {prior: np.zeros(len(self.is_step)) for prior in PRIORS}
-        self.point = merge_rows([each[rows] for each in (pool.group, *(f.codes for f in pool.features))], len(rows))[0]
+        self.dense = np.column_stack(dense)
+        self.is_step = np.array([False] * len(dense) + is_step)
+        self.weights = {prior: np.zeros(len(self.is_step)) for prior in PRIORS}  # the warm start of each prior's fit
+        columns = [pool.group, *(feature.codes for feature in pool.features)]
+        self.point, _ = merge_rows([column[rows] for column in columns], len(rows))  # twins share a point
 
     def guess(self, labels: Array) -> Array:
         """Each row's chance of the label 1. An unknown label is given as −1."""
         known = np.flatnonzero(labels >= 0)
-        examples = known[np.unique(2 * self.point[known] + labels[known], return_index=True)[1]]
+        _, distinct = np.unique(2 * self.point[known] + labels[known], return_index=True)
+        examples = known[distinct]  # one row for each pair of a point and a label
         examples = examples[:: len(examples) // MOST_EXAMPLES + 1]
         prior_guess = (labels[known].sum() + 1) / (len(known) + 2)
         if min(np.bincount(labels[examples], minlength=2)) < 3:
             return self._with_twins(np.full(len(labels), prior_guess), labels, known)
-        inputs = np.hstack([self.lines[examples].astype(float), *(t[codes[examples]] for codes, t in self.tables)])
+        looked_up = [table[codes[examples]] for codes, table in self.tables]
+        inputs = np.hstack([self.dense[examples].astype(float), *looked_up])
         fit = min((self._fit(prior, inputs, labels[examples]) for prior in PRIORS), key=lambda each: each.loss)
         rare = 1 / (len(examples) + 4)  # so few labels cannot show that a surprise is rarer than this
         return self._with_twins(rare + (1 - 2 * rare) * _sigmoid(self._scores(fit)), labels, known)
 
     def _scores(self, fit: Fit) -> Array:
-        """By looking up each feature's part, since a matrix of all rows and inputs could be very large."""
+        """Each row's log-odds. Each feature's effect is looked up, since the full design matrix could be very large."""
         noise = np.random.default_rng(0).standard_normal((len(fit.weights), POSTERIOR_SAMPLES))
-        weights = np.column_stack((fit.weights, fit.root @ noise))
-        slopes, *parts = np.split(weights, np.cumsum([self.lines.shape[1], *(t.shape[1] for _, t in self.tables)])[:-1])
+        weights = np.column_stack((fit.weights, fit.root @ noise))  # the mode, and then sampled deviations from it
+        widths = [self.dense.shape[1], *(table.shape[1] for _, table in self.tables)]
+        slopes, *parts = np.split(weights, np.cumsum(widths)[:-1])
         effects = [(codes, table @ part) for (codes, table), part in zip(self.tables, parts, strict=True)]
         scores = []
-        for start in range(0, len(self.lines), CHUNK_ROWS):
-            sums = self.lines[chunk := slice(start, start + CHUNK_ROWS)] @ slopes
+        for start in range(0, len(self.dense), CHUNK_ROWS):
+            chunk = slice(start, start + CHUNK_ROWS)
+            sums = self.dense[chunk] @ slopes
             for codes, effect in effects:
                 sums += effect[codes[chunk]]
-            scores.append(sums[:, 0] / np.sqrt(1 + CAUTION * (sums[:, 1:] ** 2).mean(axis=1)))
+            at_mode, deviations = sums[:, 0], sums[:, 1:]
+            scores.append(at_mode / np.sqrt(1 + CAUTION * (deviations**2).mean(axis=1)))
         return fit.temperature * np.concatenate(scores)
 
-    def _fit(self, prior: tuple[float, float], inputs: Array, labels: Array) -> Fit:
-        """Newton's method, from this prior's last fit."""
-        penalty, weights = np.where(self.is_step, prior[1], prior[0]) ** -2, self.weights[prior]
+    def _fit(self, prior: Prior, inputs: Array, labels: Array) -> Fit:
+        """Find the posterior's mode by a damped Newton's method, starting from this prior's last fit."""
+        weights = self.weights[prior]
+        penalty = np.where(self.is_step, prior.step, prior.slope) ** -2
         penalty[0] = 1e-3  # the intercept
 
         def cost(trial: Array) -> float:
             return _loss(inputs @ trial, labels) + penalty @ trial**2 / 2
 
         for _ in range(NEWTON_STEPS):
-            chances = _sigmoid(scores := inputs @ weights)
-            scaled = inputs * np.sqrt(variances := chances * (1 - chances))[:, None]
+            scores = inputs @ weights
+            chances = _sigmoid(scores)
+            variances = chances * (1 - chances)
+            scaled = inputs * np.sqrt(variances)[:, None]
             hessian = scaled.T @ scaled + np.diag(penalty)
-            step = np.linalg.solve(hessian, gradient := inputs.T @ (labels - chances) - penalty * weights)
+            gradient = inputs.T @ (labels - chances) - penalty * weights
+            step = np.linalg.solve(hessian, gradient)
             if step @ gradient < 0.05:
                 break
             weights = min((weights + step / shrink for shrink in (1, 2, 8, 64)), key=cost)
         self.weights[prior] = weights
-        # One Newton step gives each score, and its variance, as they would be without its own example.
+        # Approximate leave-one-out: one Newton step gives each score and its variance without the score's own example.
         root = np.linalg.inv(np.linalg.cholesky(hessian)).T
         spreads = ((inputs @ root) ** 2).sum(axis=1)
         spreads /= np.maximum(1 - spreads * variances, 1e-3)
         left_out = (scores - spreads * (labels - chances)) / np.sqrt(1 + CAUTION * spreads)
-        return Fit(*min((_loss(each * left_out, labels), each) for each in TEMPERATURES), weights, root)
+        loss, temperature = min((_loss(each * left_out, labels), each) for each in TEMPERATURES)
+        return Fit(loss, temperature, weights, root)
 
     def _with_twins(self, guesses: Array, labels: Array, known: Array) -> Array:
-        """Lean on the labels of rows with the same features and group, as far as such rows have agreed so far."""
-        count, ones, doubt = (
-            np.bincount(self.point[known], each, len(labels))
-            for each in (None, labels[known], 2 * guesses[known] * (1 - guesses[known]))
-        )
+        """Move each guess towards the known labels of the row's *twins*, the rows with the same features and group.
+
+        The guess acts as a beta prior. The less that twins disagree, relative to independent labels, the weaker it is.
+        """
+        points = self.point[known]
+        count = np.bincount(points, minlength=len(labels))
+        ones = np.bincount(points, labels[known], len(labels))
+        doubt = np.bincount(points, 2 * guesses[known] * (1 - guesses[known]), len(labels))
         divisor = np.maximum(count, 1)
-        seen, expected = (2 * ones * (count - ones) / divisor).sum(), (doubt * (count - 1) / divisor).sum()
-        ratio = min((seen + 0.1) / (expected + 0.5), 0.99)
+        seen_disagreement = (2 * ones * (count - ones) / divisor).sum()
+        expected_disagreement = (doubt * (count - 1) / divisor).sum()
+        ratio = min((seen_disagreement + 0.1) / (expected_disagreement + 0.5), 0.99)
         strength = ratio / (1 - ratio)  # of the regression's guess, counted in labels
         return np.asarray((ones[self.point] + strength * guesses) / (count[self.point] + strength))
 
