@@ -72,13 +72,15 @@ def audit(
     The seed is that of the log, or else a fresh one, unless `random_state` is given. `model_name` and `outcome` say in
     the result what was audited, and what its label 1 means. `progress(labels, width)` follows the interval.
     """
-    deadline, reading = Deadline(time_limit), Reading.of(pos_label, cutoff)
+    deadline = Deadline(time_limit)
+    reading = Reading.of(pos_label, cutoff)
     instance, threshold = posed(checked(instance, exceptions=exceptions), epsilon, question, threshold, ratio)
     plan = Plan(instance, auditor, budget, spot_checks, threshold, delta, learner, deterministic=deterministic)
     check_report(report, log)
     box = as_black_box(black_box, instance, reading)
     plan = replace(plan, model_name=model_name or box.name, outcome=outcome or reading.outcome)
-    caller, record = Caller(box, reading, deadline, batch, retries, query_timeout), AuditLog(instance, log)
+    caller = Caller(box, reading, deadline, batch, retries, query_timeout)
+    record = AuditLog(instance, log)
     try:
         with record:
             is_live = box.predictions is None
@@ -99,10 +101,12 @@ def _run(session: Session, caller: Caller, rechecks: bool, progress: Progress | 
         for labels in caller.calls(rows):
             session.log.add(role, labels)
 
-    if rechecks and (rows := rows_to_recheck(session)):
+    rows = rows_to_recheck(session) if rechecks else []
+    if rows:
         if len(rows) > session.room_in_budget():
             return _without_log(session, Status.LIMIT, budget_spent=True)
-        if (ending := attempt(lambda: recheck(session, caller, rows))) != Status.COMPLETE:
+        ending = attempt(lambda: recheck(session, caller, rows))
+        if ending != Status.COMPLETE:
             return _without_log(session, ending, budget_spent=False)
     return conclude(session, attempt(lambda: session.run(obtain, progress)))
 

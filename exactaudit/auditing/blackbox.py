@@ -27,7 +27,7 @@ TYPES_HINT = ". If the model was fitted on a column as text, which now arrives a
 
 
 class Hung(BaseException):
-    """No answer came in time. It is no Exception, so that a black box's own handlers let it pass."""
+    """No answer came in time. This is not an `Exception`, so that a black box's own handlers do not catch it."""
 
 
 class BlackBox:
@@ -49,8 +49,9 @@ class Predictions(BlackBox):
     name = "the predictions that were supplied"
 
     def __init__(self, labels: Any, instance: Instance, reading: Reading) -> None:
-        pool, kept = instance.pool, instance.kept
-        whole = len(labels) == len(kept)  # or else they are those of the rows that were kept
+        pool = instance.pool
+        kept = instance.kept
+        whole = len(labels) == len(kept)  # otherwise there should be a label for each row that was kept
         indexed = isinstance(labels, pd.Series | pd.DataFrame) and pool is not None and pool.index is not None
         if indexed and pool and not labels.index.equals(pool.index if whole else pool.index[kept]):
             raise InputError("the predictions and the data have different indexes; align them, or pass a plain array")
@@ -78,7 +79,11 @@ class Function(BlackBox):
         self.index = self.inputs.index if isinstance(self.inputs, pd.DataFrame | pd.Series) else None
 
     def in_order(self, rows: Sequence[int]) -> Sequence[int]:
-        """A reply with the index 0, 1, 2 may be new, or may be ours, sorted. If ours is sorted too, both are right."""
+        """Sort the rows by an integer index.
+
+        A reply with the index 0, 1, 2 may have a fresh index, or the index that was sent, sorted. If the rows are sent
+        in sorted order, both readings give the same labels.
+        """
         if self.index is not None and len(rows) > 1 and self.index.dtype.kind in "iu":
             return np.asarray(rows)[self.index[rows].argsort()].tolist()
         return rows
@@ -109,7 +114,7 @@ def _note_order(columns: list[str]) -> None:
 
 
 def _aligned(reply: Any, asked: pd.Index) -> Any:
-    """A reply whose index is ours in another order, as sorting or grouping leaves it, says which label is whose."""
+    """If the reply has the index that was sent in another order, as after sorting or grouping, restore the order."""
     if isinstance(reply, pd.Series | pd.DataFrame) and len(reply) == len(asked) and asked.is_unique:
         own = reply.index
         if own.is_unique and own.isin(asked).all():
@@ -119,7 +124,7 @@ def _aligned(reply: Any, asked: pd.Index) -> Any:
 
 @contextmanager
 def _alarm(seconds: float) -> Iterator[None]:
-    """The call stays on the caller's thread. So it can only be cut short on the main one, and not on Windows."""
+    """Raise Hung after so many seconds. This does nothing on Windows, off the main thread, or if a timer is set."""
     free = hasattr(signal, "setitimer") and signal.getitimer(signal.ITIMER_REAL)[0] == 0
     if not free or threading.current_thread() is not threading.main_thread():
         yield

@@ -11,8 +11,8 @@ from exactaudit.auditing.replies import Reading, Replies
 from exactaudit.deadline import Deadline
 from exactaudit.errors import BlackBoxError, InputError
 
-LATE_SECONDS = 0.5  # that an answer may take past the time limit
-FIRST_WAIT_SECONDS = 0.5  # before a failed call is repeated. Each further wait is twice as long
+LATE_SECONDS = 0.5  # how long past the time limit a call may run, so that a label that is paid for is not lost
+FIRST_WAIT_SECONDS = 0.5  # the wait before a failed call is repeated. Each further wait is twice as long
 LONGEST_WAIT_SECONDS = 60
 
 
@@ -25,12 +25,15 @@ class Caller:
         check_count("retries", retries)
         if not timeout > 0:
             raise InputError(f"the query timeout must be more than zero seconds, not {timeout}")
-        self.box, self.deadline = box, deadline
-        self.batch, self.retries, self.timeout = batch, retries, timeout
+        self.box = box
+        self.deadline = deadline
+        self.batch = batch
+        self.retries = retries
+        self.timeout = timeout
         self._read = Replies("the black box", reading if box.predictions is None else Reading())
 
     def calls(self, rows: Sequence[int]) -> Iterator[dict[int, int]]:
-        """The labels of each call by row, as it returns. The next call is made only once they have been taken."""
+        """Yield each call's labels by row. The calls are lazy, so the labels can be logged before the next call."""
         size = self.batch or max(1, len(rows))
         for start in range(0, len(rows), size):
             asked = rows[start : start + size]

@@ -16,7 +16,7 @@ from exactaudit.io.cells import WORDS
 from exactaudit.io.rows import csv_text, refuse_without_inputs, text_rows
 from exactaudit.problem.instance import Instance
 
-OUTPUT_BYTES_PER_ROW = 1_000
+OUTPUT_BYTES_PER_ROW = 1_000  # a program that writes this much is stopped, so that it cannot fill the memory
 
 
 def split_words(command: str) -> list[str]:
@@ -77,7 +77,10 @@ class Command(BlackBox):
             raise Hung from None
         finally:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
+                if hasattr(os, "killpg"):
+                    os.killpg(process.pid, signal.SIGKILL)
+                else:
+                    process.kill()
             pipes.shutdown(wait=False)
         if code is None:
             raise BlackBoxError("the command wrote far more than one label for each row")

@@ -1,4 +1,9 @@
-"""From a session that has ended or was stopped, to what may be claimed."""
+"""Turn a session that has ended, or was stopped, into a result.
+
+There are three sets of bounds. `in_class` is the version space, which is also called `settled` if it answers the
+question. `sampled` holds for any model, with probability 1 − δ. `joined` covers both `sampled` and `settled`. The
+estimate and the verdict must hold for `joined`, unless the plan trusts the class. A stopped run gives no estimate.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,12 +13,15 @@ from fractions import Fraction
 import numpy as np
 
 from exactaudit.auditing.betting import confidence_of
+from exactaudit.auditing.inquiry import Inquiry
+from exactaudit.auditing.plan import Plan
 from exactaudit.auditing.record import record_of
 from exactaudit.auditing.result import AuditResult, Period
 from exactaudit.auditing.session import Session
-from exactaudit.auditing.survey import GroupRate
+from exactaudit.auditing.survey import GroupRate, Sampled
 from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.range_result import range_fields
+from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.bounds import Bounds
 from exactaudit.problem.features import merge_rows
 from exactaudit.problem.pool import Pool
@@ -24,37 +32,44 @@ from exactaudit.result import Status, common_fields
 
 def conclude(session: Session, ending: Status) -> AuditResult:
     """`ending` says how the session's run ended."""
-    plan, inquiry, sampler, log, labels = session.plan, session.inquiry, session.sampler, session.log, session.labels
-    question, every_label = plan.instance.asked, session.in_hand or labels
-    queries, checks = session.own("queries"), session.own("checks")
+    plan = session.plan
+    inquiry = session.inquiry
+    sampler = session.sampler
+    log = session.log
+    labels = session.labels
+    every_label = session.in_hand or labels
+    question = plan.instance.asked
+    queries = session.own("queries")
+    checks = session.own("checks")
+
     in_class = contradiction = settled = None
     if inquiry:
-        if ending != Status.INTERRUPTED and inquiry.known(labels):
-            with suppress(KeyboardInterrupt):  # it only tightens what is already proved
-                stopped_itself = ending == Status.COMPLETE and bool(inquiry.auditor and inquiry.auditor.stops_itself)
-                inquiry.tighten(labels, decide=stopped_itself)
-                inquiry.close_ranges(labels)
-        if (in_class := inquiry.known(labels)) is None:
+        _tighten_ranges(inquiry, labels, ending)
+        in_class = inquiry.known(labels)
+        if in_class is None:
             contradiction = contradicting_rows(inquiry.oracle, inquiry.contradictory or labels, session.deadline)
         settled = inquiry.settled(labels)
     sampled = sampler.survey.bounds(every_label) if sampler else None
     joined = sampler.joined(sampled, labels) if sampler and sampled else None
+    basis = settled if plan.trusts_class else joined
 
-    status, estimate, basis = ending, None, settled if plan.trusts_class else joined
+    status = ending
+    estimate = None
     if ending == Status.COMPLETE:
         status = Status.LIMIT
         has_its_checks = len(checks) >= (plan.spot_checks or 0)
         if contradiction is None and (not session.budget_spent or (settled and has_its_checks)):
             status, estimate = _finding(session, basis, settled, sampled)
-    found, gap_estimates, groups = status in (Status.CERTIFIED, Status.ESTIMATED), None, tuple[GroupRate, ...]()
+    gap_estimates = None
     if estimate is not None and basis and not question.single_gap and question.is_settled_by(basis):
         gap_estimates = tuple(basis.interval(gap.form).middle for gap in question.rates.gaps)
+    groups: tuple[GroupRate, ...] = ()
     if sampler and sampled:
-        guesses = sampler.guesses(labels) if found and (sampled.known < 0).any() else None
+        ended_well = status in (Status.CERTIFIED, Status.ESTIMATED)
+        guesses = sampler.guesses(labels) if ended_well and (sampled.known < 0).any() else None
         groups = sampler.survey.groups(sampled, guesses, estimate, settled)
 
-    # A verdict that the proved bounds share is also certain for a model in the class.
-    judged = in_class if plan.trusts_class and in_class else sampled if sampled and sampled.is_exact else joined
+    judged = _bounds_to_judge(plan, in_class, sampled, joined)
     ranges = range_fields(in_class, inquiry.closer if inquiry else None)
     if sampled and not inquiry:
         ranges |= ranges_of(question, sampled.certain)._asdict()
@@ -96,20 +111,47 @@ def conclude(session: Session, ending: Status) -> AuditResult:
     )
 
 
+def _tighten_ranges(inquiry: Inquiry, labels: Mapping[int, int], ending: Status) -> None:
+    """The last work on the proved ranges. They are valid without it, so Ctrl-C may cut it short."""
+    if ending == Status.INTERRUPTED or not inquiry.known(labels):
+        return
+    with suppress(KeyboardInterrupt):
+        stopped_itself = ending == Status.COMPLETE and bool(inquiry.auditor and inquiry.auditor.stops_itself)
+        inquiry.tighten(labels, decide=stopped_itself)
+        inquiry.close_ranges(labels)
+
+
+def _bounds_to_judge(
+    plan: Plan, in_class: VersionSpace | None, sampled: Sampled | None, joined: Bounds | None
+) -> Bounds | None:
+    """The bounds that decide the verdict."""
+    if plan.trusts_class and in_class:
+        return in_class
+    if sampled and sampled.is_exact:
+        return sampled
+    return joined  # a verdict that a settled version space shares is also certain for a model in the class
+
+
 def _finding(
     session: Session, basis: Bounds | None, settled: Bounds | None, sampled: Bounds | None
 ) -> tuple[Status, Fraction | None]:
-    """The status and the estimate of an audit that ran to its end. The basis is what they must hold for."""
-    question, inquiry, wanted = session.instance.asked, session.inquiry, None
+    """The status and the estimate of an audit that ran to its end. They must hold for the bounds in `basis`."""
+    question = session.instance.asked
+    inquiry = session.inquiry
+    wanted = None  # the preferred estimate, before it is moved to within ε of all of `basis`
     if settled:
         wanted = question.headline(settled).middle
     elif inquiry and inquiry.auditor:
         wanted = inquiry.auditor.estimate(inquiry.problem.answers_of(session.labels))
     if basis and question.is_settled_by(basis):
-        wanted = question.headline(sampled).middle if wanted is None and sampled else wanted
-        return Status.CERTIFIED if settled else Status.ESTIMATED, question.estimate(wanted, question.headline(basis))
-    own = question.estimate(wanted, None) if session.plan.trusts_class else None
-    return Status.LIMIT if own is None else Status.ESTIMATED, own
+        if wanted is None and sampled:
+            wanted = question.headline(sampled).middle
+        status = Status.CERTIFIED if settled else Status.ESTIMATED
+        return status, question.estimate(wanted, question.headline(basis))
+    unproved = question.estimate(wanted, None) if session.plan.trusts_class else None
+    if unproved is None:
+        return Status.LIMIT, None
+    return Status.ESTIMATED, unproved
 
 
 def _only_label(labels: Mapping[int, int]) -> int | None:
@@ -127,16 +169,24 @@ def _collected(session: Session) -> Period | None:
 
 
 def _unequal_twins(pool: Pool | None, labels: Mapping[int, int]) -> tuple[int, int] | None:
+    """Two rows with equal features and different labels, if there are any."""
     if pool is None or not pool.features or pool.inputs is not None or not labels:
         return None
     rows, values = np.array(list(labels)), np.array(list(labels.values()))
-    point, first = merge_rows([feature.codes[rows] for feature in pool.features], len(rows))
-    differing = np.flatnonzero(values != values[first[point]])
-    return (int(rows[first[point[differing[0]]]]), int(rows[differing[0]])) if len(differing) else None
+    point, first_of_point = merge_rows([feature.codes[rows] for feature in pool.features], len(rows))
+    first_twin = first_of_point[point]
+    differing = np.flatnonzero(values != values[first_twin])
+    if len(differing) == 0:
+        return None
+    position = differing[0]
+    return int(rows[first_twin[position]]), int(rows[position])
 
 
 def _finishing_call(session: Session) -> str:
-    changes = "hypotheses=None" + ", exceptions=0" * bool(session.instance.exceptions)
+    """The Python call that finishes the audit with no class, and keeps its labels."""
+    changes = "hypotheses=None"
+    if session.instance.exceptions:
+        changes += ", exceptions=0"
     same = "with the other keywords that you gave, such as pos_label, threshold and delta"
     if session.log.path is None:
         return f"audit(result.instance.replace({changes}, answers=result.labels), black_box, trust_log=True)  # {same}"

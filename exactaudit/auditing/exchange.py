@@ -30,7 +30,8 @@ from exactaudit.result import attempt
 from exactaudit.spelling import key
 from exactaudit.wording import counted
 
-ID, ANSWER = "query_id", "answer"
+ID = "query_id"
+ANSWER = "answer"
 UNNAMED_MODEL = "the model whose owner labelled the batches"
 
 
@@ -69,6 +70,8 @@ class Receipt:
 
 
 class _Sent(Exception):
+    """Stops a session at the first rows that it needs labels for."""
+
     def __init__(self, rows: Sequence[int], role: Role) -> None:
         self.rows, self.role = rows, role
 
@@ -145,7 +148,7 @@ def _write_batch(instance: Instance, log: AuditLog, output: PathLike) -> Batch:
 
 
 def _protect_reply(path: Path, log: AuditLog) -> None:
-    """The vendor may have filled in the last batch where it lies. Those labels must not be written over."""
+    """Refuse to overwrite labels that are not in the log. The vendor may have filled in the last batch in place."""
     if path.exists() and path.stat().st_size:
         try:
             unrecorded = _read_reply(path, log, log.reading).items() - log.received.items()
@@ -158,7 +161,8 @@ def _protect_reply(path: Path, log: AuditLog) -> None:
 def _read_reply(path: Path, log: AuditLog, reading: Reading, sheet: str | None = None) -> dict[str, int]:
     table = DataTable(path, [ID, ANSWER], TableOptions(sheet=sheet))
     ids, answers = table.column(ID), table.column(ANSWER)
-    if any(foreign := [each not in log.sent for each in ids.keys]):
+    foreign = [each not in log.sent for each in ids.keys]
+    if any(foreign):
         raise InputError(f"this audit never asked the {ID} {ids.where(foreign)}")
     _refuse_moved_rows(table, ids, log)
     filled = ~answers.rows(answers.missing())
@@ -171,9 +175,12 @@ def _read_reply(path: Path, log: AuditLog, reading: Reading, sheet: str | None =
 
 
 def _refuse_moved_rows(table: DataTable, ids: Cells, log: AuditLog) -> None:
-    """Sorting a sheet without its ids gives each label to another row. The features that came back show it."""
-    rows = {name: int(log.source.pool_row[log.sent[name][0]]) for name in ids.keys}
-    rows = {name: row for name, row in rows.items() if row >= 0}
+    """Refuse a sheet that was sorted without its ids, which gives each label to another row. The features show this."""
+    rows = {}
+    for name in ids.keys:
+        source_row, _ = log.sent[name]
+        if log.source.kept[source_row]:
+            rows[name] = int(log.source.pool_row[source_row])
     header, cells = _columns_sent(log.source.instance, list(rows.values()))
     id_of_line = [ids.keys[code] for code in ids.codes]
     expected = {key(name) for name in (ID, ANSWER, *header)}
@@ -207,10 +214,13 @@ def answer(
         raise InputError(f"{log}: there is no such log; `ask` makes it")
     with AuditLog(checked(instance), log) as record:
         with about(reply):
-            labels, known = _read_reply(Path(reply), record, reading, sheet), record.received
-            if clashes := [name for name, label in labels.items() if known.get(name, label) != label]:
+            labels = _read_reply(Path(reply), record, reading, sheet)
+            known = record.received
+            clashes = [name for name, label in labels.items() if known.get(name, label) != label]
+            if clashes:
                 raise InputError(f"the labels for {first_few(clashes)} contradict the log, so nothing was recorded")
         if labels:
             record.read_with(reading)
-        record.receive(new := {name: label for name, label in labels.items() if name not in known})
+        new = {name: label for name, label in labels.items() if name not in known}
+        record.receive(new)
         return Receipt(len(new), len(labels) - len(new), len(record.waiting))

@@ -48,13 +48,15 @@ class GroupTable(NamedTuple):
 
     def as_text(self) -> tuple[list[str], list[list[str]]]:
         header = ["Group", "Rows", "Labelled", f"With {self.event}", "Rate", "Impact ratio"]
-        header += ["Rule"] * any(row.standing for row in self.rows)
+        if any(row.standing for row in self.rows):
+            header.append("Rule")
         return header, [list(map(str, row[: len(header)])) for row in self.rows]
 
 
 class Findings:
     def __init__(self, result: "AuditResult") -> None:
-        self.result, self.instance = result, result.instance
+        self.result = result
+        self.instance = result.instance
         self.is_exact = result.confidence == 1
         self.rests_on_class = result.trusts_class and result.has_proof and not self.is_exact
         self.ranges: Ranges = result.ranges if self.rests_on_class or not result.any_model else result.any_model
@@ -81,7 +83,8 @@ class Findings:
             said = f"The labels do not show whether the model meets {rule}, since {self._cause}."
         else:
             said = f"The model {'meets' if verdict == 'within' else 'does not meet'} {rule}."
-        return " ".join(filter(None, (said, self._gap_sentence() if self.instance.ratio is None else self._lowest())))
+        detail = self._gap_sentence() if self.instance.ratio is None else self._lowest()
+        return f"{said} {detail}" if detail else said
 
     @property
     def certainty(self) -> str:
@@ -111,10 +114,10 @@ class Findings:
     @property
     def subject(self) -> list[tuple[str, str]]:
         result = self.result
-        lines = [("Rule", self.rule), ("Model", result.model), ("Outcome 1", result.outcome), ("Date", result.date)]
+        lines = [("Rule", self.rule), ("Model", result.model), ("Outcome 1", result.outcome)]
         if self.instance.ratio is not None and any(metric.event == "h = 1" for metric in self.metrics.values()):
-            lines.insert(3, ("", FAVOURABLE))
-        return lines
+            lines.append(("", FAVOURABLE))
+        return [*lines, ("Date", result.date)]
 
     @property
     def warning(self) -> str | None:
@@ -128,8 +131,11 @@ class Findings:
 
     @property
     def gap_range(self) -> Interval | None:
-        """Of μ, if there is just one gap between two rates."""
-        return Interval(*self.ranges.gaps[0][-2:]) if len(self.ranges.gaps) == 1 else None
+        """The range of μ, if there is just one gap between two rates."""
+        if len(self.ranges.gaps) != 1:
+            return None
+        (gap,) = self.ranges.gaps
+        return Interval(gap.low, gap.high)
 
     @property
     def tables(self) -> list[GroupTable]:
@@ -146,10 +152,17 @@ class Findings:
         ]
 
     def _row(self, group: GroupRate, rate: RateRange) -> GroupRow:
-        rate_range, impact = Interval(rate.low, rate.high), Interval(rate.impact_low, rate.impact_high)
-        standing = ""
-        if (ratio := self.instance.ratio) is not None:
-            standing = "meets it" if impact.low >= ratio else "fails it" if impact.high < ratio else NOT_DETERMINED
+        rate_range = Interval(rate.low, rate.high)
+        impact = Interval(rate.impact_low, rate.impact_high)
+        ratio = self.instance.ratio
+        if ratio is None:
+            standing = ""
+        elif impact.low >= ratio:
+            standing = "meets it"
+        elif impact.high < ratio:
+            standing = "fails it"
+        else:
+            standing = NOT_DETERMINED
         rate_text = _ends(Interval(100 * rate.low, 100 * rate.high), 1, None, "%")
         impact_text = _ends(impact, 3, ratio)
         if self.is_exact or impact.low == 1:
@@ -174,7 +187,8 @@ class Findings:
 
     def _gap_sentence(self) -> str | None:
         result, ranges = self.result, self.ranges
-        gap, accuracy = result.any_model_low if self.is_exact else result.estimate, self.instance.epsilon or Fraction(0)
+        gap = result.any_model_low if self.is_exact else result.estimate
+        accuracy = self.instance.epsilon or Fraction(0)
         if gap is None:
             return None
         if self.instance.pool is None:
@@ -184,7 +198,8 @@ class Findings:
         error = "" if self.is_exact else f", give or take {_points(accuracy)}"
         if len(ranges.gaps) > 1:
             return f"The largest gap between two groups in {self._rate_names('the')} is {size}{error}.{self._where}"
-        pair, side = ranges.gaps[0], "lower" if gap < 0 else "higher"
+        pair = ranges.gaps[0]
+        side = "lower" if gap < 0 else "higher"
         if gap == 0:
             return f"The {self._rate_names()} is the same for {pair.group} as for {pair.versus}{error}."
         return f"The {self._rate_names()} is {size} {side} for {pair.group} than for {pair.versus}{error}."
@@ -241,7 +256,8 @@ def _percent(share: Fraction) -> str:
 
 
 def _points(gap: Fraction) -> str:
-    return f"{show_rounded(100 * gap)} percentage point{'s' * (100 * gap != 1)}"
+    unit = "percentage point" if 100 * gap == 1 else "percentage points"
+    return f"{show_rounded(100 * gap)} {unit}"
 
 
 def _unless_too_wide(interval: Interval, text: str) -> str:
@@ -251,7 +267,7 @@ def _unless_too_wide(interval: Interval, text: str) -> str:
 
 
 def _ends(interval: Interval, places: int, limit: Fraction | None, unit: str = "") -> str:
-    """A range rounded outward, or one number. It takes more places where rounding would blur the limit."""
+    """A range rounded outward, or one number. Places are added until each end is on its true side of `limit`."""
 
     def side(number: Fraction) -> int:
         return 0 if limit is None else (number > limit) - (number < limit)

@@ -25,12 +25,14 @@ class Step(NamedTuple):
 
 
 def history(record: Record, steps: int, work_each: float) -> list[Step]:
-    plan, asked = record.plan, list(record.log.labels.items())
+    plan = record.plan
+    asked = list(record.log.labels.items())
     counts = np.unique((np.linspace(0, 1, steps) ** 2 * len(asked)).round().astype(int)).tolist()
     labels = {count: record.given | dict(asked[:count]) for count in counts}
     any_model = {}
     if (pool := plan.instance.pool) is not None:
-        survey, question = Survey(plan, pool, record.units, record.log.rounds), plan.instance.asked
+        survey = Survey(plan, pool, record.units, record.log.rounds)
+        question = plan.instance.asked
         any_model = {count: question.tracked(survey.bounds(record.in_hand or labels[count])) for count in counts}
     proved, attained = ({}, {}) if plan.instance.hypotheses is None else _in_class(record, labels, work_each)
     return [Step(count, any_model.get(count), proved.get(count), attained.get(count)) for count in counts]
@@ -40,11 +42,14 @@ def _in_class(
     record: Record, labels: dict[int, dict[int, int]], work_each: float
 ) -> tuple[dict[int, Interval], dict[int, Interval]]:
     """The proved and the attained range, by the number of labels."""
-    oracle = Oracle(problem := Problem(record.plan.instance), Solver())
+    problem = Problem(record.plan.instance)
+    oracle = Oracle(problem, Solver())
     oracle.short_list(Deadline())
     for witness in record.witnesses:
         oracle.store.keep(witness)
-    question, spaces, attained = problem.question, {}, dict[int, Interval]()
+    question = problem.question
+    spaces: dict[int, VersionSpace] = {}
+    attained: dict[int, Interval] = {}
     for count in reversed(labels):  # a witness for more answers is also one for fewer
         spaces[count] = VersionSpace(oracle, problem.answers_of(labels[count]), Deadline().within(work_each))
         spaces[count].solve_ranges([gap.form for gap in question.rates.gaps])
@@ -54,6 +59,7 @@ def _in_class(
     for count in labels:  # and a bound for fewer answers also holds for more
         if not spaces[count].empty:
             proved[count] = reduce(Interval.intersection, proved.values(), question.tracked(spaces[count]))
-    if record.proof and (last := max(labels)) in proved:
+    last = max(labels, default=None)
+    if record.proof and last is not None and last in proved:
         proved[last] = proved[last].intersection(record.proof.tracked)
     return proved, attained

@@ -15,7 +15,7 @@ from exactaudit.problem.features import Categories, Feature, merge_rows
 from exactaudit.problem.instance import Instance
 from exactaudit.spelling import key
 
-INDEX = "(index)"  # pandas' own. It can show that rows have moved, but most tables have the same one
+INDEX = "(index)"  # the name for a pandas index. It can show that rows moved, but not that two tables are the same
 
 
 def _cells(feature: Feature) -> Cells:
@@ -43,10 +43,11 @@ class SourceRows:
     """All the rows of the user's table or X, of which the groups or missing values may leave some out of the pool."""
 
     def __init__(self, instance: Instance) -> None:
-        self.instance, self.pool = instance, instance.pool
+        self.instance = instance
+        self.pool = instance.pool
         self.kept = instance.kept
-        self.of_pool_row = np.flatnonzero(self.kept)
-        self.pool_row = np.where(self.kept, np.cumsum(self.kept) - 1, -1)
+        self.of_pool_row = np.flatnonzero(self.kept)  # for each row of the pool, its row in the source
+        self.pool_row = np.where(self.kept, np.cumsum(self.kept) - 1, -1)  # the inverse, or −1 for a left-out row
 
     def __len__(self) -> int:
         return len(self.kept)
@@ -57,9 +58,10 @@ class SourceRows:
 
     @cached_property
     def hashes(self) -> dict[str, str]:
-        """By name. How a file spells a value does not count. Groups that are no column of a table have no name."""
+        """Each column's hash by its name, ignoring how values are spelt. With no names, a hash is its own key."""
         if self.pool is None:
-            return {(table := digest(Instance(self.instance.hypotheses))): table}
+            table = digest(Instance(self.instance.hypotheses))
+            return {table: table}
         found = {key(cells.name): _hash(cells) for cells in (*self.pool.marks, *self._features) if cells.name}
         if not found:
             found = {each: each for each in map(_hash, self.pool.marks or [Cells.of_values("", self.pool.group)])}
@@ -68,7 +70,7 @@ class SourceRows:
         return found
 
     def mismatch(self, rows: int, hashes: Mapping[str, str]) -> str | None:
-        """Why these are not the rows that a log knows. Some column must be in both, and none of them changed."""
+        """Why these are not a log's rows, or None if they are. Some column must be shared, and none may differ."""
         if rows != len(self):
             return f"it has {rows:,} rows, and not {len(self):,}"
         known = {each for name, each in hashes.items() if name != INDEX}

@@ -1,4 +1,11 @@
-"""The audit log: every label that was paid for, and every random draw. docs/formats.md describes the file."""
+"""The audit log: every label that was paid for, and every random draw. docs/formats.md describes the file.
+
+The file is a header and then one `Entry` a line, and is only ever appended to. Opening a log replays the entries with
+`_apply`, which also applies each new entry, so a resumed audit has the state that the stopped audit had.
+
+The file numbers rows as the *source* does, which is the user's whole table. The rest of an audit numbers them as the
+pool does, which may leave some rows out. One log can therefore serve audits of different groups.
+"""
 
 import hashlib
 import secrets
@@ -39,20 +46,21 @@ class Header(Strict):
 
 
 class Entry(Strict):
-    """Its rows are those of the source."""
+    """One line of the log. Its rows are numbered as in the source."""
 
     queries: Labels = {}
     checks: Labels = {}
     sent: dict[str, tuple[int, Role]] = {}  # by query id
     round: Round | None = None
-    columns: dict[str, str] = {}  # that later audits used
-    positive: str | None = None  # the label that replies were read as 1 by
-    cutoff: Annotated[str, StringConstraints(pattern=r"^-?\d+(/[1-9]\d*)?$")] | None = None  # or the score
-    seed: NonNegativeInt | None = None  # of the audits from here on
+    columns: dict[str, str] = {}  # hashes of further columns, which a later audit used
+    positive: str | None = None  # the reply that is read as the label 1
+    # If the replies are scores, the least score that is read as the label 1.
+    cutoff: Annotated[str, StringConstraints(pattern=r"^-?\d+(/[1-9]\d*)?$")] | None = None
+    seed: NonNegativeInt | None = None  # the seed of the audits from this line on
     rechecks: list[int] = []  # rows that were asked again, and got the same labels
     time: AwareDatetime | None = None  # when the labels of this line came
-    upgrade: Header | None = None  # in a log of format 1: this line says all of it again in a later format
-    format: Literal[3] | None = None  # in a log of format 2: the later lines are of this one
+    upgrade: Header | None = None  # in a log of format 1: this line restates the earlier lines under a new header
+    format: Literal[3] | None = None  # in a log of format 2: the lines from here on have format 3
 
 
 class Header1(Strict):
@@ -62,7 +70,7 @@ class Header1(Strict):
 
 
 class Entry1(Strict):
-    """Its rows are those of the pool."""
+    """One line of a log of format 1. Its rows are numbered as in the pool."""
 
     queries: Labels = {}
     checks: Labels = {}
@@ -70,15 +78,16 @@ class Entry1(Strict):
 
 
 def _query_id(salt: str, row: int) -> str:
-    """It names the row and ties it to the log. It starts with a letter, so no spreadsheet makes it a number."""
+    """An id that names the row and ties it to the log. The leading letter stops spreadsheets reading it as a number."""
     return f"q{row}x{hashlib.sha256(f'{salt}{row}'.encode()).hexdigest()[:8]}"
 
 
 class AuditLog:
-    """The log as one pool sees it. With a path, it holds the file's lock, and each entry is on disk as it is added."""
+    """The log as one pool sees it. With a path, the object holds the file's lock, and writes each entry at once."""
 
     def __init__(self, instance: Instance, path: PathLike | None = None) -> None:
-        self.source, self.path = SourceRows(instance), None if path is None else Path(path)
+        self.source = SourceRows(instance)
+        self.path = None if path is None else Path(path)
         self.labels: dict[int, int] = {}  # by row of the pool, in the order they came
         self.queries: dict[int, int] = {}
         self.checks: dict[int, int] = {}
@@ -121,11 +130,14 @@ class AuditLog:
 
     @property
     def reading(self) -> Reading:
-        """How its labels were read."""
+        """How the black box's replies were read as the log's labels."""
         return Reading(None if self.positive == "1" else self.positive, self.cutoff)
 
     def read_with(self, reading: Reading) -> None:
-        """Labels that were read in another way must not be reused. Replies of 1 and 2 pass for plain ones until a 2."""
+        """Record how this run reads replies, and refuse a log whose labels were read in another way.
+
+        The replies alone may not show the difference: replies of 1 and 2 look like plain labels until the first 2.
+        """
         positive = str(LabelReader(reading.pos_label).positive)
         if (positive, reading.cutoff) == (self.positive, self.cutoff):
             return
@@ -157,11 +169,12 @@ class AuditLog:
         self._write(round=drawn.renumbered(self.source.of_pool_row))
 
     def send(self, rows: Sequence[int], role: Role) -> None:
-        salt, sources = "".join(sorted(self.source.hashes.values())), self.source.of_pool_row[list(rows)].tolist()
-        self._write(sent={_query_id(salt, row): (row, role) for row in sources})
+        salt = "".join(sorted(self.source.hashes.values()))
+        source_rows = self.source.of_pool_row[list(rows)].tolist()
+        self._write(sent={_query_id(salt, row): (row, role) for row in source_rows})
 
     def receive(self, labels: Mapping[str, int]) -> None:
-        """Labels by query id, as one line, so that all of them land or none."""
+        """Record labels by query id. They are written as one line, so that either all or none of them are saved."""
         parts: dict[str, dict[int, int]] = {role: {} for role in ROLES}
         for name, (row, role) in self.sent.items():
             if name in labels:
@@ -200,18 +213,13 @@ class AuditLog:
             self._journal.append(entry.model_dump_json(exclude_defaults=True))
 
     def _apply(self, entry: Entry) -> None:
-        drawn = entry.round.rows if entry.round else ()
-        for row in (*entry.queries, *entry.checks, *(row for row, _ in entry.sent.values()), *drawn, *entry.rechecks):
+        drawn = entry.round.rows if entry.round else []
+        sent = [row for row, _ in entry.sent.values()]
+        for row in (*entry.queries, *entry.checks, *sent, *drawn, *entry.rechecks):
             if not 0 <= row < len(self.source):
                 raise InputError(f"there is no row {row}")
-        for labels, kept in ((entry.queries, self.queries), (entry.checks, self.checks)):
-            for row, label in labels.items():
-                if self.source_labels.setdefault(row, label) != label:
-                    raise InputError(f"row {row} already has the other label")
-                if (place := int(self.source.pool_row[row])) >= 0 and place not in self.labels:
-                    self.labels[place] = kept[place] = label
-                    if entry.time is not None:
-                        self.times[place] = entry.time
+        self._apply_labels(entry.queries, self.queries, entry.time)
+        self._apply_labels(entry.checks, self.checks, entry.time)
         self.sent |= entry.sent
         if entry.positive is not None:
             self.positive = entry.positive
@@ -220,33 +228,52 @@ class AuditLog:
             self.seed = entry.seed
         self.rechecks += len(entry.rechecks)
         self._format = entry.format or self._format
-        self.rounds += [entry.round.renumbered(self.source.pool_row)] if entry.round else []
+        if entry.round:
+            self.rounds.append(entry.round.renumbered(self.source.pool_row))
         self._entries.append(entry)
 
+    def _apply_labels(self, labels: Labels, of_role: dict[int, int], time: datetime | None) -> None:
+        """Take in labels by row of the source. A row keeps the role and the time of its first label."""
+        for row, label in labels.items():
+            if self.source_labels.setdefault(row, label) != label:
+                raise InputError(f"row {row} already has the other label")
+            pool_row = int(self.source.pool_row[row])
+            if pool_row >= 0 and pool_row not in self.labels:
+                self.labels[pool_row] = label
+                of_role[pool_row] = label
+                if time is not None:
+                    self.times[pool_row] = time
+
     def _open(self, journal: Journal) -> None:
-        if not (lines := numbered_lines(journal.data)):
+        """Replay the file, or write the header of a new one."""
+        lines = numbered_lines(journal.data)
+        if not lines:
             journal.append(self._header().model_dump_json())
             return
+        (_, header_line), *entry_lines = lines
         with about(self.path):
             with about("this is not an audit log of format 1, 2 or 3"):
-                first = parse_json(lines[0][1])
-                old = isinstance(first, dict) and first.get("format") == 1
-                header: Any = validated(Header1 if old else Header, first)
+                first = parse_json(header_line)
+                is_format_1 = isinstance(first, dict) and first.get("format") == 1
+                header: Any = validated(Header1 if is_format_1 else Header, first)
             entries: list[tuple[int, Any]] = []
-            for number, line in lines[1:]:
+            for number, line in entry_lines:
                 with about(f"line {number}"):
                     data = parse_json(line)
-                    old = old and not (isinstance(data, dict) and "upgrade" in data)
-                    entry: Any = validated(Entry1 if old else Entry, data)
-                if not old and entry.upgrade:
-                    header, entries = entry.upgrade, []
+                    if isinstance(data, dict) and "upgrade" in data:
+                        is_format_1 = False
+                    entry: Any = validated(Entry1 if is_format_1 else Entry, data)
+                if not is_format_1 and entry.upgrade:  # this entry replaces everything before it
+                    header = entry.upgrade
+                    entries = []
                 entries.append((number, entry))
-            news = self._upgrade(header, entries) if old else self._read(header, entries)
-        self._write(**news)
+            new_entry = self._upgrade(header, entries) if is_format_1 else self._replay(header, entries)
+        self._write(**new_entry)
 
-    def _read(self, header: Header, entries: list[tuple[int, Entry]]) -> dict[str, Any]:
-        """Returns an entry for the columns that the log does not know yet."""
-        self._format, columns = header.format, dict(header.columns)
+    def _replay(self, header: Header, entries: list[tuple[int, Entry]]) -> dict[str, Any]:
+        """Apply the entries, and return the fields of an entry for any columns that the log does not know yet."""
+        self._format = header.format
+        columns = dict(header.columns)
         for _, entry in entries:
             columns |= entry.columns
         if cause := self.source.mismatch(header.rows, columns):
@@ -257,11 +284,12 @@ class AuditLog:
         return {"columns": {name: each for name, each in self.source.hashes.items() if name not in columns}}
 
     def _upgrade(self, header: Header1, entries: list[tuple[int, Entry1]]) -> dict[str, Any]:
-        """One entry that says again all that a log of format 1 holds. The earlier lines stay as they are."""
+        """The fields of one entry that restates a whole log of format 1. The earlier lines stay as they are."""
         instance = self.source.instance
-        if header.instance != digest(
-            instance.replace(epsilon=None, answers={}, question="estimate", threshold=None, ratio=None, exceptions=0)
-        ):
+        without_question = instance.replace(
+            epsilon=None, answers={}, question="estimate", threshold=None, ratio=None, exceptions=0
+        )
+        if header.instance != digest(without_question):
             raise InputError(
                 "this log is for another instance, by its rows, features or their order, groups, class or metric. "
                 "It has format 1: once it has been opened with the flags that made it, it serves others too"

@@ -38,7 +38,8 @@ def write_report(result: AuditResult, path: PathLike, *, certificate: PathLike |
 
     log = result.record.log.path
     check_report(path, log, certificate)
-    findings, ratio = Findings(result), result.instance.ratio
+    findings = Findings(result)
+    ratio = result.instance.ratio
     quarters = [Fraction(step, 4) for step in range(5)]
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     template = environment.from_string(resources.files(__package__).joinpath("report.html").read_text("utf-8"))
@@ -62,15 +63,17 @@ def write_report(result: AuditResult, path: PathLike, *, certificate: PathLike |
 
 
 def _gap_axis(gap: Interval, threshold: Fraction | None) -> Axis:
-    """It is centred on no gap, and wide enough for the range and the rule."""
+    """An axis that is centred on zero, and reaches the next tenth beyond the gap's range and the threshold."""
     limits = () if threshold is None else (-threshold, threshold)
-    reach = Fraction(min(10, math.floor(10 * max(map(abs, (*gap, *limits)))) + 1), 10)
+    furthest = max(map(abs, (*gap, *limits)))
+    reach = Fraction(min(10, math.floor(10 * furthest) + 1), 10)
     return Axis(-reach, reach, {reach * step / 2: f"{float(50 * reach * step):g}" for step in range(-2, 3)}, limits)
 
 
 def _repeating_flags(result: AuditResult) -> str:
     """The audit's own command line is left out, since it may hold the keys to the black box."""
-    plan, log = result.record.plan, result.record.log.path
+    plan = result.record.plan
+    log = result.record.log.path
     chosen = {"--seed": result.seed, "--delta": plan.delta, "--budget": plan.budget, "--spot-checks": plan.spot_checks}
     words = [str(word) for flag, value in chosen.items() if value is not None for word in (flag, value)]
     if plan.deterministic:

@@ -18,12 +18,13 @@ from exactaudit.problem.question import Verdict
 
 def posed(instance: Instance, epsilon: Any, question: str | None, threshold: Any, ratio: Any) -> tuple[Instance, Any]:
     """The instance with these changes, and the threshold if it is only to judge an estimate."""
-    judges = ratio is None and str(question or checked(instance).question).strip().lower() == "estimate"
-    changes = {"epsilon": epsilon, "question": question, "threshold": None if judges else threshold, "ratio": ratio}
-    instance = checked(instance, **changes)
-    if instance.pool is not None:  # an instance file may have come with such numbers
-        refuse_percentages({"epsilon": instance.epsilon, "threshold": threshold if judges else instance.threshold})
-    return instance, threshold if judges else None
+    only_judges = ratio is None and str(question or checked(instance).question).strip().lower() == "estimate"
+    instance = checked(
+        instance, epsilon=epsilon, question=question, threshold=None if only_judges else threshold, ratio=ratio
+    )
+    if instance.pool is not None:  # the numbers may also have come from an instance file
+        refuse_percentages({"epsilon": instance.epsilon, "threshold": threshold if only_judges else instance.threshold})
+    return instance, threshold if only_judges else None
 
 
 def check_count(name: str, value: Any, least: int = 0) -> None:
@@ -36,8 +37,8 @@ class Plan:
     instance: Instance
     auditor: str | AuditorFactory = DEFAULT_AUDITOR
     budget: int | None = None
-    spot_checks: int | None = None  # None is as many as the promise for any model takes
-    threshold: Any = None  # that judges an estimate
+    spot_checks: int | None = None  # None asks for as many as make the finding hold for any model
+    threshold: Any = None  # a limit that only judges an estimate, and steers no query
     delta: float = 0.05
     learner: str | None = None
     batch: int | None = None  # the rows in one file for a vendor
@@ -46,6 +47,7 @@ class Plan:
     outcome: str = ""  # what the label 1 means
 
     def __post_init__(self) -> None:
+        # These properties raise InputError on a bad value, so they are read now.
         _ = checked(self.instance).asked.tolerances
         _ = self.judge
         confidence_of(self.delta)
@@ -60,24 +62,28 @@ class Plan:
 
     @cached_property
     def judge(self) -> Verdict | None:
-        """What gives the audit's verdict: its own question, or one that is only put to the bounds at the end."""
+        """The question that gives the verdict: the audit's own, or one that is put only to the final bounds."""
         if self.threshold is None:
-            return asked if isinstance(asked := self.instance.asked, Verdict) else None
-        if (threshold := exact.intended(self.threshold, "threshold")) < 0:
+            asked = self.instance.asked
+            return asked if isinstance(asked, Verdict) else None
+        threshold = exact.intended(self.threshold, "threshold")
+        if threshold < 0:
             raise InputError("threshold must be zero or more: it bounds |μ|")
         return Verdict(self.instance.asked.rates, None, threshold, None)
 
     @property
     def trusts_class(self) -> bool:
-        """Whether the estimate and the verdict rest on the class. A table that gives μ defines it for no others."""
+        """Whether the estimate and the verdict depend on the class. With no pool, μ is undefined outside the class."""
         return self.instance.hypotheses is not None and (self.spot_checks is not None or self.instance.pool is None)
 
     @property
     def widest_margin(self) -> float:
-        """Bets that were meant for over twice the margin within reach tend to lose here, so they are not counted."""
+        """The widest margin of a logged round that this audit counts: twice the margin that the audit can reach.
+
+        A round that was planned for a wider margin has stakes so high that they tend to lose wealth here.
+        """
         caps = (self.budget, None if self.instance.hypotheses is None else self.spot_checks)
         draws = min((cap for cap in caps if cap is not None), default=None)
         question = self.instance.asked
-        return 2 * max(
-            question.margin, 0 if draws is None else 3 * math.sqrt(len(question.rates.each) / 2 / (draws + 1))
-        )
+        within_cap = 0 if draws is None else 3 * math.sqrt(len(question.rates.each) / 2 / (draws + 1))
+        return 2 * max(question.margin, within_cap)

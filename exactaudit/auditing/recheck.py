@@ -11,7 +11,7 @@ from exactaudit.errors import InputError, first_few
 from exactaudit.problem.instance import Instance
 from exactaudit.wording import counted
 
-RECHECKED_ROWS = 30
+RECHECKED_ROWS = 30  # more rows would notice a smaller change in the model, and cost more labels
 
 
 def has_many_answers(instance: Instance) -> bool:
@@ -21,11 +21,13 @@ def has_many_answers(instance: Instance) -> bool:
 
 def rows_to_recheck(session: Session) -> list[int]:
     """Random rows, spread evenly over the groups and the two labels, so that a change in a small group shows too."""
-    labels, pool = _inherited(session), session.instance.pool
+    labels = _inherited(session)
+    pool = session.instance.pool
     rng = np.random.default_rng([session.solver.seed, session.log.rechecks, len(labels)])
     strata: dict[tuple[int, int], list[int]] = {}
     for row in rng.permutation(list(labels)).tolist():
-        strata.setdefault((0 if pool is None else int(pool.group[row]), labels[row]), []).append(row)
+        group = 0 if pool is None else int(pool.group[row])
+        strata.setdefault((group, labels[row]), []).append(row)
     in_turns = chain.from_iterable(zip_longest(*strata.values()))
     return [row for row in in_turns if row is not None][:RECHECKED_ROWS]
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from exactaudit.auditing.log import AuditLog
 from exactaudit.auditing.plan import Plan
 from exactaudit.auditing.session import Session
+from exactaudit.auditing.survey import Units
 from exactaudit.auditors import DEFAULT_AUDITOR
-from exactaudit.bits import Array
 from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.bounds import Interval
 from exactaudit.problem.protocol import Classifier
 
-KEPT_WITNESSES = 2_000  # the latest, which spare the plot most of its solving
+KEPT_WITNESSES = 2_000  # the latest witnesses are kept, which costs memory and spares the plot most of its solving
 
 
 class ClassProof(NamedTuple):
@@ -24,7 +24,7 @@ class ClassProof(NamedTuple):
     verdict: str | None
     tracked: Interval  # the range of μ, the disparity or the ratio
     extremes: list[int]  # the labelings with the lowest and the highest first gap that were found
-    models: tuple[Classifier, ...]  # of those, where they are known
+    models: tuple[Classifier, ...]  # the models that give those labelings, where they are known
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Record:
     log: AuditLog
     given: dict[int, int]  # labels that the audit neither asked nor counted
     in_hand: dict[int, int] | None  # every row's label, if they were free and all checked
-    units: tuple[Array, Array]
+    units: Units
     had_black_box: bool  # or else a vendor labelled batches
     paid_for_labels: bool  # the black box was called, and was no column of predictions
     witnesses: list[int]
@@ -42,9 +42,11 @@ class Record:
 
 def record_of(session: Session, in_class: VersionSpace | None) -> Record:
     """`in_class` is the version space of all the labels, if there is a class and some hypothesis fits."""
-    inquiry, proof = session.inquiry, None
+    inquiry = session.inquiry
+    proof = None
     if inquiry and in_class:
-        question, bracket = inquiry.question, in_class.bracket(inquiry.problem.gap)
+        question = inquiry.question
+        bracket = in_class.bracket(inquiry.problem.gap)
         tracked = question.tracked(in_class)
         for statistic, closer in inquiry.closer.items():
             if statistic.name == question.tracked_name:

@@ -38,7 +38,9 @@ class Replies:
     """Reads one black box's labels, over all its replies."""
 
     def __init__(self, source: str, reading: Reading) -> None:
-        self.source, self.reading, self._read_labels = source, reading, LabelReader(reading.pos_label)
+        self.source = source
+        self.reading = reading
+        self._read_labels = LabelReader(reading.pos_label)
 
     def __call__(self, reply: Any, count: int) -> Array:
         is_flags = isinstance(reply, np.ndarray) and reply.dtype == bool and reply.shape == (count,)

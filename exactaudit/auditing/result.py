@@ -32,18 +32,21 @@ class Period(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class AuditResult(RangeResult):
-    """With a chance of `confidence`, μ is in the any-model interval, whatever the model is. The verdict is then true,
-    and the estimate within ε, unless `trusts_class`. The proved interval is certain if the model is in the class.
+    """What an audit found, and what the finding depends on.
 
-    With several gaps, the disparity stands for μ in that interval and in the estimate.
+    With probability `confidence`, μ is in the any-model interval, whatever the model is. The verdict is then true and
+    the estimate is within ε, unless `trusts_class` makes both depend on the class. The proved interval is certain if
+    the model is in the class.
+
+    With several gaps, the disparity takes the place of μ in the any-model interval and in the estimate.
     """
 
     any_model_low: Fraction | None
     any_model_high: Fraction | None
-    any_model: Ranges | None  # all of which hold at once
+    any_model: Ranges | None  # these ranges all hold at once
     confidence: float | None
-    estimate: Fraction | None  # only of an audit that ended well
-    gap_estimates: tuple[Fraction, ...] | None  # with several, one for each of `gaps`
+    estimate: Fraction | None  # None unless the audit `ended_well`
+    gap_estimates: tuple[Fraction, ...] | None  # if there are several gaps, an estimate for each of `gaps`
     trusts_class: bool
     threshold: Fraction | None
     verdict: str | None  # `within`, `beyond`, `within-margin` or `undecided`
@@ -54,11 +57,11 @@ class AuditResult(RangeResult):
     reused: int  # labels that the log held from the draws of another question
     manipulation_proof: bool
     unequal_twins: tuple[int, int] | None  # two rows with equal features and different labels
-    finish_with: str | None  # outside the class: how to go on with none
+    finish_with: str | None  # if the model is outside the class, how to finish the audit with no class
     answers: Mapping[int, int]  # the queries and their labels, by row and in order
     checks: Mapping[int, int]
     details: Mapping[str, Any]
-    model: str  # its name
+    model: str  # the model's name
     outcome: str  # what the label 1 means
     date: str  # of this result, in UTC
     seed: int
@@ -66,8 +69,8 @@ class AuditResult(RangeResult):
     budget_spent: bool
     only_label: int | None  # the label of every row that was labelled, if they are many and all equal
     from_log: int  # labels that earlier runs collected
-    collected: Period | None  # when they did, if the log says
-    rechecks: int  # how many of those this run asked again
+    collected: Period | None  # when those labels were collected, if the log says
+    rechecks: int  # earlier labels that this run asked again
     record: Record = field(metadata={"json": False})
     unchecked_log: bool = False  # the run stopped before it had rechecked its log, and so used none of it
 
@@ -95,14 +98,15 @@ class AuditResult(RangeResult):
         return super().to_dict() | {"holds_if": holds_if, "finding": f"{findings.headline}. {findings.sentence}"}
 
     def history(self, steps: int = 60, work_each: float = 0.25) -> list[Step]:
-        """The ranges as the labels came in, at up to so many moments, which lie closest at the start."""
+        """The ranges as the labels came in, at up to `steps` moments, which are densest at the start."""
         return history(self.record, steps, work_each)
 
     def _headlines(self) -> list[Line]:
         """What holds for any model, the estimate and the verdict."""
-        question, judge = self.instance.asked, self.record.plan.judge
+        question = self.instance.asked
+        judge = self.record.plan.judge
         lines = [("" if place else "Any model", text) for place, text in enumerate(self._any_model_lines())]
-        proviso = ", if the model is in the class" * (self.trusts_class and self.contradiction is None)
+        proviso = ", if the model is in the class" if self.trusts_class and self.contradiction is None else ""
         cause = "the model is outside the class" if self.contradiction else stopped_because(self.status)
         if self.estimate is not None:
             accuracy = "from sampling alone" if proviso and self.status == Status.ESTIMATED else "to within ε"
@@ -110,37 +114,42 @@ class AuditResult(RangeResult):
         elif not question.claims:
             lines.append(("Estimate", f"none ({cause})"))
         if self.verdict is not None and judge is not None:
-            note = proviso if self.verdict != "undecided" else f" ({cause})" * bool(question.claims)
+            note = proviso
+            if self.verdict == "undecided":
+                note = f" ({cause})" if question.claims else ""
             lines.append(("Verdict", judge.verdict_text(self.verdict) + note))
         return lines
 
     def _any_model_lines(self) -> list[str]:
-        """The first says how sure all of them are."""
+        """The ranges for any model. The first line also states the confidence of all of them."""
         if self.any_model is None or self.any_model_low is None or self.any_model_high is None or not self.confidence:
             return []
         question = self.instance.asked
-        lines = [show_range(self.any_model_low, self.any_model_high)] * (len(question.rates.gaps) == 1)
-        first, *others = lines + ([] if question.single_gap else summary(self.any_model))
+        lines = []
+        if len(question.rates.gaps) == 1:
+            lines.append(show_range(self.any_model_low, self.any_model_high))
+        if not question.single_gap:
+            lines += summary(self.any_model)
+        first, *others = lines
         if self.confidence == 1:
             return [f"{first}, since every label that counts is known", *others]
-        return [
-            f"{first}, with {100 * self.confidence:.15g}% confidence{' for all these at once' * bool(others)}",
-            *others,
-        ]
+        jointly = " for all these at once" if others else ""
+        return [f"{first}, with {100 * self.confidence:.15g}% confidence{jointly}", *others]
 
     def population(self) -> list[Line]:
         """Whom the finding is about, and whom it leaves out."""
         if (pool := self.instance.pool) is None:
             return []
         source = f" of {self.instance.name}" if self.instance.name else ""
-        lines = [("Data", f"{counted(len(pool), 'row')}{source}"), *(("Left out", str(each)) for each in pool.left_out)]
+        lines = [("Data", f"{counted(len(pool), 'row')}{source}")]
+        lines += [("Left out", str(each)) for each in pool.left_out]
         if pool.label_rule:
             lines.append(("True label", pool.label_rule))
         return lines
 
     def method_lines(self) -> list[Line]:
         """The question, the intervals, what they rest on, and the labels that were spent. They show no row's values."""
-        lines = [line for line in self.instance.description() if line[0] not in ("Instance", "Left out")]
+        lines = [(title, text) for title, text in self.instance.description() if title not in ("Instance", "Left out")]
         lines += self._headlines()
         if self.has_proof:
             needing = "the estimate and the verdict need" if self.trusts_class else "only the proved interval needs"
@@ -151,7 +160,7 @@ class AuditResult(RangeResult):
         if self.unequal_twins:
             twins = "rows {} and {} have equal features and different labels".format(*self.unequal_twins)
             lines.append(("Inputs", f"{twins}, so the model is randomised or uses something that is not listed"))
-        return [*lines, *self._asked(), *self._log_lines(), ("Seed", str(self.seed))]
+        return [*lines, *self._query_lines(), *self._log_lines(), ("Seed", str(self.seed))]
 
     def _log_lines(self) -> list[Line]:
         if self.unchecked_log:
@@ -168,26 +177,22 @@ class AuditResult(RangeResult):
             lines.append(("Reused", f"{counted(self.reused, 'label')} that another audit drew"))
         return lines
 
-    def _asked(self) -> list[Line]:
+    def _query_lines(self) -> list[Line]:
         if self.instance.hypotheses is None:
             how = "drawn at random" if self.record.in_hand is None else "asked, since the predictions are in hand"
-            checks = f", beside {counted(self.spot_checks, 'spot check')} from the log" * bool(self.spot_checks)
+            checks = f", beside {counted(self.spot_checks, 'spot check')} from the log" if self.spot_checks else ""
             return [("Queries", f"{self.queries:,} {how}{checks}")]
         proof = "manipulation-proof" if self.manipulation_proof else "not shown to be manipulation-proof"
         details = ", ".join(f"{key.replace('_', ' ')} {_brief(value)}" for key, value in self.details.items())
-        note = (
-            ", from the predictions in hand"
-            if self.record.in_hand
-            else ", so the class is taken on trust" * self._untested
-        )
-        return [
-            ("Queries", f"{self.queries:,} by {self.auditor}, {proof}{details and f' ({details})'}"),
-            ("Checks", counted(self.spot_checks, "spot check") + note),
-        ]
-
-    @property
-    def _untested(self) -> bool:
-        return self.trusts_class and not self.spot_checks and self.contradiction is None
+        queries = f"{self.queries:,} by {self.auditor}, {proof}"
+        if details:
+            queries += f" ({details})"
+        checks = counted(self.spot_checks, "spot check")
+        if self.record.in_hand:
+            checks += ", from the predictions in hand"
+        elif self.trusts_class and not self.spot_checks and self.contradiction is None:
+            checks += ", so the class is taken on trust"
+        return [("Queries", queries), ("Checks", checks)]
 
     def __str__(self) -> str:
         """In the order of the report: the finding, the groups, and then the method."""

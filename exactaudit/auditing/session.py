@@ -1,4 +1,9 @@
-"""One audit: queries until the class is settled, then random draws until the result holds for any model."""
+"""One audit: queries until the version space is settled, then random draws until the result holds for any model.
+
+The `Inquiry` chooses the queries, and is absent with no class. The `Sampler` chooses the draws, and is absent with no
+pool. Every label that is paid for goes into the log, and each round of draws is logged before its labels are asked. So
+a session can be stopped anywhere, and a new session on the same log resumes the audit.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -11,10 +16,9 @@ from exactaudit.auditing.inquiry import Inquiry
 from exactaudit.auditing.log import AuditLog, Role
 from exactaudit.auditing.plan import Plan
 from exactaudit.auditing.sampler import Sampler
-from exactaudit.auditing.survey import Survey
+from exactaudit.auditing.survey import Survey, Units
 from exactaudit.auditors import find_auditor
 from exactaudit.auditors.protocol import Context
-from exactaudit.bits import Array
 from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError
 from exactaudit.io.rows import input_codes
@@ -29,15 +33,19 @@ from exactaudit.wording import counted
 Obtain = Callable[[Sequence[int], Role], None]  # it must put the rows' labels into the log, or raise
 Progress = Callable[[int, Fraction], None]
 
-QUERIES_IN_A_BATCH = 20
+QUERIES_IN_A_BATCH = 20  # the default for one file. Larger batches need fewer exchanges, but adapt less to the answers
 
 
 class Session:
-    """With no black box, the labels come in batches."""
+    """The state of one run. `box` is None when the labels come back in files from a vendor."""
 
     def __init__(self, plan: Plan, box: BlackBox | None, log: AuditLog, solver: Solver, deadline: Deadline) -> None:
-        self.plan, self.instance, self.box, self.log = plan, plan.instance, box, log
-        self.solver, self.deadline = solver, deadline
+        self.plan = plan
+        self.instance = plan.instance
+        self.box = box
+        self.log = log
+        self.solver = solver
+        self.deadline = deadline
         self.name = "sampling"
         self.inquiry: Inquiry | None = None
         if self.instance.hypotheses is not None:
@@ -46,7 +54,7 @@ class Session:
             self.inquiry = Inquiry(Context(oracle, deadline, solver.seed, plan.delta, plan.learner), factory)
         self.units = self._units()
         self.sampler: Sampler | None = None
-        self._reused: set[int] = set()
+        self._reused: set[int] = set()  # labelled rows that were drawn only for another question
         if (pool := self.instance.pool) is not None:
             survey = Survey(plan, pool, self.units, log.rounds)
             self._reused = survey.drawn_for_others() & log.labels.keys()
@@ -58,13 +66,14 @@ class Session:
         self.budget_spent = False
         self._take_known_labels()
 
-    def _units(self) -> tuple[Array, Array]:
-        """Each row's unit, and each unit's first row. Only the user can vouch that one label covers several rows."""
-        rows, pool = np.arange(self.instance.rows), self.instance.pool
+    def _units(self) -> Units:
+        """Each row is its own unit, unless the user vouches that the model is deterministic."""
+        rows = np.arange(self.instance.rows)
+        pool = self.instance.pool
         if not self.plan.deterministic or pool is None:
-            return rows, rows
+            return Units(rows, rows)
         points = [self.inquiry.problem.point_of_row] if self.inquiry else []  # a table may split equal features
-        return merge_rows([*points, *input_codes(pool)], len(rows))
+        return Units(*merge_rows([*points, *input_codes(pool)], len(rows)))
 
     @property
     def labels(self) -> dict[int, int]:
@@ -83,9 +92,11 @@ class Session:
         if self.box and self.box.predictions is not None:
             predictions = dict(enumerate(self.box.predictions.astype(int).tolist()))
             self._refuse_other_labels(predictions, "the predictions")
-            if clashes := [row for row, label in self.given.items() if predictions[row] != label]:
+            clashes = [row for row, label in self.given.items() if predictions[row] != label]
+            if clashes:
                 raise InputError(f"the known answers and the predictions differ on row {clashes[0]}")
-            self.in_hand = None if self.inquiry and self.plan.spot_checks is not None else predictions
+            if self.inquiry is None or self.plan.spot_checks is None:
+                self.in_hand = predictions
         if self.plan.deterministic:
             self._share_among_twins()
 
@@ -97,13 +108,11 @@ class Session:
                 )
 
     def _share_among_twins(self) -> None:
-        """A row that these groups leave out has paid for its point as well."""
-        source, known = self.log.source, self.labels
-        outside = {row: label for row, label in self.log.source_labels.items() if not source.kept[row]}
-        twins = zip(source.twins_in_pool(list(outside)).tolist() if outside else (), outside.values(), strict=True)
-        seen: dict[int, tuple[int, int]] = {}
-        for row, label in [*known.items(), *(each for each in twins if each[0] >= 0)]:
-            first, first_label = seen.setdefault(self.units[0][row], (row, label))
+        """Check that each unit has one label, and reuse the logged labels of rows that this pool leaves out."""
+        known = self.labels
+        seen: dict[int, tuple[int, int]] = {}  # each unit's first labelled row, and its label
+        for row, label in [*known.items(), *self._labels_from_outside_pool()]:
+            first, first_label = seen.setdefault(self.units.unit_of_row[row], (row, label))
             if first_label != label:
                 raise InputError(
                     f"the features of row {row} are known with both labels, so the model is not "
@@ -111,6 +120,15 @@ class Session:
                 )
             if first not in known:
                 self.given[first] = label
+
+    def _labels_from_outside_pool(self) -> list[tuple[int, int]]:
+        """Pairs of a pool row and a label, where the label was logged for a left-out row with the same features."""
+        source = self.log.source
+        outside = {row: label for row, label in self.log.source_labels.items() if not source.kept[row]}
+        if not outside:
+            return []
+        twins = source.twins_in_pool(list(outside)).tolist()
+        return [(twin, label) for twin, label in zip(twins, outside.values(), strict=True) if twin >= 0]
 
     def run(self, obtain: Obtain, progress: Progress | None = None) -> None:
         self.log.use_seed(self.solver.seed)
@@ -120,7 +138,7 @@ class Session:
             return
         if self.in_hand is not None:
             if self.inquiry:
-                self.inquiry.fits(self.in_hand)
+                self.inquiry.fits(self.in_hand)  # this records any contradiction for the conclusion
         elif not self.budget_spent:
             self._sample(obtain, progress)
 
@@ -132,7 +150,10 @@ class Session:
 
     def _query(self, inquiry: Inquiry, obtain: Obtain, progress: Progress | None) -> None:
         count = 1 if self.box else self.plan.batch or QUERIES_IN_A_BATCH
-        while not self.budget_spent and (rows := inquiry.next_rows(self.labels, count)):
+        while not self.budget_spent:
+            rows = inquiry.next_rows(self.labels, count)
+            if not rows:
+                return
             room = int(min(len(rows), self.room_in_budget()))
             self.budget_spent = room < len(rows)
             if room:
@@ -141,8 +162,10 @@ class Session:
                 self._tell(progress, "in the class", known)
 
     def _sample(self, obtain: Obtain, progress: Progress | None) -> None:
-        """An auditor that asks only where V disagrees can never see that the model is outside the class."""
-        inquiry, sampler, fixed = self.inquiry, self.sampler, self.plan.spot_checks if self.inquiry else None
+        """Draw random rows. With a class these are spot checks, since its queries cannot expose a model outside it."""
+        inquiry = self.inquiry
+        sampler = self.sampler
+        fixed = self.plan.spot_checks if inquiry else None
         while True:
             wanted = math.inf if fixed is None else fixed - len(self.own("checks"))
             if wanted <= 0:
@@ -151,20 +174,24 @@ class Session:
                 self._tell(progress, "for any model", sampler.survey.bounds(self.labels))
                 if sampler.promise_holds(self.labels):
                     return
-            if not (room := min(wanted, self.room_in_budget())):
-                self.budget_spent = len(set(self.units[0][list(self.labels)].tolist())) < len(self.units[1])
+            room = min(wanted, self.room_in_budget())
+            if not room:
+                labelled_units = set(self.units.unit_of_row[list(self.labels)].tolist())
+                self.budget_spent = len(labelled_units) < len(self.units.row_of_unit)
                 return
             self.deadline.check()
-            if not (rows := self._draw(room)):
+            rows = self._draw(room)
+            if not rows:
                 return
             obtain(rows, "checks" if inquiry else "queries")
             if inquiry and not inquiry.fits(self.labels):
                 return
 
     def _draw(self, room: float) -> list[int]:
-        """Rows that count in a gap while there are any. The others can only test the class."""
+        """The next random rows. Rows that count in a gap come first, since the other rows can only test the class."""
         batch = None if self.inquiry else self.plan.batch
-        labels, most = self.labels, int(min(room, batch or self.instance.rows))
+        labels = self.labels
+        most = int(min(room, batch or self.instance.rows))
         if sampler := self.sampler:
             if rows := sampler.survey.unanswered(sampler.survey.by_unit(labels)):
                 return rows[:most]
@@ -176,7 +203,8 @@ class Session:
         return np.random.default_rng([self.solver.seed, 1]).permutation(unknown)[:most].tolist()
 
     def _tell(self, progress: Progress | None, basis: str, bounds: Bounds) -> None:
-        paid, (text, width) = len(self.log.labels), self.instance.asked.progress(bounds)
+        paid = len(self.log.labels)
+        text, width = self.instance.asked.progress(bounds)
         PROGRESS.info(f"{counted(paid, 'label')}; {basis} {text}")
         if progress:
             progress(paid, width)
