@@ -14,11 +14,11 @@ from exactaudit.bench.tables import Table
 from exactaudit.errors import InputError, near_matches
 from exactaudit.wording import show_ends
 
-SHIFT_SECONDS = 1.0
-LEAST_SECONDS = 1e-4
-OPTIMA = ("Cost", "least mean", "randomized optimum")  # as the rows of the suite `auditors` prove them
+SHIFT_SECONDS = 1.0  # the shift of the geometric mean; a larger one gives very short runs less influence
+LEAST_SECONDS = 1e-4  # the least time that a run is charged, so that ratios of times are finite
+OPTIMA = ("Cost", "least mean", "randomized optimum")  # in the order of `Row.proved` in the suite `auditors`
 Runs = dict[tuple[str, str, int], Row]  # by the instance's name and hash, and the seed
-Key = tuple[str, str]  # of an instance
+Key = tuple[str, str]  # an instance's name and hash
 
 
 def brief(value: float) -> str:
@@ -26,12 +26,12 @@ def brief(value: float) -> str:
 
 
 def charged(row: Row, penalty: float = 1) -> float:
-    """An unsolved run counts as its limit, times the penalty."""
+    """The seconds that a run counts for. An unsolved run counts as its time limit, times the penalty."""
     return max(row.seconds, LEAST_SECONDS) if row.status == "solved" else penalty * row.time_limit
 
 
 def speed_ups(runs: Runs, baseline: Runs) -> list[float]:
-    """Over the runs that both have, leaving out those that neither solved."""
+    """The baseline's time divided by the method's, for each run that both have and at least one solved."""
     pairs = ((row, baseline[key]) for key, row in runs.items() if key in baseline)
     return [charged(base) / charged(row) for row, base in pairs if "solved" in (row.status, base.status)]
 
@@ -47,7 +47,7 @@ class Report:
         self.parts: dict[str, dict[str, Runs]] = {}
         limits = Counter(suite for suite, _ in {(row.suite, row.time_limit) for row in rows})
         for row in rows:
-            part = row.suite + f" within {row.time_limit:g} s" * (limits[row.suite] > 1)
+            part = f"{row.suite} within {row.time_limit:g} s" if limits[row.suite] > 1 else row.suite
             self.parts.setdefault(part, {}).setdefault(row.method, {})[row.name, row.digest, row.seed] = row
         methods = {method for part in self.parts.values() for method in part}
         if not methods:
@@ -89,8 +89,10 @@ class Report:
         if queries := [row.figures["queries"] for row in rows if "queries" in row.figures]:
             found["mean_queries"] = fmean(queries)
         comparable = _is_exact(rows) and all("cost" in row.figures for row in rows) and not _mean(rows, "unsettled")
-        if comparable and (ratios := [row.figures["worst"] / cost for row in rows if (cost := row.figures["cost"])]):
-            found["worst_over_cost"] = fmean(ratios)
+        if comparable:
+            ratios = [row.figures["worst"] / row.figures["cost"] for row in rows if row.figures["cost"]]
+            if ratios:
+                found["worst_over_cost"] = fmean(ratios)
         return found
 
     def to_dict(self) -> dict[str, Any]:
@@ -102,20 +104,19 @@ class Report:
         for part, summaries in self.to_dict().items():
             if self._suite_of(part) == "experiment":
                 yield from Curves(self.rows(part)).tables()
-                continue
-            optima, lines = OPTIMA if self._suite_of(part) == "auditors" else (), []
-            for (name, _), runs in self._grid(part).items():
-                known = (_optimum(runs.values(), place) for place in range(len(optima)))
-                lines.append([name, *(show_ends(*each) if each else "" for each in known), *map(_cell, runs.values())])
-            yield Table([part, *optima, *summaries], lines)
-            keys = list(dict.fromkeys(key for summary in summaries.values() for key in summary))
-            yield Table(
-                ["method", *(key.replace("_", " ") for key in keys)],
-                (
-                    [name, *(brief(each[key]) if key in each else "" for key in keys)]
-                    for name, each in summaries.items()
-                ),
-            )
+            else:
+                yield self._instance_table(part)
+                yield _summary_table(summaries)
+
+    def _instance_table(self, part: str) -> Table:
+        """A line for each instance and a column for each method, after the optima if the methods are auditors."""
+        optima = OPTIMA if self._suite_of(part) == "auditors" else ()
+        lines = []
+        for (name, _), runs in self._grid(part).items():
+            known = [_optimum(runs.values(), place) for place in range(len(optima))]
+            shown = [show_ends(*each) if each else "" for each in known]
+            lines.append([name, *shown, *map(_cell, runs.values())])
+        return Table([part, *optima, *self.parts[part]], lines)
 
     def __str__(self) -> str:
         return "\n\n".join(map(str, self.tables()))
@@ -147,43 +148,51 @@ class Report:
 
     def _queries_chart(self, part: str) -> Chart:
         """An auditor that did not settle its targets has no mark."""
-        grid, panels = self._grid(part), []
-        figures: dict[str, str] = (
-            {"worst": "the worst target", "mean": "the mean"}
-            if self._suite_of(part) == "auditors"
-            else {"queries": part}
-        )
+        grid = self._grid(part)
+        has_optima = self._suite_of(part) == "auditors"
+        figures = {"worst": "the worst target", "mean": "the mean"} if has_optima else {"queries": part}
+        panels = []
         for place, (key, title) in enumerate(figures.items()):
             by_method = {method: [_mark(runs[method], key) for runs in grid.values()] for method in self.parts[part]}
-            known = [_optimum(runs.values(), place) for runs in grid.values() if self._suite_of(part) == "auditors"]
+            known = [_optimum(runs.values(), place) for runs in grid.values()] if has_optima else []
             optima = [(float(each[0]), float(each[1])) if each else (math.nan, math.nan) for each in known]
             panels.append(Queries(title, by_method, optima))
         return queries_chart([name for name, _ in grid], panels)
 
 
+def _summary_table(summaries: dict[str, dict[str, Any]]) -> Table:
+    keys = list(dict.fromkeys(key for summary in summaries.values() for key in summary))
+    lines = [[name, *(brief(each[key]) if key in each else "" for key in keys)] for name, each in summaries.items()]
+    return Table(["method", *(key.replace("_", " ") for key in keys)], lines)
+
+
 def _optimum(runs: Iterable[Sequence[Row]], place: int) -> tuple[Fraction, Fraction] | None:
-    """All that these runs proved of one quantity."""
-    ranges = [tuple(map(Fraction, row.proved[place])) for rows in runs for row in rows if row.proved[place:]]
+    """The intersection of the intervals that these runs proved for the quantity at this place in `Row.proved`."""
+    ranges = [tuple(map(Fraction, row.proved[place])) for rows in runs for row in rows if place < len(row.proved)]
     return (max(low for low, _ in ranges), min(high for _, high in ranges)) if ranges else None
 
 
 def _mean(rows: Sequence[Row], key: str) -> float | None:
+    """The mean of a figure, or None unless every row has that figure."""
     return fmean(row.figures[key] for row in rows) if rows and all(key in row.figures for row in rows) else None
 
 
 def _is_exact(rows: Sequence[Row]) -> bool:
-    """Whether an evaluation sampled neither the targets nor the coins."""
+    """Whether an evaluation sampled neither the targets nor the auditor's random choices."""
     return all(row.figures.get("exhaustive") and "seeds" not in row.figures for row in rows)
 
 
 def _mark(rows: Sequence[Row], key: str) -> Mark:
     failed = _mean(rows, "unsettled") or (key == "queries" and any(row.status != "solved" for row in rows))
-    if failed or (mean := _mean(rows, key)) is None:
-        return Mark(math.nan, True)
-    return Mark(max(row.figures[key] for row in rows) if key == "worst" else mean, key == "queries" or _is_exact(rows))
+    mean = _mean(rows, key)
+    if failed or mean is None:
+        return Mark(math.nan, exact=True)
+    queries = max(row.figures[key] for row in rows) if key == "worst" else mean
+    return Mark(queries, exact=key == "queries" or _is_exact(rows))
 
 
 def _records(row: Row) -> list[dict[str, Any]]:
+    """The lines of CSV for one run. A figure whose name is already a column gets the suffix `_found`."""
     record = row.model_dump(
         include={"suite", "name", "method", "seed", "status", "seconds", "time_limit", "peak_memory"}
     )
@@ -198,14 +207,16 @@ def _records(row: Row) -> list[dict[str, Any]]:
 
 
 def _cell(rows: list[Row]) -> str:
-    """One instance and method, as the mean over seeds, or their worst."""
+    """The text for one instance and method. Figures are means over the seeds, except for the worst case and memory."""
     if not rows:
         return ""
     failed = [row.status for row in rows if row.status != "solved"]
     text = failed[0] if failed else f"{brief(fmean(row.seconds for row in rows))} s"
     if _mean(rows, "worst") is not None:
-        worst, sampled = max(row.figures["worst"] for row in rows), "" if _is_exact(rows) else "≥ "
-        unsettled = f", {brief(count)} unsettled" if (count := _mean(rows, "unsettled")) else ""
+        worst = max(row.figures["worst"] for row in rows)
+        sampled = "" if _is_exact(rows) else "≥ "
+        count = _mean(rows, "unsettled")
+        unsettled = f", {brief(count)} unsettled" if count else ""
         return f"{sampled}{brief(worst)} ({brief(_mean(rows, 'mean') or 0)}){unsettled}"
     if (queries := _mean(rows, "queries")) is not None:
         return f"{brief(queries)} queries, {text}"
@@ -217,4 +228,7 @@ def _cell(rows: list[Row]) -> str:
         return f"{text} (from {rows[0].figures['bound']})"
     if rows[0].suite == "reading" and not failed:
         return f"{text}, {max(row.peak_memory for row in rows) >> 20} MiB"
-    return f"{text} ({show_ends(*map(Fraction, rows[0].proved[0]))})" if failed and len(rows[0].proved) == 1 else text
+    if failed and len(rows[0].proved) == 1:
+        low, high = map(Fraction, rows[0].proved[0])
+        return f"{text} ({show_ends(low, high)})"
+    return text

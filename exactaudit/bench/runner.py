@@ -1,4 +1,9 @@
-"""One run in a process of its own, under hard limits on time and memory."""
+"""One run in a process of its own, under hard limits on time and memory.
+
+The runner and `child.py` communicate through files in a temporary folder. The runner writes `task`. The child creates
+`started` when it has warmed up, and writes `outcome` when it ends. The time limit counts from `started`. The memory
+limit applies to the child and its descendants together, and all of them are killed when a limit is passed.
+"""
 
 import json
 import os
@@ -19,8 +24,8 @@ from exactaudit.bench.rows import Row, Task
 
 PACKAGES = ("exactaudit", "numpy", "numba", "ortools", "pulp", "scipy")
 OPTIONAL_PACKAGES = ("cbcbox", "pystreed", "pycontree", "highspy", "pyscipopt")
-WARM_UP_SECONDS = 300  # which may include compiling
-GRACE_SECONDS = 3  # for a run to load a solver, stop by itself and report its bounds
+WARM_UP_SECONDS = 300  # the time allowed before the run starts, which may include compiling
+GRACE_SECONDS = 3  # the time past the limit in which a run can load a solver, stop by itself and report its bounds
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -37,7 +42,7 @@ def environment() -> dict[str, Any]:
     return {"versions": versions, "machine": f"{processor}, {os.cpu_count()} cores, {memory} GiB, {platform.system()}"}
 
 
-def _family(process: psutil.Process) -> list[psutil.Process]:
+def _process_tree(process: psutil.Process) -> list[psutil.Process]:
     with suppress(psutil.Error):
         return [process, *process.children(recursive=True)]
     return []
@@ -50,7 +55,7 @@ def _resident(process: psutil.Process) -> int:
 
 
 def run_task(task: Task) -> Row:
-    """A crash or a timeout is a row like any other."""
+    """Run the task and return its row. A crash or a timeout is reported in the row, and does not raise."""
     with tempfile.TemporaryDirectory(prefix="exactaudit-") as name:
         folder = Path(name)
         (folder / "task").write_text(json.dumps(task))
@@ -61,7 +66,7 @@ def run_task(task: Task) -> Row:
         try:
             outcome, peak = _watch(child, folder, task)
         finally:
-            for process in _family(child):
+            for process in _process_tree(child):
                 with suppress(psutil.Error):
                     process.kill()
             child.wait()
@@ -70,11 +75,16 @@ def run_task(task: Task) -> Row:
 
 
 def _watch(child: psutil.Popen, folder: Path, task: Task) -> tuple[dict[str, Any], int]:
-    launched, started, peak = time.monotonic(), None, 0
+    """Wait until the child ends or passes a limit. Returns the outcome and the peak memory in bytes."""
+    launched = time.monotonic()
+    started = None
+    peak = 0
     while child.poll() is None:
         now = time.monotonic()
-        started = started or (now if (folder / "started").exists() else None)
-        seconds, peak = now - (started or now), max(peak, sum(map(_resident, _family(child))))
+        if started is None and (folder / "started").exists():
+            started = now
+        seconds = 0.0 if started is None else now - started
+        peak = max(peak, sum(map(_resident, _process_tree(child))))
         if peak > task.memory:
             return {"status": "out-of-memory", "seconds": seconds}, peak
         if seconds > task.time_limit + GRACE_SECONDS or (started is None and now - launched > WARM_UP_SECONDS):
@@ -82,6 +92,6 @@ def _watch(child: psutil.Popen, folder: Path, task: Task) -> tuple[dict[str, Any
         time.sleep(0.1)
     if (folder / "outcome").exists():
         return json.loads((folder / "outcome").read_text()), peak
-    last_words = (folder / "output").read_text(errors="replace").strip().rpartition("\n")[2][-300:]
-    figures = {"error": last_words or f"exit code {child.returncode}"}
+    last_line = (folder / "output").read_text(errors="replace").strip().rpartition("\n")[2][-300:]
+    figures = {"error": last_line or f"exit code {child.returncode}"}
     return {"status": "crash", "seconds": time.monotonic() - started if started else 0, "figures": figures}, peak

@@ -15,12 +15,14 @@ class Disagreement(Exception):
     """Two runs proved things that cannot both be true."""
 
 
-def _admit(row: Row, seen: dict[tuple[str, str], list[Row]]) -> None:
-    """Several models may be made from one instance, so there the name counts too."""
-    earlier = seen.setdefault((row.suite, row.digest + row.name * (row.suite == "models")), [])
+def _cross_check(row: Row, seen: dict[tuple[str, str], list[Row]]) -> None:
+    """Add the row to `seen`, or raise Disagreement if it contradicts an earlier row of the same suite and instance."""
+    # Several MILP models may be made from one instance, so in that suite the name is part of the key.
+    subject = row.digest + row.name if row.suite == "models" else row.digest
+    earlier = seen.setdefault((row.suite, subject), [])
     for other in earlier:
-        for one, two in zip(row.proved, other.proved, strict=False):
-            if max(Fraction(one[0]), Fraction(two[0])) > min(Fraction(one[1]), Fraction(two[1])):
+        for (low, high), (other_low, other_high) in zip(row.proved, other.proved, strict=False):
+            if max(Fraction(low), Fraction(other_low)) > min(Fraction(high), Fraction(other_high)):
                 raise Disagreement(f"on {row.name}, {row.method} proved {row.proved} but {other.method} {other.proved}")
     earlier.append(row)
 
@@ -32,7 +34,7 @@ def sweep(
     rows = {run_key(row): row for row in (read_rows(path) if path.exists() else [])}
     seen: dict[tuple[str, str], list[Row]] = {}
     for row in rows.values():
-        _admit(row, seen)
+        _cross_check(row, seen)
     wanted = {run_key(task): task for task in tasks}
     waiting = [task for key, task in wanted.items() if key not in rows]
     if kept := [rows[key] for key in wanted if key in rows]:
@@ -46,5 +48,5 @@ def sweep(
             rows[run_key(row)] = row
             outcome = f"{row.status}, {row.seconds:.3g} s {row.figures.get('error', '')}"
             tell(f"[{done}/{len(waiting)}] {row.name} {row.method}: {outcome}")
-            _admit(row, seen)
+            _cross_check(row, seen)
     return [rows[key] for key in wanted]

@@ -1,4 +1,8 @@
-"""The claims of the theory, checked on instances."""
+"""The claims of the theory, checked on instances.
+
+Each claim is an inequality or an equality between two quantities, compared in exact arithmetic. An instance counts only
+if all its checks finish, so a time limit cannot refute a claim. The result keeps each claim's check of least slack.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -29,7 +33,7 @@ from exactaudit.theory.adversary import Adversary
 from exactaudit.theory.quantities import Quantities
 from exactaudit.theory.trial import Trial
 
-TEACHING_TARGETS = 200
+TEACHING_TARGETS = 200  # the most targets on which the teaching auditor is measured; more may find a worse case
 
 
 class Check(NamedTuple):
@@ -43,15 +47,18 @@ class Check(NamedTuple):
 
     @property
     def slack(self) -> int | Fraction:
-        return min(self.right - self.left, self.left - self.right) if self.equal else self.right - self.left
+        """Negative exactly if the claim is refuted."""
+        difference = self.right - self.left
+        return -abs(difference) if self.equal else difference
 
     def numbers(self) -> dict[str, int | float]:
-        """As they are shown. Only the check itself needs exact fractions."""
+        """The two sides and the slack, for display. Only the check itself needs exact fractions."""
         exact = {"left": self.left, "right": self.right, "slack": self.slack}
         return {name: int(each) if each.denominator == 1 else float(each) for name, each in exact.items()}
 
 
 def _sampling_bound(hypotheses: int, epsilon: Fraction) -> int:
+    """2 (⌊2 ln(4|H|) / ε²⌋ + 1). A tiny ε needs more digits of the logarithm."""
     with localcontext(prec=1000 if epsilon < 1e-15 else 60):
         return 2 * (math.floor(2 * Fraction(Decimal(4 * hypotheses).ln()) / epsilon**2) + 1)
 
@@ -76,13 +83,14 @@ def _inequalities(q: Quantities) -> Iterator[tuple[str, int | Fraction, int | Fr
         yield "randomized ≤ Cost", randomized.low, q.cost
         if mean.width == 0:
             yield "mean ≤ randomized", mean.low, randomized.low
-    yield "the worst case of minimax ≤ Cost", Trial(Context(q.oracle, q.deadline), MinimaxAuditor).run().worst, q.cost
+    minimax_trial = Trial(Context(q.oracle, q.deadline), MinimaxAuditor).run()
+    yield "the worst case of minimax ≤ Cost", minimax_trial.worst, q.cost
     for auditor in ("minimax", "cal", "greedy"):
         yield f"Cost ≤ what the adversary forces from {auditor}", q.cost, _forced(instance, auditor, q.deadline)
 
 
 def _forced(instance: Instance, auditor: str, deadline: Deadline) -> int:
-    """A stopped audit has asked too few queries, and would refute the claim."""
+    """The queries that the adversary forces. A stopped audit raises, since its count would falsely refute the claim."""
     limits: dict[str, Any] = {"time_limit": deadline.remaining, "query_timeout": math.inf}
     result = audit(instance, Adversary(instance), auditor=auditor, spot_checks=0, random_state=0, **limits)
     if result.status != Status.CERTIFIED:
@@ -92,24 +100,32 @@ def _forced(instance: Instance, auditor: str, deadline: Deadline) -> int:
 
 def _equalities(q: Quantities) -> Iterator[tuple[str, int, int]]:
     """The claims about instances of a special shape."""
-    instance, table, epsilon = q.instance, q.instance.hypotheses, q.epsilon
+    instance = q.instance
+    table = instance.hypotheses
+    epsilon = q.epsilon
     if instance.answers or epsilon is None or not instance.asked.single_gap:
         return
     if isinstance(table, Table) and table.mu is not None and table.mu.denominator == 1 and 2 * epsilon < 1:
+        # The reduction from set cover: an all-zero hypothesis with μ = 0, and one with μ = 1 for each element.
         elements = table.labelings.any(axis=1)
         if not elements.all() and (table.mu.numerators == elements).all():
             sets = bits.row_masks(bits.pack(table.labelings[elements]))
             yield "Cost = the least set cover", q.cost, len(proved(*least_cover(sets, Solver(), q.deadline)))
-    pool, n = instance.pool, q.points
-    plain = table == Dictionary() and instance.metric == "demographic-parity" and epsilon <= 1
-    if plain and pool and pool.weight is None and len(pool) == n == 2 * np.sum(pool.group):
+    pool = instance.pool
+    n = q.points
+    every_labeling = table == Dictionary() and instance.metric == "demographic-parity" and epsilon <= 1
+    # The formula needs unweighted, distinct rows in two groups of equal size.
+    if every_labeling and pool and pool.weight is None and len(pool) == n == 2 * np.sum(pool.group):
         yield "Cost of every labeling = n − ⌊εn⌋", q.cost, n - math.floor(epsilon * n)
 
 
 def _check_instance(
     solver: str, threads: int, deadline: Deadline, instance: Instance
 ) -> tuple[list[Check], float | None]:
-    """The checks, and the teaching auditor's queries over M · Cost · ln|H|, with halving's bound as M."""
+    """The checks, and the teaching auditor's worst case divided by M · Cost · ln|H|.
+
+    M = ⌊log2 |H|⌋ is the mistake bound of the halving learner. The ratio is None if Cost is 0.
+    """
     q = Quantities(instance, deadline, Solver(solver, threads))
     checks = []
     for inequality in _inequalities(q):
@@ -119,7 +135,8 @@ def _check_instance(
     if q.cost == 0:
         return checks, None
     worst = Trial(Context(q.oracle, deadline, learner="halving"), Teaching, TEACHING_TARGETS).run().worst
-    return checks, worst / ((q.hypotheses.bit_length() - 1) * q.cost * math.log(q.hypotheses))
+    mistake_bound = q.hypotheses.bit_length() - 1
+    return checks, worst / (mistake_bound * q.cost * math.log(q.hypotheses))
 
 
 @dataclass(frozen=True)
@@ -152,7 +169,7 @@ class TheoryResult:
     def __str__(self) -> str:
         lines = [f"{'Claim':<48}{'left':>6}{'right':>7}{'slack':>7}  instances"]
         for check, applied in zip(self.tightest, self.applied, strict=True):
-            refuted = f"  REFUTED by {check.instance}" * (check.slack < 0)
+            refuted = f"  REFUTED by {check.instance}" if check.slack < 0 else ""
             left, right, slack = (round(each, 3) for each in check.numbers().values())
             lines.append(f"{check.claim:<48}{left:>6}{right:>7}{slack:>7}{applied:>11}{refuted}")
         if self.teaching_constant is not None:
@@ -177,10 +194,12 @@ def check_claims(
     scheduler: str | None = None,
     time_limit: float | None = None,
 ) -> TheoryResult:
-    """Check every claim that applies, on one instance or on many. One that time cuts short does not count."""
-    deadline, found, constants = Deadline(time_limit), dict[str, list[Check]](), list[float | None]()
+    """Check every claim that applies, on one instance or many. An instance that is not finished does not count."""
+    deadline = Deadline(time_limit)
+    found: dict[str, list[Check]] = {}  # by claim
+    constants: list[float | None] = []  # the teaching constant of each finished instance
 
-    Solver(solver, threads)  # refuses a bad one before any worker starts
+    Solver(solver, threads)  # refuses bad solver options before any worker starts
 
     def work() -> None:
         tasks = [instances] if isinstance(instances, Instance) else list(instances)

@@ -1,4 +1,8 @@
-"""Searching for a counterexample to a user's conjecture, and shrinking it."""
+"""Searching for a counterexample to a user's conjecture, and shrinking it.
+
+The first instance on which the conjecture fails is shrunk greedily: take the first simplification on which it still
+fails, and repeat until there is none. Every step is itself a counterexample, so shrinking can be stopped at any time.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -34,7 +38,7 @@ FUNCTIONS = {each.__name__: each for each in (min, max, abs, math.log, math.log2
 
 
 def _holds(conjecture: Conjecture, solver: Solver, deadline: Deadline, instance: Instance) -> bool:
-    """Text is `module:function`, or a Python expression in the measures' names."""
+    """Evaluate the conjecture. As text, it is `module:function` or a Python expression in NAMES and FUNCTIONS."""
     quantities = Quantities(instance, deadline, solver)
     if not isinstance(conjecture, str):
         return bool(conjecture(quantities))
@@ -42,13 +46,13 @@ def _holds(conjecture: Conjecture, solver: Solver, deadline: Deadline, instance:
         if ":" in conjecture and " " not in conjecture:
             return bool(load_object(conjecture)(quantities))
         code = compile(conjecture.strip(), "the conjecture", "eval")
-        for name in set(code.co_names) - {*NAMES, *FUNCTIONS}:
-            raise InputError(
-                f"the conjecture has the unknown name {name!r}; {near_matches(name, [*NAMES, *FUNCTIONS])}"
-            )
-        return bool(
-            eval(code, FUNCTIONS | {name: getattr(quantities, name) for name in code.co_names if name in NAMES})
-        )
+        if unknown := set(code.co_names) - {*NAMES, *FUNCTIONS}:
+            name = next(iter(unknown))
+            hint = near_matches(name, [*NAMES, *FUNCTIONS])
+            raise InputError(f"the conjecture has the unknown name {name!r}; {hint}")
+        # Quantities are computed on demand, so read only those that the expression names.
+        values = {name: getattr(quantities, name) for name in code.co_names if name in NAMES}
+        return bool(eval(code, FUNCTIONS | values))
     except (SyntaxError, ArithmeticError, AttributeError, TypeError, ValueError) as error:
         raise InputError(f"the conjecture failed on {instance.name or 'an instance'}: {error}") from error
 
@@ -57,8 +61,12 @@ def _refuting(holds: Callable[[Instance], bool], instance: Instance) -> Instance
     return None if holds(instance) else instance
 
 
-def _smaller(instance: Instance, deadline: Deadline) -> Iterator[Callable[[], Instance]]:
-    """Ways to make a simpler instance. Some of them may fail."""
+def _simplifications(instance: Instance, deadline: Deadline) -> Iterator[Callable[[], Instance]]:
+    """Functions that each build a simpler instance, or raise if the result is not a valid instance.
+
+    A pool loses a row, or becomes a table with μ given. Such a table loses a hypothesis or a point, or has each μ
+    replaced by its rank and ε by 0.
+    """
     table, pool = instance.hypotheses, instance.pool
     if pool is not None:
         if not isinstance(table, Table) and not instance.answers:
@@ -67,19 +75,22 @@ def _smaller(instance: Instance, deadline: Deadline) -> Iterator[Callable[[], In
             yield partial(_as_table, instance, deadline)
         return
     assert isinstance(table, Table)
-    matrix, mu = table.labelings, [table.mu[index] for index in range(len(table.mu))]
+    matrix = table.labelings
+    mu = [table.mu[index] for index in range(len(table.mu))]
 
-    def made(labelings: Any, values: Iterable[Any]) -> Instance:
+    def with_table(labelings: Any, values: Iterable[Any]) -> Instance:
         return instance.replace(hypotheses=Table(labelings, list(values)), answers={})
 
     for index in range(len(mu)):
-        yield partial(made, np.delete(matrix, index, 0), mu[:index] + mu[index + 1 :])
+        yield partial(with_table, np.delete(matrix, index, 0), mu[:index] + mu[index + 1 :])
     for point in range(table.rows):
         rest = np.delete(matrix, point, 1)
         kept = bits.first_of_each(bits.pack(rest))
-        yield partial(made, rest[kept], [mu[index] for index in kept])
-    if (ranks := [sorted(set(mu)).index(value) for value in mu]) != mu or instance.epsilon:
-        yield lambda: made(matrix, ranks).replace(epsilon=Fraction(0))
+        yield partial(with_table, rest[kept], [mu[index] for index in kept])
+    distinct = sorted(set(mu))
+    ranks = [distinct.index(value) for value in mu]
+    if ranks != mu or instance.epsilon:
+        yield lambda: with_table(matrix, ranks).replace(epsilon=Fraction(0))
 
 
 def _without_row(instance: Instance, pool: Pool, row: int) -> Instance:
@@ -92,22 +103,29 @@ def _without_row(instance: Instance, pool: Pool, row: int) -> Instance:
 
 
 def _as_table(instance: Instance, deadline: Deadline) -> Instance:
+    """The version space as a table with μ given. Unless the question is about one gap, its scores stand for μ."""
     oracle, listing = listed(instance, deadline)
-    (rows, scores), question = listing.select(oracle.problem.answers), instance.asked
-    mu, epsilon = scores[:, 0].tolist(), Fraction(question.tolerances[0], 2)
+    rows, scores = listing.select(oracle.problem.answers)
+    question = instance.asked
+    mu = scores[:, 0].tolist()
+    epsilon = Fraction(question.tolerances[0], 2)
     if question.single_gap:
-        mu, epsilon = list(map(question.single_gap.at, mu)), instance.epsilon or epsilon
+        mu = list(map(question.single_gap.at, mu))
+        epsilon = instance.epsilon or epsilon
     return Instance(Table(bits.unpack(rows, oracle.problem.size), mu), epsilon=epsilon, name=instance.name)
 
 
-def _first_smaller(holds: Callable[[Instance], bool], instance: Instance, deadline: Deadline) -> Instance | None:
-    for make in _smaller(instance, deadline):
+def _simpler_counterexample(
+    holds: Callable[[Instance], bool], instance: Instance, deadline: Deadline
+) -> Instance | None:
+    for make in _simplifications(instance, deadline):
         deadline.check()
         try:
-            if not holds(candidate := make()):
+            candidate = make()
+            if not holds(candidate):
                 return candidate
-        except (ValueError, ArithmeticError, AttributeError):  # no instance, or not one that the conjecture is about
-            continue
+        except (ValueError, ArithmeticError, AttributeError):
+            continue  # the candidate is not a valid instance, or the conjecture does not apply to it
     return None
 
 
@@ -120,7 +138,7 @@ class ConjectureResult:
 
     @property
     def holds(self) -> bool:
-        """On the instances tried, which proves nothing about others."""
+        """Whether the conjecture held on the instances tried. That proves nothing about other instances."""
         return self.counterexample is None
 
     def to_dict(self) -> dict[str, Any]:
@@ -129,19 +147,17 @@ class ConjectureResult:
 
     def __str__(self) -> str:
         if self.counterexample is None:
-            stopped = f" ({stopped_because(self.status)})" * (self.status != Status.COMPLETE)
+            stopped = "" if self.status == Status.COMPLETE else f" ({stopped_because(self.status)})"
             return f"No counterexample among {self.tried:,} instances{stopped}. That is evidence, and no proof."
-        q, written = self.measured, to_dict(self.counterexample)["class"]
+        written = to_dict(self.counterexample)["class"]
 
         def shown(name: str) -> object:
-            return "?" if (value := getattr(q, name)) is None else value
+            value = getattr(self.measured, name)
+            return "?" if value is None else value
 
-        lines = [
-            f"Refuted by instance {self.tried:,}, "
-            f"shrunk to {shown('hypotheses')} hypotheses on {self.counterexample.rows} points"
-            + ("" if self.counterexample.epsilon is None else f" at ε = {self.counterexample.epsilon}")
-            + ":"
-        ]
+        size = f"{shown('hypotheses')} hypotheses on {self.counterexample.rows} points"
+        at_epsilon = "" if self.counterexample.epsilon is None else f" at ε = {self.counterexample.epsilon}"
+        lines = [f"Refuted by instance {self.tried:,}, shrunk to {size}{at_epsilon}:"]
         if "mu" in written:
             lines += [
                 f"  {labeling}  μ = {mu}" for labeling, mu in zip(written["labelings"], written["mu"], strict=True)
@@ -160,7 +176,8 @@ def find_counterexample(
     time_limit: float | None = None,
 ) -> ConjectureResult:
     """Try a predicate on `Quantities`, by default on 200 random tables, and shrink the first that fails."""
-    deadline, outcomes = Deadline(time_limit), list[Instance | None]()
+    deadline = Deadline(time_limit)
+    outcomes: list[Instance | None] = []  # for each instance tried, None if the conjecture held
     if instances is None:
         instances = (generate("random-table", random_state=seed) for seed in range(200))
     shrunk: list[Instance] = []
@@ -178,15 +195,13 @@ def find_counterexample(
         while smaller is not None:
             shrunk.append(smaller.replace(name="counterexample"))
             PROGRESS.info(f"shrinking a counterexample, which now has {smaller.rows:,} rows")
-            smaller = _first_smaller(holds, smaller, deadline)
+            smaller = _simpler_counterexample(holds, smaller, deadline)
 
     status = attempt(work)
     if not shrunk:
         return ConjectureResult(status, len(outcomes), None)
+    smallest = shrunk[-1]
     seconds = deadline.remaining if status == Status.COMPLETE else 0
-    return ConjectureResult(
-        status,
-        len(outcomes),
-        shrunk[-1],
-        measures(shrunk[-1], solver=solver, threads=threads, time_limit=seconds + 0.3),
-    )
+    # The extra time lets a stopped search still report the measures that are quick.
+    measured = measures(smallest, solver=solver, threads=threads, time_limit=seconds + 0.3)
+    return ConjectureResult(status, len(outcomes), smallest, measured)

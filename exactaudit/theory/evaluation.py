@@ -23,19 +23,21 @@ from exactaudit.theory.optima import optimum
 from exactaudit.theory.trial import Target, Trial
 from exactaudit.wording import counted, report, show_ends, show_rounded
 
-SEEDS = 10  # for an auditor that flips coins
-BASELINE_WORK = 2.0  # at least, for each optimum
-LISTING_SHARE = 0.4  # of a time limit, for enumerating the class
-TRIAL_SHARE = 0.85  # of what is then left, for the audits. The optima get the rest
+SEEDS = 10  # runs of a randomised auditor on each target; more take longer and give a better mean
+BASELINE_WORK = 2.0  # the least seconds of work for each optimum; more gives tighter bounds
+LISTING_SHARE = 0.4  # the share of a time limit for enumerating the class
+TRIAL_SHARE = 0.85  # the share of the remaining time for the audits. The optima get the rest
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Unless `exhaustive`, the targets were a random few. With `seeds`, so were the auditor's coins. Either way,
-    `worst` and `worst_error` may fall short of the true ones. With no target done, the auditor's figures are None.
+    """An auditor's queries and errors over the targets, and the optima to compare them with.
 
-    `worst_target` is the most queries that one target takes on average over the coins. `cost` is None unless
-    `cost_bounds` meet.
+    The targets were sampled unless `exhaustive` is true. The auditor's random choices were sampled if `seeds` is set.
+    In either case `worst` and `worst_error` may be below the true values. If no target was audited, the auditor's
+    figures are None.
+
+    `worst_target` is the largest expected number of queries on one target. `cost` is None unless `cost_bounds` meet.
     """
 
     auditor: str
@@ -43,7 +45,7 @@ class Evaluation:
     seconds: float
     targets: int
     exhaustive: bool
-    listed: bool  # if not, no sample of the targets is uniform
+    listed: bool  # whether the class was enumerated. Only then is a sample of the targets uniform
     flips_coins: bool
     seeds: int | None
     settled: int
@@ -65,14 +67,23 @@ class Evaluation:
         targets = [{key: getattr(each, key) for key in keys} for each in self.per_target]
         return dict(jsonable(vars(self) | {"per_target": targets}))
 
+    def _coverage(self) -> str:
+        """What the figures range over, such as "a sample of 20 targets and 10 seeds"."""
+        if self.exhaustive:
+            extent = "all"
+        elif self.listed:
+            extent = "a sample of"
+        else:
+            extent = "a non-uniform sample of"
+        seeds = f" and {counted(self.seeds, 'seed')}" if self.seeds else ""
+        return f"{extent} {counted(self.targets, 'target')}{seeds}"
+
     def __str__(self) -> str:
         cost = f"Cost is {show_ends(*self.cost_bounds)}."
         stopped = self.status != Status.COMPLETE and f"It was {stopped_because(self.status)}."
         if self.mean is None or self.worst_target is None:
             return report(f"{self.auditor}: no target was done. {cost}", stopped)
-        over = "all" if self.exhaustive else "a sample of" if self.listed else "a non-uniform sample of"
-        over += f" {counted(self.targets, 'target')}"
-        over += f" and {counted(self.seeds, 'seed')}" if self.seeds else ""
+        over = self._coverage()
         worst = f"at worst {self.worst}" if self.exhaustive and not self.seeds else f"up to {self.worst}"
         queries = f"{worst} queries, {float(self.mean):.2f} on average, over {over}"
         error = "" if self.worst_error is None else f", and the worst error is {show_rounded(self.worst_error)}"
@@ -96,9 +107,9 @@ class Evaluation:
 
 
 def _baseline_work(auditor_work: float) -> float:
-    """Well over what the auditor took, so that an optimum which the auditor found is found again.
+    """The work for each optimum: well above the auditor's, so that an optimum which the auditor found is found again.
 
-    It goes in large steps, so that most auditors ask for the same work, and can share bounds that do not meet.
+    The amount grows in large steps. Most auditors then ask for the same amount, and can share bounds that have a gap.
     """
     work = BASELINE_WORK
     while 0 < work < 1.5 * auditor_work:
@@ -123,28 +134,32 @@ def evaluate(
 ) -> Evaluation:
     """An auditor's worst case beside Cost, and its mean beside the least mean. An optimum that is slow is a range.
 
-    `targets` caps how many are tried; of a class that cannot be listed, it is 20 by default. An auditor that flips
-    coins runs with so many `seeds`. A time limit or Ctrl-C leaves the results of a random sample of the targets.
+    `targets` caps the number of targets. For a class that cannot be enumerated, the default is 20. A randomised auditor
+    is run with `seeds` different seeds. A time limit or Ctrl-C leaves the results of a random sample of the targets.
     """
-    deadline, (name, factory), settings = Deadline(time_limit), find_auditor(auditor, learner), Settings()
+    deadline = Deadline(time_limit)
+    name, factory = find_auditor(auditor, learner)
+    settings = Settings()
     source = instance
     instance = checked(
         instance, epsilon=epsilon, question=question, threshold=threshold, ratio=ratio, exceptions=exceptions
     )
     if seeds < 1 or (targets is not None and targets < 1):
         raise InputError("targets and seeds must be at least 1")
-    oracle = Oracle(problem := Problem(instance), Solver(seed=random_state))
+    problem = Problem(instance)
+    oracle = Oracle(problem, Solver(seed=random_state))
     with suppress(DeadlinePassed):
         oracle.list_class(settings.most_listed(problem), deadline.within(math.inf, LISTING_SHARE))
     context = Context(oracle, deadline.within(math.inf, TRIAL_SHARE), random_state, learner=learner)
     trial = Trial(context, factory, targets, seeds)
     status = attempt(trial.run)
-    # The randomised optimum may be met by one strategy, and is still what that auditor should be set beside.
+    # The auditor `randomized` is compared with the randomised optimum even if its mixture has only one strategy.
     flips_coins = trial.flipped or len(trial.runs) > 1 or name == "randomized"
-    optima = {"worst": Interval(Fraction(0), Fraction(checklist_for_any_class(problem, problem.answers).depth))}
+    checklist_depth = checklist_for_any_class(problem, problem.answers).depth
+    optima = {"worst": Interval(Fraction(0), Fraction(checklist_depth))}
     rests_on = dict.fromkeys(oracle.solver.used)
 
-    def baselines() -> None:
+    def solve_optima() -> None:
         objectives = ["worst"]
         if oracle.listing:
             objectives += ["mean", "randomized"] if flips_coins else ["mean"]
@@ -155,7 +170,7 @@ def evaluate(
                 optima[objective] = found.bounds
                 rests_on.update(dict.fromkeys(found.rests_on))
 
-    if trial.results and status != Status.INTERRUPTED and attempt(baselines) == Status.INTERRUPTED:
+    if trial.results and status != Status.INTERRUPTED and attempt(solve_optima) == Status.INTERRUPTED:
         status = Status.INTERRUPTED
     cost = optima["worst"]
     if optima.keys() >= {"mean", "randomized"}:  # the randomised optimum lies between the least mean and Cost

@@ -1,4 +1,9 @@
-"""Seeded families of instances."""
+"""Seeded families of instances.
+
+A family is a function of a random generator and of positive integer parameters, which `generate` reads from its
+signature. Each family checks its size before it builds anything. Exponents are capped in those checks, so that a huge
+parameter is refused at once.
+"""
 
 import inspect
 import math
@@ -19,19 +24,19 @@ from exactaudit.problem.pool import Pool, check_size
 from exactaudit.problem.protocol import HypothesisClass
 
 Rng = np.random.Generator
-MOST_LABELS = 20_000_000
+MOST_LABELS = 20_000_000  # hypotheses × points in a generated table; this bounds its memory
 
 
-def _fits(labels: float) -> None:
+def _check_labels(labels: float) -> None:
     if labels > MOST_LABELS:
         raise TooLarge(f"this table would hold more than {MOST_LABELS:,} labels; take smaller parameters")
 
 
-def _given(labelings: Any, mu: Sequence[int]) -> Instance:
+def _table_with_mu(labelings: Any, mu: Sequence[int]) -> Instance:
     return Instance(Table(np.array(labelings, dtype=bool), list(mu)), epsilon=Fraction(0))
 
 
-def _pooled(features: Array, group: Array, hypotheses: HypothesisClass | None) -> Instance:
+def _pool_instance(features: Array, group: Array, hypotheses: HypothesisClass | None) -> Instance:
     columns = tuple(Numbers.read(f"x{index}", column) for index, column in enumerate(features.T))
     return Instance(hypotheses, Pool(columns, group), Fraction(1, 10))
 
@@ -43,15 +48,15 @@ def _two_groups(count: int) -> Array:
 
 
 def random_table(rng: Rng, hypotheses: int = 12, points: int = 7, values: int = 4) -> Instance:
-    """Up to so many distinct random labelings, each with a whole-number μ below `values`."""
-    _fits(hypotheses * points)
+    """At most `hypotheses` distinct random labelings, each with an integer μ below `values`."""
+    _check_labels(hypotheses * points)
     labelings = np.unique(rng.integers(0, 2, (hypotheses, points)), axis=0)
-    return _given(labelings, rng.integers(0, values, len(labelings)).tolist())
+    return _table_with_mu(labelings, rng.integers(0, values, len(labelings)).tolist())
 
 
 def random_models(rng: Rng, hypotheses: int = 12, points: int = 8) -> Instance:
     """Random labelings of a pool with two groups, under demographic parity."""
-    _fits(hypotheses * points)
+    _check_labels(hypotheses * points)
     return Instance(Table(rng.integers(0, 2, (hypotheses, points))), Pool((), _two_groups(points)), Fraction(1, 10))
 
 
@@ -60,41 +65,44 @@ def gaussian(rng: Rng, points: int = 12, features: int = 2, deviation: int = 100
     check_size(points, features)
     group = _two_groups(points)
     cloud = rng.standard_normal((points, features)) + group[:, None] / math.sqrt(features)
-    return _pooled(np.rint(deviation * cloud).astype(np.int64), group, parse_class("linear"))
+    return _pool_instance(np.rint(deviation * cloud).astype(np.int64), group, parse_class("linear"))
 
 
 def grid(rng: Rng, side: int = 3, features: int = 2) -> Instance:
     """Every point of a grid, in two random groups. Many points are collinear."""
     check_size(side ** min(features, 64), features)
     cells = np.array(list(product(range(side), repeat=features)))
-    return _pooled(cells, rng.permutation(_two_groups(len(cells))), parse_class("linear"))
+    return _pool_instance(cells, rng.permutation(_two_groups(len(cells))), parse_class("linear"))
 
 
 def cover_instance(incidence: Array) -> Instance:
     """The reduction from set cover. incidence[element, set] says that the set holds the element."""
     elements = np.unique(incidence, axis=0)
-    return _given([np.zeros(incidence.shape[1]), *elements], [0] + [1] * len(elements))
+    return _table_with_mu([np.zeros(incidence.shape[1]), *elements], [0] + [1] * len(elements))
 
 
 def set_cover(rng: Rng, elements: int = 10, sets: int = 8, degree: int = 3) -> Instance:
     """The reduction of a random set cover, with each element in `degree` sets. Cost is the least cover."""
-    _fits(elements * sets)
+    _check_labels(elements * sets)
     return cover_instance(rng.random((elements, sets)).argsort(axis=1) < degree)
 
 
 def affine_cover(rng: Rng, dimension: int = 2) -> Instance:
     """The reduction of meeting every line of the affine space over three elements: a hard cover for its size."""
-    _fits(27 ** min(dimension, 9) / 6)
+    _check_labels(27 ** min(dimension, 9) / 6)
     cells = list(product(range(3), repeat=dimension))
-    third = (tuple(-(x + y) % 3 for x, y in zip(a, b, strict=True)) for a, b in combinations(cells, 2))
-    lines = [{a, b, c} for (a, b), c in zip(combinations(cells, 2), third, strict=True)]
+    lines = []
+    for a, b in combinations(cells, 2):
+        third = tuple(-(x + y) % 3 for x, y in zip(a, b, strict=True))  # the points of a line sum to 0 modulo 3
+        lines.append({a, b, third})
     return cover_instance(np.array([[cell in line for cell in cells] for line in lines]))
 
 
 def _orders(items: int) -> tuple[list[tuple[int, ...]], list[list[bool]]]:
+    """Every order, as the rank of each item, and its labeling: whether i precedes j, for each pair i < j."""
     if items < 2:
         raise InputError("comparisons need at least 2 items")
-    _fits(math.factorial(min(items, 20)) * math.comb(items, 2))
+    _check_labels(math.factorial(min(items, 20)) * math.comb(items, 2))
     orders = list(permutations(range(items)))
     return orders, [[ranks[i] < ranks[j] for i, j in combinations(range(items), 2)] for ranks in orders]
 
@@ -102,7 +110,7 @@ def _orders(items: int) -> tuple[list[tuple[int, ...]], list[list[bool]]]:
 def sorting(rng: Rng, items: int = 4) -> Instance:
     """Find the order of some items by comparisons."""
     orders, labelings = _orders(items)
-    return _given(labelings, range(len(orders)))
+    return _table_with_mu(labelings, range(len(orders)))
 
 
 def selection(rng: Rng, items: int = 5, rank: int = 3) -> Instance:
@@ -110,23 +118,23 @@ def selection(rng: Rng, items: int = 5, rank: int = 3) -> Instance:
     if rank > items:
         raise InputError("rank cannot be above items")
     orders, labelings = _orders(items)
-    return _given(labelings, [ranks.index(rank - 1) for ranks in orders])
+    return _table_with_mu(labelings, [ranks.index(rank - 1) for ranks in orders])
 
 
 def group_testing(rng: Rng, items: int = 5, defectives: int = 2) -> Instance:
-    """Find exactly so many defectives, by asking whether a subset holds any."""
+    """Identify a known number of defective items, by asking whether a subset holds any."""
     if defectives > items:
         raise InputError("defectives cannot be above items")
-    _fits(2 ** min(items, 64))
-    _fits(2**items * math.comb(items, defectives))
+    _check_labels(2 ** min(items, 64))
+    _check_labels(2**items * math.comb(items, defectives))
     faults = [sum(1 << item for item in chosen) for chosen in combinations(range(items), defectives)]
-    return _given([np.arange(1, 1 << items) & fault != 0 for fault in faults], range(len(faults)))
+    return _table_with_mu([np.arange(1, 1 << items) & fault != 0 for fault in faults], range(len(faults)))
 
 
 def every_labeling(rng: Rng, points: int = 10) -> Instance:
-    """All labelings of two equal groups: dear to audit against manipulation, and cheap to sample."""
+    """All labelings of two equal groups. A manipulation-proof audit is expensive here, and sampling is cheap."""
     check_size(points, 1)
-    return _pooled(np.arange(points)[:, None], _two_groups(points), Dictionary())
+    return _pool_instance(np.arange(points)[:, None], _two_groups(points), Dictionary())
 
 
 FAMILIES: dict[str, Callable[..., Instance]] = {
@@ -158,7 +166,7 @@ def generate(
     name, parameters = parse_spec(family)
     if name not in FAMILIES:
         raise InputError(f"unknown family {name!r}; {near_matches(name, FAMILIES)}")
-    known = list(inspect.signature(FAMILIES[name]).parameters)[1:]
+    _rng, *known = inspect.signature(FAMILIES[name]).parameters
     for key, value in parameters.items():
         if key not in known:
             raise InputError(f"the family {name} has no parameter {key!r}; {near_matches(key, known)}")

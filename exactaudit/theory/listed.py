@@ -1,4 +1,4 @@
-"""The whole version space in hand, as the exact measures need it."""
+"""Enumerating a class, for the measures that need every hypothesis."""
 
 from exactaudit import limits
 from exactaudit.deadline import Deadline
@@ -11,7 +11,9 @@ from exactaudit.problem.instance import Instance
 
 
 def listed(instance: Instance, deadline: Deadline, solver: Solver | None = None) -> tuple[Oracle, Listing]:
-    oracle = Oracle(problem := Problem(instance), solver or Solver())
+    """An oracle for the instance, and the list of its whole class. Raises NothingFits if no hypothesis fits."""
+    problem = Problem(instance)
+    oracle = Oracle(problem, solver or Solver())
     listing = oracle.whole_list(limits.LISTED, deadline)
     if not listing.fitting(problem.answers):
         raise NothingFits

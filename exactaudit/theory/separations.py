@@ -12,7 +12,7 @@ from exactaudit.errors import InputError
 from exactaudit.minimax.cost import cost
 from exactaudit.theory.families import generate
 
-DELTA = 0.05
+DELTA = 0.05  # the probability that sampling may miss the accuracy ε
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Separation:
     curve_name: str
     sizes: tuple[int, ...]
     queries: tuple[int, ...]
-    sampling: int  # the draws that give ε with a chance of 95%, whatever the size
+    sampling: int  # the draws that give accuracy ε with probability 1 − DELTA, whatever the size
 
     def to_dict(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -42,13 +42,14 @@ def _sampling(epsilon: Fraction) -> int:
 
 def gaussian_separation(epsilon: Fraction = Fraction(1, 100), seed: int = 0) -> Separation:
     """Queries of the Gaussian auditor on a random halfspace in each dimension."""
-    rng, sizes, queries = np.random.default_rng(seed), (1, 2, 5, 10, 20, 50, 100, 200, 500), []
+    rng = np.random.default_rng(seed)
+    sizes = (1, 2, 5, 10, 20, 50, 100, 200, 500)
+    queries = []
     for d in sizes:
         w = rng.standard_normal(d) / np.sqrt(d)
         means = rng.standard_normal((2, d))
-        queries.append(
-            audit_gaussian(lambda X, w=w: X @ w >= 0.5, list(means), [np.eye(d)] * 2, epsilon, spot_checks=0).queries
-        )
+        result = audit_gaussian(lambda X, w=w: X @ w >= 0.5, list(means), [np.eye(d)] * 2, epsilon, spot_checks=0)
+        queries.append(result.queries)
     title = f"Halfspaces on Gaussian groups, ε = {float(epsilon):g}"
     return Separation(title, "features", "the Gaussian auditor", sizes, tuple(queries), _sampling(epsilon))
 

@@ -1,4 +1,9 @@
-"""One auditor, run against many targets."""
+"""One auditor, run against many targets. A target is a hypothesis that plays the black box.
+
+Targets that give the same answers get the same queries, so their audits form a tree of `Run` nodes, built on demand.
+The auditor is copied only where the targets' answers differ. There is one tree for each seed and each of the auditor's
+`draws`. A trial starts with one seed, and adds the others once the auditor turns out to be randomised.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,9 +27,10 @@ from exactaudit.problem.bounds import OneModel
 from exactaudit.problem.objective import Answers, Goal, Objective
 from exactaudit.progress import PROGRESS
 
-SAMPLED_TARGETS = 20  # of a class with no list
-PROBED_TARGETS = 20
-FITTING_WORK, CLOSING_WORK = 0.25, 2.0  # for one such target, and for the range that a run leaves
+SAMPLED_TARGETS = 20  # the default number of targets for a class that cannot be enumerated
+PROBED_TARGETS = 20  # targets on which a user's auditor is run with a second seed, to detect randomness
+FITTING_WORK = 0.25  # seconds of work to fit one sampled target; more gives a better fit
+FINAL_RANGE_WORK = 2.0  # seconds of work to solve the ranges that an audit leaves; more gives a more exact error
 
 
 @dataclass(frozen=True)
@@ -32,10 +38,10 @@ class Target:
     """How the audits of one hypothesis ended. `mu` is its gap, or with several gaps its disparity."""
 
     mu: Fraction
-    queries: Fraction  # on average over the auditor's coins
-    worst: int
-    settled: bool  # every time
-    error: Fraction | None  # the worst. A verdict has none
+    queries: Fraction  # on average over the auditor's random choices
+    worst: int  # the most queries in any audit of this target
+    settled: bool  # whether every audit of this target ended settled
+    error: Fraction | None  # the largest estimation error, or None for a verdict
     labeling: int = field(repr=False)
     point_of_row: Array = field(repr=False, compare=False)
 
@@ -46,32 +52,43 @@ class Target:
 
 
 class Ending(NamedTuple):
-    asked: int  # the points
+    """How one audit ended."""
+
+    asked: int  # the bit set of the points that the auditor asked
     settled: bool
-    flipped: bool  # a coin of `Auditor.rng`, on the way
-    estimate: Fraction | None  # the auditor's own, of μ or the disparity
-    middles: list[Fraction]  # or else, of the range that is left of each gap
+    used_rng: bool  # whether the auditor drew from `Auditor.rng`
+    estimate: Fraction | None  # the auditor's own estimate of μ or the disparity, if that estimate is used
+    middles: list[Fraction]  # otherwise, the middle of each gap's remaining range. A verdict has neither
 
 
 class Run:
-    """An auditor after some answers. Targets share it until they answer differently, and then each gets a copy."""
+    """A node of the tree of audits: an auditor after some answers, with the targets that give those answers."""
 
     def __init__(self, auditor: Auditor, answers: Answers, targets: list[int]) -> None:
         version_space = VersionSpace(auditor.oracle, answers, auditor.context.deadline)
-        self.asks, self.later = bits.mask_of(next_points(auditor, version_space, 1)), dict[int, Run]()
+        self.asks = bits.mask_of(next_points(auditor, version_space, 1))
         self.ending = None if self.asks else _ending(auditor, version_space)
-        self._answers, self._waiting = answers, dict[int, tuple[Auditor, list[int]]]()
-        for target in targets if self.asks else ():
-            self._waiting.setdefault(target & self.asks, (auditor, []))[1].append(target)
+        self._answers = answers
+        # Both are keyed by the reply: a target's labels on the points in `asks`.
+        self.children: dict[int, Run] = {}
+        self._unexplored: dict[int, tuple[Auditor, list[int]]] = {}
+        if self.asks:
+            for target in targets:
+                _, same_reply = self._unexplored.setdefault(target & self.asks, (auditor, []))
+                same_reply.append(target)
 
     def end_for(self, target: int) -> Ending:
+        """Follow the target's answers down to a leaf, and build the nodes that are missing."""
         run = self
         while run.ending is None:
-            if (reply := target & run.asks) not in run.later:
-                auditor, targets = run._waiting.pop(reply)
+            reply = target & run.asks
+            if reply not in run.children:
+                auditor, targets = run._unexplored.pop(reply)
+                if run._unexplored:  # only the last child may change the original auditor
+                    auditor = _copy(auditor)
                 answers = run._answers.union(Answers.on(reply, run.asks))
-                run.later[reply] = Run(_copy(auditor) if run._waiting else auditor, answers, targets)
-            run = run.later[reply]
+                run.children[reply] = Run(auditor, answers, targets)
+            run = run.children[reply]
         return run.ending
 
 
@@ -84,27 +101,34 @@ def _copy(auditor: Auditor) -> Auditor:
 
 
 def _ending(auditor: Auditor, version_space: VersionSpace) -> Ending:
-    """The estimate is an audit's: the middle of the range, unless that is not settled and the auditor has its own."""
-    context, question, answers = auditor.context, version_space.question, version_space.answers
+    """As in an audit, the estimate is the middle of the range. If that is not settled, the auditor may give its own."""
+    context = auditor.context
+    question = version_space.question
+    answers = version_space.answers
     settled = version_space.conflict() is None
     estimate = None if settled or question.claims else auditor.estimate(answers)
     forms = question.forms if estimate is None and not question.claims else []
-    version_space = version_space.until(context.deadline.within(CLOSING_WORK))
+    version_space = version_space.until(context.deadline.within(FINAL_RANGE_WORK))
     version_space.solve_ranges(forms)
     context.deadline.check()
-    flipped = auditor.rng.bit_generator.state != np.random.default_rng(context.seed).bit_generator.state
+    used_rng = auditor.rng.bit_generator.state != np.random.default_rng(context.seed).bit_generator.state
     middles = [version_space.interval(form).middle for form in forms]
-    return Ending(answers.asked & ~context.problem.answers.asked, settled, flipped, estimate, middles)
+    return Ending(answers.asked & ~context.problem.answers.asked, settled, used_rng, estimate, middles)
 
 
 class Trial:
-    """It takes the targets in a random order, so whenever it is stopped, `results` are those of a sample."""
+    """Audits the targets in a random order, so that a stopped trial leaves the `results` of a sample."""
 
     def __init__(self, context: Context, factory: AuditorFactory, targets: int | None = None, seeds: int = 1) -> None:
-        self.context, self.factory, self.most_targets, self.most_seeds = context, factory, targets, seeds
-        self.runs: list[tuple[Fraction, Run]] = []  # each with its chance under its seed
-        self.seeds, self.flipped, self.exhaustive = 0, False, False
-        self.weights: dict[int, int] = {}  # of the targets in a mean
+        self.context = context
+        self.factory = factory
+        self.most_targets = targets
+        self.most_seeds = seeds
+        self.runs: list[tuple[Fraction, Run]] = []  # the root of each tree, with its probability under its seed
+        self.seeds = 0  # how many seeds have their trees in `runs`
+        self.flipped = False  # whether the auditor has been seen to be randomised
+        self.exhaustive = False  # whether every hypothesis that fits has been audited
+        self.weights: dict[int, int] = {}  # each target's labeling, with its weight in a mean
         self.results: list[Target] = []
 
     @property
@@ -112,35 +136,39 @@ class Trial:
         return max((each.worst for each in self.results), default=0)
 
     def run(self) -> "Trial":
-        """It may raise DeadlinePassed."""
+        """Audit every target, or raise DeadlinePassed."""
         oracle, seed = self.context.oracle, self.context.seed
         if oracle.listing:
             self.weights, whole = _listed_targets(oracle, self.most_targets, seed)
         else:
             drawn = sampled_targets(oracle, self.most_targets or SAMPLED_TARGETS, seed, self.context.deadline)
-            self.weights, whole = dict.fromkeys(drawn, 1), False
+            self.weights = dict.fromkeys(drawn, 1)
+            whole = False
         if not self.weights:
             raise NothingFits
-        labelings, problem = list(self.weights), oracle.problem
+        labelings = list(self.weights)
+        problem = oracle.problem
         tallies = problem.tally.of_rows(bits.rows_of(labelings, problem.size), self.context.deadline)
         self._add_seed()
-        # A user's auditor may flip coins of its own. Then another seed asks other points.
-        ours = getattr(self.factory, "__module__", "").startswith("exactaudit.")
-        probe = [] if ours else self._runs(1, labelings[:PROBED_TARGETS])
+        # A user's auditor may be randomised without using `Auditor.rng`. That shows if a second seed asks other points.
+        built_in = getattr(self.factory, "__module__", "").startswith("exactaudit.")
+        probe = [] if built_in else self._runs(1, labelings[:PROBED_TARGETS])
         while len(self.results) < len(labelings):
             while self.flipped and self.seeds < self.most_seeds:
                 self._add_seed()
-            self.results.append(self._audit(labelings[place := len(self.results)], tallies[place]))
+            place = len(self.results)
+            self.results.append(self._audit(labelings[place], tallies[place]))
             PROGRESS.info("%d of %d targets are audited", place + 1, len(labelings))
             if probe and not self.flipped and place < PROBED_TARGETS:
                 self.flipped = _asked(probe, labelings[place]) != _asked(self.runs, labelings[place])
             if self.flipped and self.seeds < self.most_seeds:
-                self.results.clear()  # that was its first coin, so the earlier targets need more seeds
+                self.results.clear()  # randomness was only just detected, so start again with all the seeds
         self.exhaustive = whole
         return self
 
     def _runs(self, seed: int, targets: list[int]) -> list[tuple[Fraction, Run]]:
-        start, context = self.context.problem.answers, replace(self.context, seed=self.context.seed + seed)
+        start = self.context.problem.answers
+        context = replace(self.context, seed=self.context.seed + seed)
         return [(chance, Run(drawn, start, targets)) for chance, drawn in self.factory(context).draws(start)]
 
     def _add_seed(self) -> None:
@@ -149,8 +177,9 @@ class Trial:
 
     def _audit(self, labeling: int, tallies: Sequence[int]) -> Target:
         self.context.deadline.check()
-        problem, endings = self.context.problem, [run.end_for(labeling) for _, run in self.runs]
-        self.flipped |= any(each.flipped for each in endings)
+        problem = self.context.problem
+        endings = [run.end_for(labeling) for _, run in self.runs]
+        self.flipped |= any(each.used_rng for each in endings)
         queries = [each.asked.bit_count() for each in endings]
         expected = sum((chance * count for (chance, _), count in zip(self.runs, queries, strict=True)), Fraction(0))
         mu = problem.question.headline(OneModel(tallies)).low
@@ -167,37 +196,48 @@ def _asked(runs: list[tuple[Fraction, Run]], target: int) -> list[int]:
 
 
 def _stream(seed: int) -> np.random.Generator:
-    """Not the auditor's, which would sample the very same hypotheses."""
+    """A random stream independent of the auditor's. With the same stream, the auditor would sample the targets."""
     return np.random.default_rng(seed).spawn(1)[0]
 
 
 def _listed_targets(oracle: Oracle, count: int | None, seed: int) -> tuple[dict[int, int], bool]:
-    """Targets with their weights, of which the first is not 0, and whether they are all."""
+    """Up to `count` targets with their prior weights, and whether those are all the hypotheses that fit.
+
+    The first target has a positive weight, so that the mean is defined wherever the trial stops.
+    """
     assert oracle.listing is not None
-    if not len(rows := oracle.listing.select(oracle.problem.answers)[0]):
+    rows, _ = oracle.listing.select(oracle.problem.answers)
+    if len(rows) == 0:
         return {}, True
-    prior, order = oracle.problem.prior(rows), _stream(seed).permutation(len(rows))
-    chosen = np.roll(order, -int(np.argmax(prior[order] > 0)))[:count]
-    return dict(zip(bits.row_masks(rows[chosen]), prior[chosen].tolist(), strict=True)), len(chosen) == len(rows)
+    prior = oracle.problem.prior(rows)
+    order = _stream(seed).permutation(len(rows))
+    first_positive = int(np.argmax(prior[order] > 0))
+    chosen = np.roll(order, -first_positive)[:count]
+    weights = dict(zip(bits.row_masks(rows[chosen]), prior[chosen].tolist(), strict=True))
+    return weights, len(chosen) == len(rows)
 
 
 def sampled_targets(oracle: Oracle, count: int, seed: int, deadline: Deadline) -> list[int]:
-    """Up to so many hypotheses that fit: the class's own samples, and then good fits to random gains.
+    """Up to `count` hypotheses that fit: the class's own samples, and then good solutions for random objectives.
 
-    They come from an oracle of their own, since an auditor that had met them as witnesses would know too much.
+    The targets come from a separate oracle, since an auditor that had met them as witnesses would know too much.
     """
-    problem, rng = Problem(oracle.problem.instance), _stream(seed)
-    apart, found = Oracle(problem, oracle.solver), dict[int, None]()
-    if (start := apart.any_hypothesis(problem.answers, deadline)) is None:
+    problem = Problem(oracle.problem.instance)
+    rng = _stream(seed)
+    separate = Oracle(problem, oracle.solver)
+    start = separate.any_hypothesis(problem.answers, deadline)
+    if start is None:
         return []
-    found |= dict.fromkeys(bits.row_masks(bits.pack(apart.sample(problem.answers, count, rng))))
+    samples = separate.sample(problem.answers, count, rng)
+    found = dict.fromkeys(bits.row_masks(bits.pack(samples)))  # an ordered set
     turn = deadline.within(3 * count * FITTING_WORK, 1 / 4)
     with suppress(DeadlinePassed):
         for _ in range(3 * (count - len(found))):
             turn.check()
             goal = Goal(turn.within(FITTING_WORK), start=start)
-            gains = rng.integers(-1000, 1001, problem.size)  # with few ties, which an optimiser breaks by position
-            witness = apart.maximize(Objective(gains), problem.answers, goal).witness
+            # A wide range makes ties rare. An optimiser breaks ties by position, which would bias the targets.
+            gains = rng.integers(-1000, 1001, problem.size)
+            witness = separate.maximize(Objective(gains), problem.answers, goal).witness
             found[start if witness is None else witness] = None
             if len(found) == count:
                 break
