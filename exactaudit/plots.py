@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from exactaudit.theory.separations import Separation
 
 PICTURES = (".png", ".svg", ".pdf")
-DRAWN_NODES = 127
+DRAWN_NODES = 127  # the most nodes in a picture of a strategy; a larger tree is not legible
 STYLE = {
     "text.parse_math": False,  # users' names stay text, even with dollar signs
     "text.usetex": False,
@@ -58,42 +58,51 @@ def log_axis(axes: Any, *names: str) -> None:
 
 
 def plot_audit(result: "AuditResult", path: PathLike) -> None:
-    """The intervals against the number of labels: all of the run, and beside it a close view of where it ended."""
-    steps, judge, name = result.history(), result.record.plan.judge, result.instance.asked.tracked_name
-    bands = (
+    """The intervals against the number of labels: the whole run, and beside it a close view of the final interval."""
+    steps = result.history()
+    judge = result.record.plan.judge
+    name = result.instance.asked.tracked_name
+    styles = (
         ("any_model", f"any model ({100 * (result.confidence or 0):.15g}%)", "C1", 0.3),
         ("proved", "proved in the class", "C0", 0.35),
         ("attained", "attained in the class", "C0", 0.5),
     )
-    last = steps[-1].any_model if not result.trusts_class else steps[-1].proved or steps[-1].any_model
+    last = (steps[-1].proved or steps[-1].any_model) if result.trusts_class else steps[-1].any_model
     with picture(path, 8.4, 3.8, columns=2) as (whole, close):
         for axes in (whole, close):
-            for kind, label, colour, alpha in bands:
-                band = [(step.labels, *map(float, ends)) for step in steps if (ends := getattr(step, kind))]
-                if band:
-                    columns = zip(*band, (1.04 * band[-1][0] + 0.5, *band[-1][1:]), strict=True)
+            for kind, label, colour, alpha in styles:
+                intervals = [(step.labels, *map(float, ends)) for step in steps if (ends := getattr(step, kind))]
+                if intervals:
+                    labels, low, high = intervals[-1]
+                    intervals.append((1.04 * labels + 0.5, low, high))  # so that the last step has some width
+                    columns = zip(*intervals, strict=True)
                     axes.fill_between(*columns, step="post", color=colour, alpha=alpha, lw=0.6, label=label)
             if result.estimate is not None:
                 axes.axhline(float(result.estimate), color="black", lw=0.8, label="estimate")
             if judge:
-                height = float(min(judge.limit, Fraction(10**300)))
-                for sign in (1, -1) if name == "μ" else (1,):
-                    axes.axhline(sign * height, color="C3", ls="--", lw=0.8, label="threshold" * (sign > 0))
+                height = float(min(judge.limit, Fraction(10**300)))  # capped, so that it fits in a float
+                axes.axhline(height, color="C3", ls="--", lw=0.8, label="threshold")
+                if name == "μ":  # a signed gap has a threshold on each side
+                    axes.axhline(-height, color="C3", ls="--", lw=0.8, label="")
             axes.xaxis.get_major_locator().set_params(integer=True)
         whole.set_xscale("symlog", linthresh=1, linscale=0.3)
         whole.xaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
         whole.set(xlabel="labels, on a log scale", ylabel=name, title="The whole run", xlim=(0, None))
         close.set(xlabel="labels", title="A close view", xlim=(0, None))
-        if last and (margin := 1.5 * max(float(last.width), result.instance.asked.margin, 1e-3)) < 0.5:
-            close.set_ylim(float(last.low) - margin, float(last.high) + margin)
+        if last:
+            margin = 1.5 * max(float(last.width), result.instance.asked.margin, 1e-3)
+            if margin < 0.5:
+                close.set_ylim(float(last.low) - margin, float(last.high) + margin)
         whole.figure.suptitle(result.instance.name or "Audit")
         whole.figure.legend(*whole.get_legend_handles_labels(), loc="outside lower center", ncols=5)
 
 
 def plot_profile(result: "ProfileResult", path: PathLike) -> None:
-    epsilons, costs = [float(step.epsilon) for step in result.steps], [step.cost for step in result.steps]
+    epsilons = [float(step.epsilon) for step in result.steps]
+    costs = [step.cost for step in result.steps]
+    right_edge = 1.1 * max(epsilons, default=0) or 1
     with picture(path) as axes:
-        axes.step([*epsilons, 1.1 * max(epsilons, default=0) or 1], [*costs, 0], where="post")
+        axes.step([*epsilons, right_edge], [*costs, 0], where="post")
         axes.plot(epsilons, costs, "o", color="C0", ms=4)
         axes.set(xlabel="ε", ylabel="Cost", title=f"{result.instance.name or 'Profile'}: Cost against ε")
         axes.yaxis.get_major_locator().set_params(integer=True)
@@ -112,20 +121,29 @@ def is_dot(path: PathLike) -> bool:
     return Path(path).suffix.lower() in (".dot", ".gv")
 
 
+def _dot_text(strategy: "Strategy") -> str:
+    """A node is named after its route from the root. Captions hold no text of the user's, and need no escaping."""
+    lines = ["digraph strategy {", "  rankdir=LR;", "  node [shape=box];"]
+    for route, node, caption in strategy.captions():
+        shape = ", shape=plaintext" if node.query is None else ""
+        lines.append(f'  n{route} [label="{caption}"{shape}];')
+        if route:
+            lines.append(f'  n{route[:-1]} -> n{route} [label="{route[-1]}"];')
+    return "\n".join([*lines, "}\n"])
+
+
 def plot_strategy(strategy: "Strategy", path: PathLike) -> None:
-    """A picture of the tree, or Graphviz text if the name ends in .dot. Captions hold no text of the user's."""
+    """A picture of the tree, or Graphviz text if the name ends in .dot or .gv."""
     if is_dot(path):
-        lines = []
-        for route, node, caption in strategy.captions():
-            lines.append(f'  n{route} [label="{caption}"{", shape=plaintext" * (node.query is None)}];')
-            lines += [f'  n{route[:-1]} -> n{route} [label="{route[-1]}"];'] if route else []
-        write_text(path, "\n".join(["digraph strategy {", "  rankdir=LR;", "  node [shape=box];", *lines, "}\n"]))
+        write_text(path, _dot_text(strategy))
         return
     if strategy.size > DRAWN_NODES:
         raise TooLarge(f"{strategy!r} is too large to be legible (at most {DRAWN_NODES} nodes); write a .dot file")
+    # The leaves are one unit apart, from the top down. Each other node lies midway between its children.
     nodes = dict(strategy.walk())
-    height = {route: -float(place) for place, route in enumerate(r for r, node in nodes.items() if node.query is None)}
-    leaves = len(height)
+    leaf_routes = [route for route, node in nodes.items() if node.query is None]
+    leaves = len(leaf_routes)
+    height = {route: -float(place) for place, route in enumerate(leaf_routes)}
     for route in reversed(nodes):
         if route not in height:
             height[route] = (height[route + "0"] + height[route + "1"]) / 2

@@ -15,7 +15,9 @@ class Chart(NamedTuple):
 
 
 def plot_charts(charts: Sequence[Chart], path: Path) -> None:
-    rows, columns = max(1, len(charts)), max((chart.panels for chart in charts), default=2)
+    """Draw each chart in a row of its own."""
+    rows = max(1, len(charts))
+    columns = max((chart.panels for chart in charts), default=2)
     with plots.picture(path, 1.6 + 3.4 * columns, 3.2 * rows, rows, columns) as grid:
         for panels, chart in zip(grid.reshape(rows, columns), charts, strict=False):
             chart.draw(panels[: chart.panels])
@@ -24,13 +26,15 @@ def plot_charts(charts: Sequence[Chart], path: Path) -> None:
 
 
 def times_chart(title: str, solved: Mapping[str, Mapping[Any, float]], runs: int) -> Chart:
-    """How many runs each method solves within a time, and within a factor of the fastest."""
+    """A cactus plot and a performance profile. `solved` has each method's seconds on the runs that it solved."""
+
+    def fastest(key: Any) -> float:
+        return min(times[key] for times in solved.values() if key in times)
 
     def draw(panels: Sequence[Any]) -> None:
         cactus, profile = panels
         ratios = {
-            method: sorted(time / min(each.get(key, time) for each in solved.values()) for key, time in times.items())
-            for method, times in solved.items()
+            method: sorted(time / fastest(key) for key, time in times.items()) for method, times in solved.items()
         }
         widest = 2 * max((each[-1] for each in ratios.values() if each), default=1)
         for method, times in solved.items():
@@ -50,11 +54,11 @@ def times_chart(title: str, solved: Mapping[str, Mapping[Any, float]], runs: int
 
 class Mark(NamedTuple):
     queries: float
-    exact: bool  # or else sampled, and drawn hollow
+    exact: bool  # false if the figure was sampled; such a mark is drawn hollow
 
 
 class Queries(NamedTuple):
-    """One panel. Each list has an entry for each instance, which is NaN where there is none."""
+    """One panel. Each list has an entry for each instance, and a missing value is NaN."""
 
     title: str
     by_method: Mapping[str, Sequence[Mark]]
@@ -69,7 +73,8 @@ def queries_chart(names: Sequence[str], parts: Sequence[Queries]) -> Chart:
             axes.set_yscale("symlog", linthresh=1, linscale=0.5, base=2)
             for place, (method, marks) in enumerate(by_method.items()):
                 shift = 0.6 * ((place + 0.5) / len(by_method) - 0.5)
-                axes.plot([], [], "o", ms=4, color=(colour := f"C{place}"), label=method)
+                colour = f"C{place}"
+                axes.plot([], [], "o", ms=4, color=colour, label=method)  # only for the legend
                 for at, (queries, exact) in enumerate(marks):
                     axes.plot(at + shift, queries, "o", ms=4, color=colour, mfc=colour if exact else "none")
             for at, (low, high) in enumerate(optima):

@@ -11,7 +11,7 @@ from exactaudit.bench.experiment import AUDITORS, BUDGETS
 from exactaudit.bench.rows import Row
 from exactaudit.bench.tables import Table
 
-# Diameters read by eye from the plot in the authors' slides.
+# The diameter at each of BUDGETS, read by eye from the plot in the authors' slides.
 PUBLISHED = {
     ("compas-21", "iid"): (0.79, 0.22, 0.10, 0.06, 0.05),
     ("compas-21", "cal"): (0.66, 0.05, 0.01, 0, 0),
@@ -30,32 +30,21 @@ class Curves:
         self.curves: dict[str, dict[str, dict[str, Any]]] = {}
         for pool, method in dict.fromkeys((row.name, row.method) for row in rows if row.status == "solved"):
             runs = [row.figures for row in rows if (row.name, row.method, row.status) == (pool, method, "solved")]
-            curve: dict[str, Any] = {"seeds": len(runs), "published": PUBLISHED.get((pool, method))}
-            for measure in MEASURES:
-                values = np.array([run[f"{measure}_at"] for run in runs])
-                curve[f"{measure}_at"] = values.mean(axis=0).tolist()
-                errors = (values.std(axis=0) / (len(runs) - 1) ** 0.5).tolist() if runs[1:] else None
-                curve[f"{measure}_standard_error"] = errors
-            self.curves.setdefault(pool, {})[method] = curve
+            curve = {"seeds": len(runs), "published": PUBLISHED.get((pool, method))}
+            self.curves.setdefault(pool, {})[method] = curve | _means_and_errors(runs)
 
     def to_dict(self) -> dict[str, Any]:
         return {"queries": BUDGETS, "curves": self.curves, "failed_runs": self.failed}
 
     def tables(self) -> list[Table]:
-        """One for each pool. Where every diameter closed, the attained and the proved one share a line."""
+        """A table for each pool, and one for the number of failed runs if there are any."""
         tables = []
         for pool, curves in self.curves.items():
-            lines: list[list[str]] = []
-            for method, curve in curves.items():
-                shown = {measure: _cells(curve, measure) for measure in MEASURES}
-                if curve["attained_at"] == curve["proved_at"]:
-                    shown = {"exact": shown.pop("attained")} | {key: shown[key] for key in ("hinge", "error")}
-                if curve["published"]:
-                    shown |= {"published": [f"{each:.2f}" for each in curve["published"]], "error": shown.pop("error")}
-                name = f"{method}, {curve['seeds']} seeds"
-                lines += [[name * (not place), key, *cells] for place, (key, cells) in enumerate(shown.items())]
+            lines = [line for method, curve in curves.items() for line in _lines(method, curve)]
             tables.append(Table([pool, "", *BUDGETS], lines))
-        return tables + [Table(["runs that failed and are left out"], [[self.failed]])] * bool(self.failed)
+        if self.failed:
+            tables.append(Table(["runs that failed and are left out"], [[self.failed]]))
+        return tables
 
     def __str__(self) -> str:
         return "\n\n".join(map(str, self.tables()))
@@ -64,23 +53,50 @@ class Curves:
         return [Chart(3, partial(self._draw, pool)) for pool in self.curves]
 
     def _draw(self, pool: str, panels: Sequence[Any]) -> None:
-        band, hinge, error = panels
+        diameter, hinge, error = panels
         for method, curve in self.curves[pool].items():
             style = {"color": f"C{AUDITORS.index(method)}", "lw": 1.1}
-            for axes, measure in ((band, "attained"), (hinge, "hinge"), (error, "error")):
+            for axes, measure in ((diameter, "attained"), (hinge, "hinge"), (error, "error")):
                 errors = curve[f"{measure}_standard_error"]
                 axes.errorbar(
                     BUDGETS, curve[f"{measure}_at"], errors, fmt="o-", ms=2.5, capsize=2, label=method, **style
                 )
-            band.fill_between(BUDGETS, curve["attained_at"], curve["proved_at"], color=style["color"], alpha=0.12, lw=0)
+            diameter.fill_between(
+                BUDGETS, curve["attained_at"], curve["proved_at"], color=style["color"], alpha=0.12, lw=0
+            )
             if curve["published"]:
                 hinge.plot(BUDGETS, curve["published"], ":", **style)
         hinge.legend(hinge.plot([], [], ":", color="gray"), ["published"])
-        band.legend()
-        hinge.sharey(band)
+        diameter.legend()
+        hinge.sharey(diameter)
         titles = ("diameter, attained to proved", "diameter by hinge loss", "estimation error")
         for axes, title in zip(panels, titles, strict=True):
             axes.set(title=f"{pool}: {title}", xlabel="queries", xticks=BUDGETS)
+
+
+def _means_and_errors(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Each measure's mean over the runs at each budget, and its standard error, which is None for a single run."""
+    found = {}
+    for measure in MEASURES:
+        values = np.array([run[f"{measure}_at"] for run in runs])
+        found[f"{measure}_at"] = values.mean(axis=0).tolist()
+        errors = (values.std(axis=0) / (len(runs) - 1) ** 0.5).tolist() if len(runs) > 1 else None
+        found[f"{measure}_standard_error"] = errors
+    return found
+
+
+def _lines(method: str, curve: dict[str, Any]) -> list[list[str]]:
+    """One auditor's lines. If every diameter was solved to optimality, `exact` replaces `attained` and `proved`."""
+    if curve["attained_at"] == curve["proved_at"]:
+        shown = {"exact": _cells(curve, "attained")}
+    else:
+        shown = {"attained": _cells(curve, "attained"), "proved": _cells(curve, "proved")}
+    shown["hinge"] = _cells(curve, "hinge")
+    if curve["published"]:
+        shown["published"] = [f"{each:.2f}" for each in curve["published"]]
+    shown["error"] = _cells(curve, "error")
+    name = f"{method}, {curve['seeds']} seeds"
+    return [[name if place == 0 else "", key, *cells] for place, (key, cells) in enumerate(shown.items())]
 
 
 def _cells(curve: dict[str, Any], measure: str) -> list[str]:

@@ -1,4 +1,8 @@
-"""The paper's experiment: the diameter and the estimation error after so many queries."""
+"""The paper's experiment: the diameter and the estimation error after each budget of queries.
+
+A run is one auditor on one pool with one seed. At each budget it records the diameter that two hypotheses attain, the
+proved upper bound on the diameter, the diameter found by the hinge-loss heuristic, and the estimation error.
+"""
 
 from collections.abc import Iterator
 from fractions import Fraction
@@ -22,10 +26,10 @@ from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.instance import Instance
 from exactaudit.problem.objective import Answers
 
-BUDGETS = (20, 50, 80, 100, 120)
+BUDGETS = (20, 50, 80, 100, 120)  # numbers of queries
 AUDITORS = ("iid", "cal", "teaching", "lean-teaching", "greedy")
-SEEDS = {"compas-21": 10, "student": 5}
-QUERY_SECONDS = 600  # for choosing all the queries of one run
+SEEDS = {"compas-21": 10, "student": 5}  # the default number of seeds for each pool
+QUERY_SECONDS = 600  # the part of a run's time limit that is allowed for choosing its queries
 
 
 def plan_experiment(
@@ -36,17 +40,18 @@ def plan_experiment(
     if not pools or not seconds_each > 0:
         raise InputError("give --compas-binary, --student or both, and a time limit above zero")
     seconds = QUERY_SECONDS + len(BUDGETS) * seconds_each
-    return [
-        task
-        for pool in pools
-        for task in tasks_for(
-            "experiment", [pool], AUDITORS, SEEDS[pool[0]] if seeds is None else seeds, seconds, limits.DEFAULT_MEMORY
-        )
-    ]
+    tasks = []
+    for name, instance in pools:
+        seed_count = SEEDS[name] if seeds is None else seeds
+        tasks += tasks_for("experiment", [(name, instance)], AUDITORS, seed_count, seconds, limits.DEFAULT_MEMORY)
+    return tasks
 
 
 def _at_budgets(auditor: Auditor, truth: int) -> Iterator[tuple[Answers, Fraction | None]]:
-    """The answers, and the auditor's own estimate if it has one. `iid` pays for each row drawn, repeated or not."""
+    """For each budget, the answers so far, and the auditor's own estimate if it has one.
+
+    `iid` spends half of the budget on each group, and pays for each row drawn, even a repeated one.
+    """
     answers = auditor.context.problem.answers
     for budget in BUDGETS:
         if isinstance(auditor, Iid):
@@ -61,26 +66,28 @@ def _at_budgets(auditor: Auditor, truth: int) -> Iterator[tuple[Answers, Fractio
 
 
 def measure(instance: Instance, task: Task) -> dict[str, Any]:
-    """One auditor on one pool, whose `label` is the black box. The estimate is its own, or the witnesses' middle."""
+    """Run one auditor on one pool, whose `label` is the black box.
+
+    The estimate is the auditor's own, or else the middle of the attained range of μ.
+    """
     assert instance.pool is not None and instance.pool.label is not None
-    problem, seconds = Problem(instance), (task.time_limit - QUERY_SECONDS) / len(BUDGETS)
+    problem = Problem(instance)
+    seconds = (task.time_limit - QUERY_SECONDS) / len(BUDGETS)  # for each diameter
     truth = problem.answers_of(dict(enumerate(instance.pool.label.astype(int).tolist()))).ones
     auditor = FACTORIES[task.method](Context(Oracle(problem, Solver(seed=task.seed)), Deadline(), task.seed))
     figures: dict[str, list[float]] = {"attained_at": [], "proved_at": [], "hinge_at": [], "error_at": []}
     for answers, estimate in _at_budgets(auditor, truth):
         # A fresh oracle, so that the auditor learns nothing from the measuring.
         version_space = VersionSpace(Oracle(problem, Solver()), answers, Deadline(seconds))
-        version_space.solve_ranges([gap := problem.gap])
-        if version_space.empty or (attained := version_space.bracket(gap).attained) is None:
+        gap = problem.gap
+        version_space.solve_ranges([gap])
+        attained = None if version_space.empty else version_space.bracket(gap).attained
+        if attained is None:
             raise InputError("the model is not a halfspace, or the time limit is too short to find any")
         low, high = map(gap.at, attained)
         error = ((low + high) / 2 if estimate is None else estimate) - gap.at(problem.objective.value(truth))
-        found: tuple[Any, ...] = (
-            high - low,
-            version_space.interval(gap).width,
-            hinge_diameter(problem, answers),
-            abs(error),
-        )
-        for values, value in zip(figures.values(), found, strict=True):
-            values.append(float(value))
+        figures["attained_at"].append(float(high - low))
+        figures["proved_at"].append(float(version_space.interval(gap).width))
+        figures["hinge_at"].append(hinge_diameter(problem, answers))
+        figures["error_at"].append(float(abs(error)))
     return figures | {"budgets": BUDGETS}

@@ -1,5 +1,6 @@
 """The table of baselines for the bundled instances."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from fractions import Fraction
@@ -23,7 +24,7 @@ from exactaudit.parallel import parallel_map
 from exactaudit.problem.instance import Instance
 from exactaudit.wording import show_ends
 
-UNIT = Fraction(1, 100)
+UNIT = Fraction(1, 100)  # queries; bounds on an expected cost that do not meet are rounded outward to multiples of this
 
 
 class Baseline(NamedTuple):
@@ -35,17 +36,21 @@ class Baseline(NamedTuple):
     upper: int
     seconds: float
     proof: str
-    # Fractions as text. They are empty for a class that cannot be listed, and rounded outward where they differ.
+    # Fractions as text, rounded outward if the bounds do not meet. They are empty if the class cannot be enumerated.
     mean_lower: str = ""
     mean_upper: str = ""
     randomized_lower: str = ""
     randomized_upper: str = ""
 
     def bounds(self, objective: str) -> tuple[Fraction, Fraction] | None:
-        low, high = (getattr(self, f"{objective}_{end}".removeprefix("cost_")) for end in ("lower", "upper"))
+        """The bounds for `cost`, `mean` or `randomized`, or None if the table has none."""
+        prefix = "" if objective == "cost" else f"{objective}_"
+        low = getattr(self, f"{prefix}lower")
+        high = getattr(self, f"{prefix}upper")
         return None if low == "" else (Fraction(low), Fraction(high))
 
     def contradicts(self, other: "Baseline") -> bool:
+        """Whether the two have disjoint intervals for some objective."""
         pairs = ((self.bounds(objective), other.bounds(objective)) for objective in ("cost", *EXPECTED))
         return any(one and two and max(one[0], two[0]) > min(one[1], two[1]) for one, two in pairs)
 
@@ -58,18 +63,24 @@ def baselines(patterns: Sequence[str]) -> dict[str, Baseline]:
 def recomputed(
     names: Sequence[str], time_limit: float, jobs: int, scheduler: str | None, tell: Callable[[str], None]
 ) -> dict[str, Baseline]:
+    """Solve the instances again: Cost for all of them, and then the expected costs for those that can be enumerated."""
     from exactaudit.bench.runner import run_task
 
-    instances, table = {name: load(bundled()[name]) for name in names}, dict[str, Baseline]()
+    instances = {name: load(bundled()[name]) for name in names}
     listable = [(name, each) for name, each in instances.items() if _can_be_listed(each)]
-    for suite, some in (("cost", list(instances.items())), *((objective, listable) for objective in EXPECTED)):
-        tasks = tasks_for(suite, some, ["auto"], 1, time_limit, limits.DEFAULT_MEMORY)
+    table: dict[str, Baseline] = {}
+    for suite in ("cost", *EXPECTED):
+        chosen = list(instances.items()) if suite == "cost" else listable
+        tasks = tasks_for(suite, chosen, ["auto"], 1, time_limit, limits.DEFAULT_MEMORY)
         with closing(parallel_map(run_task, tasks, jobs, scheduler)) as rows:
             for done, row in enumerate(rows, 1):
                 if not row.proved:
                     raise Fault(f"{row.name} ended with {row.status} {row.figures.get('error', '')}")
                 low, high = map(Fraction, row.proved[0])
-                table[row.name] = _first(instances[row.name], row) if suite == "cost" else _more(table[row.name], row)
+                if suite == "cost":
+                    table[row.name] = _from_cost_row(instances[row.name], row)
+                else:
+                    table[row.name] = _with_expected_row(table[row.name], row)
                 tell(f"[{done}/{len(tasks)}] {row.name}, {suite}: {show_ends(low, high)}")
     return {name: table[name] for name in names}
 
@@ -79,17 +90,23 @@ def _can_be_listed(instance: Instance) -> bool:
     return Oracle(problem, Solver()).list_class(Settings().most_listed(problem), Deadline()) is not None
 
 
-def _first(instance: Instance, row: Row) -> Baseline:
+def _from_cost_row(instance: Instance, row: Row) -> Baseline:
     proof = row.figures["method"] + "".join(f"; rests on {solver}" for solver in row.figures["rests_on"])
-    kind, epsilon = str(instance.hypotheses).partition(" ")[0], decimal_text(instance.epsilon or Fraction(0))
+    kind = str(instance.hypotheses).partition(" ")[0]
+    epsilon = decimal_text(instance.epsilon or Fraction(0))
     lower, upper = map(int, row.proved[0])
     return Baseline(row.name, kind, instance.rows, epsilon, lower, upper, float(f"{row.seconds:.2g}"), proof)
 
 
-def _more(baseline: Baseline, row: Row) -> Baseline:
-    low, high = Fraction(row.proved[0][0]), min(Fraction(row.proved[0][1]), Fraction(baseline.upper))
-    ends = (str(low), str(high)) if low == high else map(decimal_text, (low // UNIT * UNIT, -(-high // UNIT) * UNIT))
-    changes: dict[str, Any] = dict(zip((f"{row.suite}_lower", f"{row.suite}_upper"), ends, strict=True))
+def _with_expected_row(baseline: Baseline, row: Row) -> Baseline:
+    low, high = map(Fraction, row.proved[0])
+    high = min(high, Fraction(baseline.upper))  # an expected cost is at most Cost
+    if low == high:
+        lower = upper = str(low)
+    else:
+        lower = decimal_text(math.floor(low / UNIT) * UNIT)
+        upper = decimal_text(math.ceil(high / UNIT) * UNIT)
+    changes: dict[str, Any] = {f"{row.suite}_lower": lower, f"{row.suite}_upper": upper}
     return baseline._replace(**changes)
 
 
@@ -103,13 +120,19 @@ def _shown(bounds: tuple[Fraction, Fraction] | None) -> str:
     low, high = bounds
     if low < high:
         return f"{decimal_text(low)} to {decimal_text(high)}"
-    return str(low) if low.denominator == 1 else f"{float(low):.3f}" + f" = {low}" * (len(str(low)) < 12)
+    if low.denominator == 1:
+        return str(low)
+    rounded = f"{float(low):.3f}"
+    return f"{rounded} = {low}" if len(str(low)) < 12 else rounded
 
 
 def as_text(table: dict[str, Baseline]) -> str:
     lines = (
         [
-            *each[:4],
+            each.name,
+            each.hypotheses,
+            each.rows,
+            each.epsilon,
             _shown(each.bounds("cost")),
             f"{each.seconds:g}",
             each.proof,

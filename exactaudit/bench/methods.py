@@ -1,11 +1,14 @@
-"""What each suite measures."""
+"""What each suite measures.
+
+A `Suite` prepares a task before the clock starts, and returns a function that performs the run. That function times
+itself and returns an `Outcome`. All of this happens in the process of `child.py`.
+"""
 
 import math
 import tempfile
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,13 +28,15 @@ from exactaudit.theory.trial import sampled_targets
 class Outcome(NamedTuple):
     solved: bool
     seconds: float
-    proved: Sequence[tuple[int | Fraction, int | Fraction]]
-    figures: dict[str, Any]
+    proved: Sequence[tuple[int | Fraction, int | Fraction]]  # an interval for each quantity of the suite
+    figures: dict[str, Any]  # the key `error` marks a wrong answer
 
 
 class Method(NamedTuple):
-    """`auto@2` is auto on two threads, `teaching@50` is teaching on 50 random targets, and `auto,descent=off` is
-    auto with other parameters.
+    """A method, written as `name[@number][,parameters]`.
+
+    `auto@2` is auto on two threads, `teaching@50` is teaching on 50 random targets, and `auto,descent=off` is auto
+    with other search parameters.
     """
 
     name: str
@@ -46,8 +51,21 @@ class Method(NamedTuple):
 
 
 def _proved(*ranges: tuple[Any, Any]) -> list[tuple[int | Fraction, int | Fraction]]:
-    """Outside the class a result has no bounds, and so proves nothing."""
+    """The intervals that have bounds. A result has none if no hypothesis fits the answers."""
     return [(low, high) for low, high in ranges if low is not None]
+
+
+def _certificate_figures(result: Any) -> dict[str, Any]:
+    """Write a certificate of the result and verify it. A rejected certificate is a fault."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "certificate.json")
+        clock = Deadline()
+        api.write_certificate(result, path)
+        figures = {"write_seconds": clock.elapsed, "bytes": path.stat().st_size}
+        verdict = api.verify(path)
+    if not verdict.valid:
+        raise api.Fault(f"the certificate was rejected: {verdict.reason}")
+    return figures | {"verify_seconds": verdict.seconds, "lower": verdict.lower, "upper": verdict.upper}
 
 
 def run_cost(instance: Instance, task: Task) -> Outcome:
@@ -71,20 +89,12 @@ def run_cost(instance: Instance, task: Task) -> Outcome:
         "method": result.method,
         "rests_on": result.rests_on,
         "solver_calls": result.solver_calls,
+        "statistics": [each.to_dict() for each in result.statistics],
     }
-    figures["statistics"] = [each.to_dict() for each in result.statistics]
     if certify:
-        with tempfile.TemporaryDirectory() as folder:
-            clock = Deadline()
-            api.write_certificate(result, path := Path(folder, "certificate.json"))
-            figures |= {"write_seconds": clock.elapsed, "bytes": path.stat().st_size}
-            verdict = api.verify(path)
-        if not verdict.valid:
-            raise api.Fault(f"the certificate was rejected: {verdict.reason}")
-        figures |= {"verify_seconds": verdict.seconds, "lower": verdict.lower, "upper": verdict.upper}
-    return Outcome(
-        result.status == "optimal", result.seconds, _proved((result.lower_bound, result.upper_bound)), figures
-    )
+        figures |= _certificate_figures(result)
+    proved = _proved((result.lower_bound, result.upper_bound))
+    return Outcome(result.status == "optimal", result.seconds, proved, figures)
 
 
 def run_expected(instance: Instance, task: Task) -> Outcome:
@@ -99,7 +109,7 @@ def run_diameter(instance: Instance, task: Task) -> Outcome:
     name, threads, _ = Method.of(task.method)
     if name == "contree":
         return Outcome(*peers.contree(instance, task.time_limit), [], {})
-    if name == "big-m":  # a smaller class than all halfspaces, so it proves nothing
+    if name == "big-m":  # its margin leaves out some halfspaces, so it proves nothing about the class
         clock = Deadline(task.time_limit)
         found = peers.big_m_diameter(instance, clock)
         return Outcome(found is not None, clock.elapsed, [], {} if found is None else {"attained": found})
@@ -117,19 +127,24 @@ def run_diameter(instance: Instance, task: Task) -> Outcome:
 def run_auditors(instance: Instance, task: Task) -> Outcome:
     name, targets, _ = Method.of(task.method)
     found = api.evaluate(instance, name, targets=targets, seeds=1, time_limit=task.time_limit, random_state=task.seed)
-    figures = {
-        key: float(value) if isinstance(value, Fraction) else value
-        for key in ("worst", "mean", "worst_error", "cost", "targets", "exhaustive", "seeds")
-        if found.targets and (value := getattr(found, key)) is not None
-    }
-    optima = list(filter(None, takewhile(bool, (found.cost_bounds, found.least_mean, found.randomized))))
-    seconds = min(found.seconds, task.time_limit)  # the optima take what the auditor leaves
+    figures: dict[str, Any] = {}
+    if found.targets:
+        for key in ("worst", "mean", "worst_error", "cost", "targets", "exhaustive", "seeds"):
+            if (value := getattr(found, key)) is not None:
+                figures[key] = float(value) if isinstance(value, Fraction) else value
+    optima = []
+    for bounds in (found.cost_bounds, found.least_mean, found.randomized):
+        if bounds is None:  # an optimum is identified by its position, so none may follow a missing one
+            break
+        optima.append(bounds)
+    seconds = min(found.seconds, task.time_limit)  # solving the optima may use up the time that the auditor leaves
     return Outcome(found.status == "complete", seconds, optima, figures | {"unsettled": found.targets - found.settled})
 
 
 def run_audit(instance: Instance, task: Task) -> Outcome:
-    """The pool's `label` stands for the black box. Without one, it is a random hypothesis."""
-    if (labels := instance.pool.label if instance.pool else None) is None:
+    """The black box is the pool's `label`, or a random hypothesis if there is no label."""
+    labels = instance.pool.label if instance.pool else None
+    if labels is None:
         oracle = Oracle(Problem(instance), Solver())
         (target,) = sampled_targets(oracle, 1, task.seed, Deadline())
         labels = oracle.problem.row_labels(target)
@@ -143,11 +158,13 @@ def run_reading(_: Instance, task: Task) -> Outcome:
     """Read and merge a CSV file whose number of rows is the task's name."""
     import pandas as pd
 
-    rng, rows = np.random.default_rng(task.seed), int(task.name)
+    rng = np.random.default_rng(task.seed)
+    rows = int(task.name)
     columns = {"age": rng.integers(18, 90, rows), "income": rng.lognormal(10, 1, rows).round(2)}
     columns |= {"town": rng.choice(list("ABCDEFGH"), rows), "sex": rng.choice(["F", "M"], rows)}
     with tempfile.TemporaryDirectory() as folder:
-        pd.DataFrame(columns).to_csv(path := Path(folder, "rows.csv"), index=False)
+        path = Path(folder, "rows.csv")
+        pd.DataFrame(columns).to_csv(path, index=False)
         clock = Deadline()
         problem = Problem(api.load(path, group="sex=F", features="age,income,town", hypotheses="stumps"))
     return Outcome(True, clock.elapsed, [], {"points": problem.size})
@@ -160,21 +177,25 @@ def run_experiment(instance: Instance, task: Task) -> Outcome:
 
 
 def prepare_model(instance: Instance, task: Task, folder: Path) -> Callable[[], Outcome]:
-    """The clock covers the solver's reading of the file, and not our writing or checking."""
+    """The time includes the solver's reading of the file. It excludes writing the file and checking the answer."""
     from exactaudit.bench.milp_solvers import find_solver
 
-    (entry,), solve = models.entries([task.name]), find_solver(task.method)
+    (entry,) = models.entries([task.name])
+    solve = find_solver(task.method)
     model = entry.write(instance, folder)
 
     def run() -> Outcome:
         clock = Deadline()
         answer = solve(folder / f"{entry.name}.mps", task.time_limit)
-        seconds, (lower, upper, fault) = clock.elapsed, models.judge(entry, model, answer)
+        seconds = clock.elapsed
+        lower, upper, fault = models.judge(entry, model, answer)
         if fault:
             return Outcome(False, seconds, [], {"error": fault})
         figures = {"grade": entry.grade, "infeasible": lower == math.inf}
+        if lower != math.inf:
+            figures["bound"] = lower
         proved = [(int(lower), int(upper))] if upper < math.inf else []
-        return Outcome(lower == upper, seconds, proved, figures | ({} if figures["infeasible"] else {"bound": lower}))
+        return Outcome(lower == upper, seconds, proved, figures)
 
     return run
 
@@ -185,24 +206,29 @@ def prepare_command(_: Instance, task: Task, folder: Path) -> Callable[[], Outco
 
 
 class Suite(NamedTuple):
-    prepare: Callable[[Instance, Task, Path], Callable[[], Outcome]]  # before the clock starts, in an empty folder
-    methods: tuple[str, ...]  # by default
-    warm_up: str | None = None  # a small family that loads the same code
+    prepare: Callable[[Instance, Task, Path], Callable[[], Outcome]]  # runs untimed, and gets a temporary folder
+    methods: tuple[str, ...]  # the default methods
+    warm_up: str | None = None  # a family whose small instance loads the same code as a real run
 
 
-def _at_once(run: Callable[[Instance, Task], Outcome], methods: tuple[str, ...], warm_up: str | None = None) -> Suite:
+def _plain_suite(
+    run: Callable[[Instance, Task], Outcome], methods: tuple[str, ...], warm_up: str | None = None
+) -> Suite:
+    """A suite whose runs need no preparation."""
     return Suite(lambda instance, task, _: partial(run, instance, task), methods, warm_up)
 
 
 SUITES = {
-    "cost": _at_once(run_cost, ("auto", "plain", "cpsat", "cbc"), "random-table:hypotheses=100,points=20,values=2"),
-    "mean": _at_once(run_expected, ("auto",), "random-table"),
-    "randomized": _at_once(run_expected, ("auto",), "random-table"),
-    "diameter": _at_once(run_diameter, ("auto", "cpsat", "cbc", "big-m"), "gaussian:points=6"),
+    "cost": _plain_suite(run_cost, ("auto", "plain", "cpsat", "cbc"), "random-table:hypotheses=100,points=20,values=2"),
+    "mean": _plain_suite(run_expected, ("auto",), "random-table"),
+    "randomized": _plain_suite(run_expected, ("auto",), "random-table"),
+    "diameter": _plain_suite(run_diameter, ("auto", "cpsat", "cbc", "big-m"), "gaussian:points=6"),
     "models": Suite(prepare_model, ("cpsat", "cbc")),
-    "auditors": _at_once(run_auditors, ("minimax", "greedy", "lean-teaching", "cal", "teaching@100"), "random-models"),
-    "audit": _at_once(run_audit, ("greedy", "cal"), "gaussian:points=6"),
+    "auditors": _plain_suite(
+        run_auditors, ("minimax", "greedy", "lean-teaching", "cal", "teaching@100"), "random-models"
+    ),
+    "audit": _plain_suite(run_audit, ("greedy", "cal"), "gaussian:points=6"),
     "commands": Suite(prepare_command, ("cli", "python")),
-    "reading": _at_once(run_reading, ("read",)),
-    "experiment": _at_once(run_experiment, experiment.AUDITORS),
+    "reading": _plain_suite(run_reading, ("read",)),
+    "experiment": _plain_suite(run_experiment, experiment.AUDITORS),
 }

@@ -1,4 +1,8 @@
-"""Solvers as they come: each reads a model's file, on one thread, with its own defaults but no gap allowed."""
+"""Adapters that run a MILP solver on a model's file, for the suite `models`.
+
+Each solver keeps its own defaults, except that no optimality gap is allowed and CP-SAT and HiGHS are held to one
+thread. An adapter only reports what its solver claims, and `models.judge` checks the claim.
+"""
 
 import math
 import re
@@ -21,21 +25,24 @@ Run = Callable[[Path, float], Answer]
 
 
 def cpsat(path: Path, seconds: float, linearization: int = 1) -> Answer:
-    """Level 2 puts the clauses into the LP, which is far better on set covers and far worse on trees."""
-    model, solver = cp_model.CpModel(), cp_model.CpSolver()
+    """Linearization level 2 puts the clauses into the LP, which is far better on set covers and far worse on trees."""
+    model = cp_model.CpModel()
+    solver = cp_model.CpSolver()
     model.proto.parse_text_format(path.with_suffix(".pbtxt").read_text())
-    solver.parameters.max_time_in_seconds, solver.parameters.num_workers = seconds, 1
-    solver.parameters.absolute_gap_limit, solver.parameters.linearization_level = 0, linearization
-    solver.parameters.catch_sigint_signal = False  # it would not put Python's handler back
-    if (status := solver.solve(model)) not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
+    solver.parameters.max_time_in_seconds = seconds
+    solver.parameters.num_workers = 1
+    solver.parameters.absolute_gap_limit = 0
+    solver.parameters.linearization_level = linearization
+    solver.parameters.catch_sigint_signal = False  # CP-SAT would not restore Python's handler
+    status = solver.solve(model)
+    if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
         return Answer(None, math.inf if status == cp_model.INFEASIBLE else -math.inf)
-    return Answer(
-        {f"x{n}": value for n, value in enumerate(solver.response_proto.solution)}, solver.best_objective_bound
-    )
+    values = {f"x{n}": value for n, value in enumerate(solver.response_proto.solution)}
+    return Answer(values, solver.best_objective_bound)
 
 
 def cbc(path: Path, seconds: float) -> Answer:
-    """A CBC that runs out of time in its presolve may say that the model is infeasible, which is no claim."""
+    """CBC may report "infeasible" when time runs out in its presolve, so that counts only within the limit."""
     options = ["-ratio", "0", "-allow", "0", "-timeMode", "elapsed", "-seconds", str(seconds)]
     command = [executable_of("cbc"), str(path), *options, "-solve", "-solution", str(path.with_suffix(".sol"))]
     log = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", check=True).stdout
@@ -77,15 +84,15 @@ def scip(path: Path, seconds: float) -> Answer:
 
 
 def through_pulp(name: str, path: Path, seconds: float) -> Answer:
-    """PuLP gives no bound of a solve that was stopped, and some adapters call one optimal or infeasible."""
-    clock, (variables, problem) = Deadline(seconds), pulp.LpProblem.fromMPS(str(path))
+    """PuLP gives no bound for a stopped solve, and some of its adapters report one as optimal or infeasible."""
+    clock = Deadline(seconds)
+    variables, problem = pulp.LpProblem.fromMPS(str(path))
     problem.solve(pulp.getSolver(name, msg=False, timeLimit=seconds, gapRel=0))
     finished = not clock.passed
     if problem.sol_status not in (pulp.LpSolutionOptimal, pulp.LpSolutionIntegerFeasible):
         return Answer(None, math.inf if finished and problem.status == pulp.LpStatusInfeasible else -math.inf)
-    bound = (
-        pulp.value(problem.objective) or 0 if finished and problem.sol_status == pulp.LpSolutionOptimal else -math.inf
-    )
+    optimal = finished and problem.sol_status == pulp.LpSolutionOptimal
+    bound = (pulp.value(problem.objective) or 0) if optimal else -math.inf
     return Answer({key: each.value() or 0 for key, each in variables.items()}, bound)
 
 
@@ -108,9 +115,11 @@ EXTRAS = {"highs": "highspy", "scip": "pyscipopt"}
 
 
 def find_solver(name: str) -> Run:
-    """It is loaded here, before any clock starts."""
+    """The adapter with this name. The solver's package is imported here, before any clock starts."""
     if name.startswith("pulp:"):
-        if (wanted := name.removeprefix("pulp:")) not in (known := pulp.listSolvers(onlyAvailable=True)):
+        wanted = name.removeprefix("pulp:")
+        known = pulp.listSolvers(onlyAvailable=True)
+        if wanted not in known:
             raise InputError(f"PuLP finds no solver {wanted!r}; {near_matches(wanted, known)}")
         return partial(through_pulp, wanted)
     if ":" in name:

@@ -18,12 +18,12 @@ from exactaudit.problem.instance import Instance
 from exactaudit.theory.families import generate
 
 SUFFIXES = (".mps", ".pbtxt")
-INFINITE = 1e20  # as some solvers write it
-SLACK = 1e-6  # that a solver's floats may be off by, for each unit of their size
+INFINITE = 1e20  # some solvers write an infinite bound as a number of at least this size
+SLACK = 1e-6  # the relative error allowed in a solver's bound; a larger one weakens the rounded bound
 
 
 class Entry(NamedTuple):
-    """A minimisation whose optimum is from `lower` to `upper`. That of a model with no solution is infinite."""
+    """A minimisation problem whose optimum is between `lower` and `upper`. Both are infinite if it is infeasible."""
 
     name: str
     grade: str
@@ -32,7 +32,7 @@ class Entry(NamedTuple):
     nonzeros: int
     lower: float
     upper: float
-    basis: str  # of the bounds
+    basis: str  # how the bounds are known
     model: str  # as `export` names it
     depth: str
     source: str  # a bundled instance, or a family with seed 0
@@ -42,7 +42,8 @@ class Entry(NamedTuple):
 
     def instance(self) -> Instance:
         changes: dict[str, Any] = {"hypotheses": self.hypotheses or None, "epsilon": self.epsilon or None}
-        instance = load(path, **changes) if (path := bundled().get(self.source)) else generate(self.source, **changes)
+        path = bundled().get(self.source)
+        instance = load(path, **changes) if path else generate(self.source, **changes)
         if not digest(instance).startswith(self.digest):
             raise Fault(f"{self.name}: this NumPy draws another instance than the one in the table")
         return instance
@@ -56,7 +57,7 @@ class Entry(NamedTuple):
 
 
 def entries(patterns: Sequence[str]) -> list[Entry]:
-    """Those whose name or grade matches."""
+    """The models whose name or grade matches one of the patterns."""
     return matching(read_stored("models.csv", Entry), patterns, lambda each: [each.name, each.grade], "model or grade")
 
 
@@ -71,36 +72,45 @@ def write_set(chosen: Sequence[Entry], folder: Path, tell: Callable[[str], None]
 
 
 class Answer(NamedTuple):
-    """A solver's best solution by the variables' names, where one left out is 0, and its lower bound on the minimum."""
+    """A solver's best solution, and its lower bound on the minimum. A variable that `values` leaves out is 0."""
 
     values: Mapping[str, float] | None
     bound: float  # inf if it proved the model infeasible, and -inf if it has no bound
 
 
 class Judgement(NamedTuple):
-    lower: float  # what the solver says
-    upper: float  # the value of its solution, in exact arithmetic
-    fault: str | None
+    lower: float  # the solver's bound, rounded up to an integer
+    upper: float  # the exact value of the solver's solution, or inf if it has no valid one
+    fault: str | None  # why the answer is wrong, if it is
 
 
 def judge(entry: Entry, model: Model, answer: Answer) -> Judgement:
-    """Every objective is a whole number, so a bound is rounded up to one."""
+    """Check the solution in exact arithmetic, and the bound against the best known solution.
+
+    `model` maximises, and its file minimises the negated objective. The objective is integral, so bounds round up.
+    """
     values, bound = answer
-    lower, upper, fault = math.inf if bound >= INFINITE else -model.ceiling(), math.inf, None
+    lower = math.inf if bound >= INFINITE else -model.ceiling()
     if abs(bound) < INFINITE:
-        lower = max(lower, math.ceil(bound - min(0.5, SLACK * max(1, abs(bound)))))
+        tolerance = min(0.5, SLACK * max(1, abs(bound)))
+        lower = max(lower, math.ceil(bound - tolerance))
+    upper = math.inf
+    fault = None
     if values is not None:
         names = [f"x{variable}" for variable in range(len(model.upper))]
-        whole = [round(value) if math.isfinite(value := values.get(name, 0)) else -1 for name in names]
+        given = [values.get(name, 0) for name in names]
+        whole = [round(value) if math.isfinite(value) else -1 for value in given]  # −1 is outside every domain
         if model.admits(whole):
             upper = -evaluate(model.objective, whole)
         else:
             unknown = values.keys() - set(names)
             fault = "its solution, rounded to whole numbers, breaks a constraint or a variable's bound"
-            fault += f"; the model has no variable {min(unknown)!r}" if unknown else ""
+            if unknown:
+                fault += f"; the model has no variable {min(unknown)!r}"
     if upper < entry.lower:
         raise Fault(f"{entry.name} has a solution of {upper}, so the table's lower bound is false")
-    if not fault and lower > (known := min(entry.upper, upper)):
+    known = min(entry.upper, upper)
+    if not fault and lower > known:
         claim = "no solution" if lower == math.inf else f"a bound of {bound:.10g}"
         fault = f"it claims {claim}, but {known:.0f} is attained"
     return Judgement(lower, upper, fault)

@@ -69,52 +69,61 @@ def _compas(path: Path, seeds: int) -> Iterator[tuple[str, Instance]]:
         yield f"plane/compas-2-after-120-seed-{seed}", _after_random_rows(fitted, 120, seed)
     for features, counts in ((4, (50,)), (7, (20, 50, 120))):
         fitted = with_fitted_model(pool(features, "linear"))
-        yield from ((f"halfspaces/compas-{features}-after-{n}", _after_random_rows(fitted, n, 0)) for n in counts)
+        for count in counts:
+            yield f"halfspaces/compas-{features}-after-{count}", _after_random_rows(fitted, count, 0)
     yield "audits/compas-7-at-0.01", fitted.replace(epsilon="0.01")
     trees = pool(7, "tree:depth=2")
     assert trees.pool is not None
     ages, priors = (feature.expand()[0].numerators for feature in trees.pool.features[:2])
-    trees = trees.replace(pool=replace(trees.pool, label=np.where(priors >= 3, ages < 50, ages < 23)))
+    black_box = np.where(priors >= 3, ages < 50, ages < 23)  # a tree of depth 2
+    trees = trees.replace(pool=replace(trees.pool, label=black_box))
     yield "trees/compas-7-after-0", trees
-    yield from ((f"trees/compas-7-depth-{depth}", trees.replace(hypotheses=Tree(depth))) for depth in (3, 4))
+    for depth in (3, 4):
+        yield f"trees/compas-7-depth-{depth}", trees.replace(hypotheses=Tree(depth))
     yield "trees/compas-7-after-20", _after_random_rows(trees, 20, 0)
-    yield from (
-        (f"stumps/compas-stumps-at-{each}", pool(7, "stumps").replace(epsilon=each))
-        for each in ("0.05", "0.02", "0.005")
-    )
+    for epsilon in ("0.05", "0.02", "0.005"):
+        yield f"stumps/compas-stumps-at-{epsilon}", pool(7, "stumps").replace(epsilon=epsilon)
+
+
+def _read_labelled_lines(path: Path) -> bits.Array:
+    """An integer matrix whose first column is the label, and whose other columns are binary features."""
+    rule = "each line must hold a whole number as its label and then features that are 0 or 1, between spaces"
+    try:
+        data = np.loadtxt(path, ndmin=2, encoding="utf-8-sig")
+    except ValueError as error:
+        raise InputError(f"{rule}: {str(error).partition(';')[0]}") from None
+    if data.shape[1] < 2:
+        raise InputError(rule)
+    bad_rows = np.flatnonzero((data[:, 0] % 1 != 0) | ~np.isin(data[:, 1:], (0, 1)).all(axis=1))
+    if len(bad_rows):
+        raise InputError(f"{rule}, and row {bad_rows[0]} does not")
+    return data.astype(np.int64)
 
 
 def decision_table(path: Path) -> Instance:
-    """From lines of a label and binary features: a row is a hypothesis, a feature is a query, and the label is μ.
+    """An instance from a decision-tree data set: a row is a hypothesis, a feature is a query, and the label is μ.
 
-    Equal rows merge under their commonest label, or the least of those. A column goes if it is constant, or equal or
-    opposite to an earlier one.
+    Rows with equal features are merged under their commonest label, with ties going to the smallest. A column is
+    dropped if it is constant, or equal or opposite to an earlier column.
     """
-    with about(path), warnings.catch_warnings(action="ignore"):  # that it is empty
-        rule = "each line must hold a whole number as its label and then features that are 0 or 1, between spaces"
-        try:
-            data = np.loadtxt(path, ndmin=2, encoding="utf-8-sig")
-        except ValueError as error:
-            raise InputError(f"{rule}: {str(error).partition(';')[0]}") from None
-        if data.shape[1] < 2:
-            raise InputError(rule)
-        for row in np.flatnonzero((data[:, 0] % 1 != 0) | ~np.isin(data[:, 1:], (0, 1)).all(axis=1)):
-            raise InputError(f"{rule}, and row {row} does not")
-        data = data.astype(np.int64)
+    with about(path), warnings.catch_warnings(action="ignore"):  # NumPy warns if the file is empty
+        data = _read_labelled_lines(path)
         rows, inverse = np.unique(data[:, 1:], axis=0, return_inverse=True)
         labels, codes = np.unique(data[:, 0], return_inverse=True)
         votes = np.zeros((len(rows), len(labels)), np.int64)
         np.add.at(votes, (inverse.ravel(), codes), 1)
         if len(rows) == 1:
             raise InputError("no feature tells any two rows apart")
-        table = Table(rows[:, bits.distinct_splits(bits.pack(rows.T), len(rows))], mu=labels[votes.argmax(axis=1)])
+        columns = bits.distinct_splits(bits.pack(rows.T), len(rows))
+        table = Table(rows[:, columns], mu=labels[votes.argmax(axis=1)])
         return Instance(table, epsilon=Fraction(0))
 
 
 def _decision_tables(paths: Sequence[Path]) -> Iterator[tuple[str, Instance]]:
     found: dict[str, Path] = {}
     for given in paths:
-        if not (files := sorted(given.glob("*.txt")) if given.is_dir() else [given]):
+        files = sorted(given.glob("*.txt")) if given.is_dir() else [given]
+        if not files:
             raise InputError(f"{given}: the folder has no .txt file")
         for path in files:
             if found.setdefault(path.stem, path) != path:
@@ -131,7 +140,7 @@ def write_instances(
     decision_trees: Sequence[Path],
     seeds: int,
 ) -> int:
-    """One subfolder for each benchmark. Returns the number of files."""
+    """Write the instances, with a subfolder for each benchmark. Returns the number of files."""
     made = dict(_compas(compas, seeds)) if compas else {}
     made |= _decision_tables(decision_trees)
     for name, instance in paper_pools(compas_binary, student).items():

@@ -1,4 +1,4 @@
-"""What a run is asked, and the row that it leaves. docs/formats.md describes the file."""
+"""The task of a run, and the row that records its result. docs/formats.md describes the file of rows."""
 
 import json
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from exactaudit.problem.instance import Instance
 
 
 class Task(NamedTuple):
-    """It holds the instance itself, so a worker needs no shared files."""
+    """One run to perform. The task holds the instance itself, so a worker needs no shared files."""
 
     suite: str
     name: str
@@ -35,15 +35,17 @@ def tasks_for(
     time_limit: float,
     memory: int,
 ) -> list[Task]:
-    """The methods of one instance run next to each other, so that they meet the same machine."""
+    """The methods of one instance are consecutive, so that they run under similar conditions on the machine."""
     if seeds < 1 or not 0 < time_limit < 1e9:
         raise InputError("a benchmark needs at least one seed and a time limit above zero")
-    return [
-        Task(suite, name, key, written, method, seed, time_limit, memory)
-        for name, key, written in ((name, digest(instance), to_dict(instance)) for name, instance in instances)
-        for seed in range(seeds)
-        for method in methods
-    ]
+    tasks = []
+    for name, instance in instances:
+        instance_digest = digest(instance)
+        written = to_dict(instance)
+        for seed in range(seeds):
+            for method in methods:
+                tasks.append(Task(suite, name, instance_digest, written, method, seed, time_limit, memory))
+    return tasks
 
 
 class Row(Strict):
@@ -73,7 +75,7 @@ def read_rows(path: Path) -> list[Row]:
     with about(path):
         for number, line in numbered_lines(read_bytes(path, limits.JSON_BYTES)):
             with about(f"line {number} is not a benchmark row"):
-                parse_json(line)  # for its messages; a row's figures are plain floats
+                parse_json(line)  # only for its error messages; `json.loads` keeps the figures as plain floats
                 rows.append(validated(Row, json.loads(line)))
     return rows
 

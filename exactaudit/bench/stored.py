@@ -14,6 +14,7 @@ Line = TypeVar("Line")
 
 
 def read_stored(name: str, kind: type[Line]) -> list[Line]:
+    """The lines after the header. Each cell is converted by calling the type that its field is annotated with."""
     with (library_folder() / name).open(encoding="utf-8", newline="") as file:
         _, *lines = csv.reader(file)
     fields = kind.__annotations__.values()
@@ -23,7 +24,7 @@ def read_stored(name: str, kind: type[Line]) -> list[Line]:
 def matching(
     table: Sequence[Line], patterns: Sequence[str], names_of: Callable[[Line], Sequence[str]], what: str
 ) -> list[Line]:
-    """The lines that have a name like one of the patterns. A pattern that fits none is refused."""
+    """The lines with a name that matches one of the glob patterns. A pattern that matches no name is an error."""
     names = dict.fromkeys(name for line in table for name in names_of(line))
     for pattern in patterns:
         if not any(fnmatchcase(name, pattern) for name in names):
@@ -32,6 +33,6 @@ def matching(
 
 
 def write_csv(path: Path, lines: Iterable[Sequence[object]]) -> None:
-    from exactaudit.io.rows import csv_text  # which loads pandas
+    from exactaudit.io.rows import csv_text  # imported late, since it loads pandas
 
     write_text(path, csv_text(lines))

@@ -24,13 +24,14 @@ DEFAULT_SOURCES = {
     "auditors": ("diabetes-stumps", "linear-2d-20", "boxes-20", "tree-2-12"),
     "audit": ("linear-2d-100", "linear-3d-40"),
 }
+# The suite `quick`: the sources and the methods that it takes from each other suite.
 QUICK = {
     "cost": (("selection-4-2", "affine-cover-9"), ("auto", "plain", "cpsat", "cbc")),
     "diameter": (("linear-2d-12",), ("auto", "cpsat", "cbc", "big-m")),
     "auditors": (("diabetes-stumps",), ("minimax", "greedy", "cal")),
 }
-QUICK_SECONDS = 10
-READING_ROWS = (100_000, 300_000, 1_000_000)
+QUICK_SECONDS = 10  # the cap on each run's time limit in the suite `quick`
+READING_ROWS = (100_000, 300_000, 1_000_000)  # the sizes of the files in the suite `reading`
 
 
 def _instances(sources: Sequence[str], epsilon: str | None) -> Iterator[tuple[str, Instance]]:
@@ -42,6 +43,7 @@ def _instances(sources: Sequence[str], epsilon: str | None) -> Iterator[tuple[st
 
 
 def _check_method(suite: str, method: str) -> None:
+    """Refuse a method that the suite cannot run, before any run starts."""
     name, _, parameters = Method.of(method)
     if parameters and (suite != "cost" or name in ("plain", "streed")):
         raise InputError(f"the method {method} has parameters, which only our own solvers take, in the suite cost")
@@ -74,7 +76,8 @@ def plan(
             raise InputError("the suite quick has its own instances and methods")
         seconds = min(time_limit, QUICK_SECONDS)
         return [task for name, part in QUICK.items() for task in plan(name, *part, epsilon, seconds, memory, seeds)]
-    if suite not in (names := [*DEFAULT_SOURCES, "models", "commands", "reading"]):
+    names = [*DEFAULT_SOURCES, "models", "commands", "reading"]
+    if suite not in names:
         raise InputError(f"unknown suite {suite!r}; {near_matches(suite, [*names, 'quick'])}")
     for method in methods:
         _check_method(suite, method)

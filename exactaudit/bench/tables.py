@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 LATEX = str.maketrans(
     {sign: rf"\{sign}" for sign in "#$%&_{}"}
-    | {sign: f"{{{sign}}}" for sign in "[*`"}  # or they would join what stands before them
+    | {sign: f"{{{sign}}}" for sign in "[*`"}  # without braces, LaTeX could read these as part of what precedes them
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
     | {"<": "$<$", ">": "$>$", "≥": r"$\geq$", "±": r"$\pm$", "ε": r"$\varepsilon$", "μ": r"$\mu$"}
 )
@@ -22,7 +22,7 @@ class Table:
         return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in cells)
 
     def latex(self) -> str:
-        """A tabular, which needs no package."""
+        """A `tabular` environment that needs no LaTeX package."""
         header, *lines = (" & ".join(cell.translate(LATEX) for cell in line) + r" \\" for line in self.cells)
         start = rf"\begin{{tabular}}{{l{'r' * (len(self.cells[0]) - 1)}}}"
         return "\n".join((start, r"\hline", header, r"\hline", *lines, r"\hline", r"\end{tabular}"))

@@ -46,7 +46,7 @@ def main() -> None:
     signals: list[int] = []
 
     def interrupt(number: int, _frame: object) -> None:
-        """As Ctrl-C does, this prints the bounds so far, ends child processes and removes temporary files."""
+        """Unwind as Ctrl-C does, to print the bounds so far, end child processes and remove temporary files."""
         signals.append(number)
         raise KeyboardInterrupt
 
@@ -68,11 +68,12 @@ def _explain(error: Exception) -> int:
     if isinstance(error, InputError):
         note(f"exactaudit: {error}")
         return OUTSIDE_CLASS if isinstance(error, NothingFits) else BAD_INPUT
-    if isinstance(error, OSError):  # the machine's trouble, such as a full disk
-        note(f"exactaudit: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
+    if isinstance(error, OSError):  # a problem with the machine, such as a full disk
+        where = f"{error.filename}: " if error.filename else ""
+        note(f"exactaudit: {where}{error.strerror or error}")
         try:
             sys.stdout.flush()
-        except OSError:  # Python would try again as it exits, and end with another code
+        except OSError:  # Python would flush again at exit, fail again, and change the exit code
             with suppress(OSError):
                 sys.stdout.close()
         return BAD_INPUT

@@ -45,14 +45,14 @@ class Outputs(NamedTuple):
     report: Path | None
 
 
-def _start(
+def _check_and_load(
     source: Source,
     outputs: Outputs,
     *others: Path | None,
     predictions: str | None = None,
     saved_model: str | None = None,
 ) -> tuple[Any, Any]:
-    """The instance and its predictions. An output that could not be written is refused before a label is paid for."""
+    """The instance and its predictions. An output that cannot be written is refused before any label is paid for."""
     from exactaudit import plots
 
     check_outputs(*others, *outputs, inputs=(source.source, saved_model))
@@ -64,17 +64,18 @@ def _start(
 
 
 def _conclude(result: Any, source: Source, outputs: Outputs, as_json: bool) -> NoReturn:
+    """Show the result, save labels that would be lost, write the requested files, and exit."""
     from exactaudit import plots
 
     log = result.record.log
-    saved = rescue_path(log) if result.record.paid_for_labels and not result.ended_well else None
+    rescue_file = rescue_path(log) if result.record.paid_for_labels and not result.ended_well else None
     if result.finish_with:
-        result = replace(result, finish_with=finishing_command(sys.argv[1:], source, saved))
+        result = replace(result, finish_with=finishing_command(sys.argv[1:], source, rescue_file))
     try:
         show(result, as_json)  # first, since saving the labels may fail
     finally:
-        if saved:
-            rescue_labels(log, saved)
+        if rescue_file:
+            rescue_labels(log, rescue_file)
     certificate = None if result.status == "outside-class" else outputs.certificate
     if certificate:
         note(f"Wrote a certificate of {api.write_certificate(result, certificate)} to {certificate}.")
@@ -130,10 +131,11 @@ def audit(
     if predictions and cutoff is not None:
         if SYNTAX.fullmatch(predictions):
             raise InputError("--cutoff needs a column of scores, and --predictions already is a rule")
-        predictions, cutoff = f"{predictions}>={cutoff}", None
+        predictions = f"{predictions}>={cutoff}"
+        cutoff = None
     outputs = Outputs(certificate, plot, report)
     saved_model = model if model and is_saved_model(model) else None
-    instance, black_box = _start(source, outputs, log, predictions=predictions, saved_model=saved_model)
+    instance, black_box = _check_and_load(source, outputs, log, predictions=predictions, saved_model=saved_model)
     with keeping_labels(), progress():
         if predictions:
             is_rule = SYNTAX.fullmatch(predictions)
@@ -197,7 +199,8 @@ def ask(
     as_json: flag.Json = False,
 ) -> None:
     """Write the next rows for a vendor to label, or give the result."""
-    instance, _ = _start(source, outputs := Outputs(certificate, plot, report), log, output)
+    outputs = Outputs(certificate, plot, report)
+    instance, _ = _check_and_load(source, outputs, log, output)
     with progress() as tell:
         tell("choosing the rows")
         result = api.ask(
@@ -218,7 +221,7 @@ def ask(
             threads=threads,
             random_state=seed,
         )
-    if not hasattr(result, "status"):
+    if not hasattr(result, "status"):  # a batch was written, and the audit goes on
         finish(result, as_json)
     _conclude(result, source, outputs, as_json)
 

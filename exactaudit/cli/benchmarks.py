@@ -22,7 +22,7 @@ DEFAULT_ROWS = Path("bench-rows.jsonl")
 
 
 def _sweep(tasks: Any, rows: Path, jobs: int, scheduler: str | None) -> Any:
-    """The rows of these tasks. Two proved answers that differ end the command."""
+    """Run the tasks and return their rows. Two proved results that contradict each other end the command."""
     from exactaudit.bench.sweep import Disagreement, sweep
 
     check_outputs(rows)
@@ -61,9 +61,11 @@ def run(
     from exactaudit.bench.suites import plan
 
     tasks = plan(suite, sources or [], method or [], epsilon, time_limit, memory, seeds)
-    if baseline is not None and baseline not in (methods := {task.method for task in tasks}):
+    methods = {task.method for task in tasks}
+    if baseline is not None and baseline not in methods:
         raise InputError(f"the baseline {baseline!r} is not among the methods; {near_matches(baseline, methods)}")
-    show(Report(found := _sweep(tasks, rows, jobs, scheduler), baseline), as_json)
+    found = _sweep(tasks, rows, jobs, scheduler)
+    show(Report(found, baseline), as_json)
     if wrong := [row for row in found if row.status == "wrong"]:
         note("\n".join(f"exactaudit: {row.method} is wrong on {row.name}: {row.figures['error']}" for row in wrong))
         raise typer.Exit(REFUTED)
@@ -86,14 +88,14 @@ def report(
 
     check_outputs(plot, csv, latex, inputs=(rows,))
     plots.check_picture(plot)
-    made = Report(read_rows(rows), baseline)
-    show(made, as_json)
+    results = Report(read_rows(rows), baseline)
+    show(results, as_json)
     if csv:
-        write_text(csv, made.csv())
+        write_text(csv, results.csv())
     if latex:
-        write_text(latex, made.latex())
+        write_text(latex, results.latex())
     if plot:
-        plot_charts(list(made.charts()), plot)
+        plot_charts(list(results.charts()), plot)
 
 
 @app.command()
@@ -151,10 +153,11 @@ def paper(
 
     check_outputs(plot, inputs=(rows,))
     plots.check_picture(plot)
-    made = Curves(_sweep(plan_experiment(compas_binary, student, seeds, time_limit), rows, jobs, scheduler))
-    show(made, as_json)
+    tasks = plan_experiment(compas_binary, student, seeds, time_limit)
+    curves = Curves(_sweep(tasks, rows, jobs, scheduler))
+    show(curves, as_json)
     if plot:
-        plot_charts(made.charts(), plot)
+        plot_charts(curves.charts(), plot)
 
 
 def instances(
@@ -175,7 +178,10 @@ def instances(
         table = library.recomputed(list(stored), time_limit, jobs, scheduler, note)
     if output:
         library.write_baselines(table, output)
-    print(json.dumps({"instances": [each._asdict() for each in table.values()]}) if as_json else library.as_text(table))
+    if as_json:
+        print(json.dumps({"instances": [each._asdict() for each in table.values()]}))
+    else:
+        print(library.as_text(table))
     if clashes := [name for name in table if table[name].contradicts(stored[name])]:
         note(f"exactaudit: these contradict the stored table: {', '.join(clashes)}")
         raise typer.Exit(REFUTED)

@@ -17,7 +17,7 @@ from exactaudit.errors import InputError
 if TYPE_CHECKING:
     from exactaudit.auditing.log import AuditLog
 
-# Each takes a value.
+# The flags that an audit with no class must drop. Each takes a value.
 FOR_A_CLASS = ("--class", "--exceptions", "--models", "--auditor", "--learner", "--spot-checks", "--certificate")
 
 
@@ -26,13 +26,13 @@ def rescue_path(log: "AuditLog") -> Path | None:
     if log.path is not None or not log.labels:
         return None
     folder = "."
-    with suppress(OSError):  # no folder for temporary files has room
+    with suppress(OSError):  # raised if no temporary folder is usable
         folder = tempfile.gettempdir()
     return Path(folder, f"exactaudit-{secrets.token_hex(6)}.log")
 
 
 def rescue_labels(log: "AuditLog", path: Path) -> None:
-    """Save them in a file that only the user can read, or else print them."""
+    """Save the labels in a file that only the user can read. If that fails, print them."""
     from exactaudit.wording import counted
 
     labels = counted(len(log.labels), "label")
@@ -48,7 +48,7 @@ def rescue_labels(log: "AuditLog", path: Path) -> None:
 
 @contextmanager
 def keeping_labels() -> Iterator[None]:
-    """Rescue them from an audit that ends in an error."""
+    """Save the labels of an audit that ends in an exception, unless it has a log file."""
     try:
         yield
     except BaseException as error:
@@ -58,17 +58,21 @@ def keeping_labels() -> Iterator[None]:
 
 
 def finishing_command(arguments: Sequence[str], source: Source, saved_log: Path | None) -> str:
-    """The same command with no class."""
-    words, rest = ["exactaudit"], iter(arguments)
-    dropped = (*FOR_A_CLASS, "--batch") if "ask" in arguments[:1] else FOR_A_CLASS  # there it counted queries
+    """The user's command, rewritten to finish the audit by sampling, with no class."""
+    dropped = set(FOR_A_CLASS)
+    if "ask" in arguments[:1]:
+        dropped.add("--batch")  # the user chose this size for queries, not for random draws
+    words = ["exactaudit"]
+    rest = iter(arguments)
     for word in rest:
         if word in dropped:
-            next(rest)
+            next(rest)  # skip the flag's value
         elif word.partition("=")[0] not in dropped:
             words.append(word)
     if source.models and source.exclude is not None:
         words += ["--exclude", ",".join(source.models)]
     if not source.group and not source.by:  # an instance file, which has a class of its own
         words += ["--class", "none"]
-    words += ["--log", str(saved_log)] if saved_log else []
+    if saved_log:
+        words += ["--log", str(saved_log)]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

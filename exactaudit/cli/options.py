@@ -1,4 +1,8 @@
-"""The flags that commands share."""
+"""The flags that commands share.
+
+Typer reads a command's flags from its signature. The flags for reading an instance are declared once, as the fields of
+`Source`. `takes_source` adds them to a command's signature, and collects their values into one `Source`.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -100,10 +104,11 @@ class Source:
 
     @property
     def asking(self) -> dict[str, Any]:
+        """The flags that pose the question, as keyword arguments."""
         return {"question": self.question, "threshold": self.threshold, "ratio": self.ratio}
 
     def unasked(self) -> "Source":
-        """For the audits, which pose the question themselves."""
+        """This source without the question. An audit takes the question as arguments of its own."""
         return replace(self, question=None, threshold=None, ratio=None)
 
     def table_options(self, predictions: str | None = None) -> "TableOptions":
@@ -122,7 +127,7 @@ class Source:
         return load_with_predictions(self.source, own_class(self.hypotheses), given, self.table_options(rule))
 
     def load(self) -> "Instance":
-        """For a command that has no black box."""
+        """The instance, for a command that has no black box."""
         from exactaudit.errors import InputError
 
         if self.as_written or self.as_parsed:
@@ -141,14 +146,15 @@ def own_class(spec: str | None) -> Any:
     if spec is None or ":" not in spec or "=" in spec or spec.partition(":")[0].strip().lower() in CLASSES:
         return spec
     found = load_object(spec)
-    found = found() if isinstance(found, type) and issubclass(found, HypothesisClass) else found
+    if isinstance(found, type) and issubclass(found, HypothesisClass):
+        found = found()
     if not isinstance(found, HypothesisClass):
         raise InputError(f"{spec} is not a HypothesisClass")
     return found
 
 
 def takes_source(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags of `Source` in place of its first parameter. If that has a default, so has SOURCE."""
+    """Replace a command's first parameter by the flags of `Source`. If it has a default, SOURCE is optional."""
     first, *own = inspect.signature(command).parameters.values()
     argument, *flags = inspect.signature(Source).parameters.values()
     if first.default is not first.empty:
@@ -157,7 +163,8 @@ def takes_source(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**given: Any) -> None:
-        command(Source(**{each.name: given.pop(each.name) for each in fields(Source)}), **given)
+        source = Source(**{each.name: given.pop(each.name) for each in fields(Source)})
+        command(source, **given)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}

@@ -6,7 +6,13 @@ from typing import Any, NoReturn
 
 import typer
 
-REFUTED, BAD_INPUT, LIMIT, OUTSIDE_CLASS, FAULT, INTERRUPTED = 1, 2, 3, 4, 70, 130
+# The exit codes.
+REFUTED = 1  # a certificate, a claim or a benchmark's answer is false
+BAD_INPUT = 2
+LIMIT = 3  # a limit stopped the command before it finished
+OUTSIDE_CLASS = 4  # no hypothesis fits the answers
+FAULT = 70  # a fault in this program, a solver, a worker, or a user's own auditor or class
+INTERRUPTED = 130
 EXIT_CODES = {"limit": LIMIT, "outside-class": OUTSIDE_CLASS, "interrupted": INTERRUPTED}
 
 
@@ -15,6 +21,7 @@ def show(result: Any, as_json: bool, **more: Any) -> None:
 
 
 def leave(result: Any) -> NoReturn:
+    """Exit with the code for the result's status."""
     raise typer.Exit(EXIT_CODES.get(getattr(result, "status", ""), 0))
 
 

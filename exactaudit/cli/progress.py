@@ -10,7 +10,8 @@ from contextlib import contextmanager, redirect_stdout
 from exactaudit.cli.output import note
 from exactaudit.progress import PROGRESS, SEARCH
 
-QUIET_SECONDS, HEARTBEAT_SECONDS = 1.0, 10.0
+QUIET_SECONDS = 1.0  # the wait before any progress is shown, and the least time between lines in a file
+HEARTBEAT_SECONDS = 10.0  # in a file, an unchanged text is repeated after this long
 
 
 class _Watcher(logging.Handler):
@@ -18,7 +19,9 @@ class _Watcher(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__()
-        self.text, self.start, self.done = "", time.perf_counter(), threading.Event()
+        self.text = ""
+        self.start = time.perf_counter()
+        self.done = threading.Event()
 
     def emit(self, record: logging.LogRecord) -> None:
         self.text = record.getMessage()
@@ -37,10 +40,12 @@ class _Watcher(logging.Handler):
                 self.done.wait()
 
     def in_file(self) -> None:
-        shown, shown_at = "", time.perf_counter()
+        shown = ""
+        shown_at = time.perf_counter()
         while not self.done.wait(QUIET_SECONDS):
             if self.text != shown or (shown and time.perf_counter() - shown_at > HEARTBEAT_SECONDS):
-                shown, shown_at = self.text, time.perf_counter()
+                shown = self.text
+                shown_at = time.perf_counter()
                 note(self)
 
 
@@ -57,7 +62,7 @@ def _listen(logger: logging.Logger, handler: logging.Handler) -> None:
 
 @contextmanager
 def progress(verbose: bool = False) -> Iterator[Callable[[str], None]]:
-    """Show the time and the latest text while a long run lasts. Anything that users' code prints goes there too.
+    """Show the time and the latest text during a long run. What users' code prints also goes to standard error.
 
     With `verbose`, each improved bound gets a line of its own instead.
     """

@@ -18,7 +18,7 @@ from exactaudit.io.files import check_outputs
 
 
 def _load_lean(source: Source) -> Any:
-    """Reading a text table would leave 55 MiB behind, which --memory counts."""
+    """Load the instance with little memory left over. Reading a text table would leave 55 MiB that --memory counts."""
     if Path(source.source).suffix.lower() not in (".csv", ".tsv", ".txt", ".data"):
         return source.load()
     if "pandas" not in sys.modules and "pyarrow" not in sys.modules:
@@ -28,13 +28,16 @@ def _load_lean(source: Source) -> Any:
         del sys.modules["pyarrow"]
     instance = source.load()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)  # glibc keeps what the parser has freed
+        trim(0)  # otherwise glibc keeps the memory that the parser has freed
     return instance
 
 
-def _walked(result: Any) -> dict[str, Any]:
+def _strategy_json(result: Any) -> dict[str, Any]:
+    """The keys that --strategy adds to the JSON. Each tree maps a path of answers to the query asked there."""
     trees = [{path: node.query for path, node in tree.walk()} for _, tree in result.mixture]
-    return {"strategies": trees} if result.objective == "randomized" else {"strategy": trees[0]} if trees else {}
+    if result.objective == "randomized":
+        return {"strategies": trees}
+    return {"strategy": trees[0]} if trees else {}
 
 
 @takes_source
@@ -65,7 +68,8 @@ def cost(
     from exactaudit.minimax.statistics import statistics_table
     from exactaudit.wording import show_ends, show_expected
 
-    if (objective := objective_named(objective)) == "randomized" and plot:
+    objective = objective_named(objective)
+    if objective == "randomized" and plot:
         raise InputError("--plot draws one strategy, and a randomized auditor has many; --strategy prints them all")
     check_outputs(plot, certificate, inputs=(source.source,))
     if plot and not plots.is_dot(plot):
@@ -88,7 +92,7 @@ def cost(
         )
     if verbose:
         note(statistics_table(result.statistics))
-    show(result, as_json, **(_walked(result) if strategy and as_json else {}))
+    show(result, as_json, **(_strategy_json(result) if strategy and as_json else {}))
     if strategy and not as_json:
         for chance, tree in result.mixture:
             print(f"\n{tree}" if chance == 1 else f"\nWith the chance {show_expected(chance)}:\n{tree}")

@@ -19,7 +19,7 @@ FAMILY_HELP = (
     "every-labeling, with parameters as in gaussian:points=20,features=3."
 )
 NO_SOURCE = Source("")
-SWEPT = 100
+DEFAULT_COUNT = 100  # the default number of instances in a sweep
 
 
 @takes_source
@@ -116,7 +116,7 @@ def theory(
     family: Annotated[
         str | None, option(f"With no SOURCE, sweep this family, by default the first: {FAMILY_HELP}", "SPEC")
     ] = None,
-    count: Annotated[int | None, option(f"Instances in a sweep; {SWEPT} by default.", "N")] = None,
+    count: Annotated[int | None, option(f"Instances in a sweep; {DEFAULT_COUNT} by default.", "N")] = None,
     conjecture: Annotated[
         str | None,
         option("Look for a counterexample to this, such as 'cost == specifying', or module:function.", "PYTHON"),
@@ -134,10 +134,9 @@ def theory(
 ) -> None:
     """Check the theory's claims or your own, on one instance or a sweep."""
     check_outputs(output, plot, inputs=(source.source,))
-    given = {name for name, value in vars(source).items() if value}
     sweeps = family is not None or count is not None
-    solves = (solver, threads, jobs, scheduler, time_limit) != ("auto", 1, 1, None, None)
-    if separation and (conjecture or output or sweeps or solves or given - {"epsilon"}):
+    sets_solving = (solver, threads, jobs, scheduler, time_limit) != ("auto", 1, 1, None, None)
+    if separation and (conjecture or output or sweeps or sets_solving or _given_flags(source) - {"epsilon"}):
         raise InputError("a separation has its own instances, and takes only --epsilon, --seed and --plot")
     if separation:
         finish(_separation(separation, source.epsilon, seed or 0, plot), as_json)
@@ -146,19 +145,10 @@ def theory(
     if source.source and (sweeps or seed is not None):
         raise InputError("--family, --count and --seed are for a sweep, and do not go with a SOURCE")
     if source.source:
-        instances: Any = [source.load()]
+        instances = [source.load()]
     else:
-        made = {"hypotheses": own_class(source.hypotheses), "epsilon": source.epsilon, "exceptions": source.exceptions}
-        changes = {
-            name: value for name, value in (source.asking | {"metric": source.metric}).items() if value is not None
-        }
-        if given - {*made, *changes}:
-            raise InputError("the flags for a data table need a SOURCE")
-        seeds = range(seed or 0, (seed or 0) + (count or SWEPT))
-        instances = [
-            api.generate(family or "random-table", **made, random_state=each).replace(**changes) for each in seeds
-        ]
-    where: dict[str, Any] = {
+        instances = _generated(source, family or "random-table", seed or 0, count or DEFAULT_COUNT)
+    settings: dict[str, Any] = {
         "solver": solver,
         "threads": threads,
         "jobs": jobs,
@@ -167,19 +157,42 @@ def theory(
     }
     with progress() as tell:
         tell(f"checking {len(instances):,} instances")
-        result: Any = (
-            api.find_counterexample(conjecture, instances, **where)
-            if conjecture
-            else api.check_claims(instances, **where)
-        )
+        if conjecture:
+            result: Any = api.find_counterexample(conjecture, instances, **settings)
+        else:
+            result = api.check_claims(instances, **settings)
     show(result, as_json)
     if conjecture and not result.holds:
-        unused = (Path(f"counterexample{f'-{n}' * bool(n)}.json") for n in range(10**6))
-        api.save(result.counterexample, output := output or next(path for path in unused if not path.exists()))
+        output = output or _unused_counterexample_path()
+        api.save(result.counterexample, output)
         note(f"Saved the counterexample as {output}.")
     if not result.holds:
         raise typer.Exit(REFUTED)
     leave(result)
+
+
+def _given_flags(source: Source) -> set[str]:
+    return {name for name, value in vars(source).items() if value}
+
+
+def _generated(source: Source, family: str, first_seed: int, count: int) -> list[Any]:
+    """The instances of a sweep, one for each seed, with the class and the question that the flags give."""
+    arguments = {"hypotheses": own_class(source.hypotheses), "epsilon": source.epsilon, "exceptions": source.exceptions}
+    question = source.asking | {"metric": source.metric}
+    changes = {name: value for name, value in question.items() if value is not None}
+    if _given_flags(source) - {*arguments, *changes}:
+        raise InputError("the flags for a data table need a SOURCE")
+    seeds = range(first_seed, first_seed + count)
+    return [api.generate(family, **arguments, random_state=seed).replace(**changes) for seed in seeds]
+
+
+def _unused_counterexample_path() -> Path:
+    path = Path("counterexample.json")
+    number = 0
+    while path.exists():
+        number += 1
+        path = Path(f"counterexample-{number}.json")
+    return path
 
 
 def _separation(name: str, epsilon: str | None, seed: int, plot: Path | None) -> Any:
@@ -189,7 +202,8 @@ def _separation(name: str, epsilon: str | None, seed: int, plot: Path | None) ->
     if name not in SEPARATIONS:
         raise InputError(f"unknown separation {name!r}; {near_matches(name, SEPARATIONS)}")
     plots.check_picture(plot)
-    found = SEPARATIONS[name](seed=seed, **({"epsilon": exact.fraction(epsilon, "epsilon")} if epsilon else {}))
+    accuracy = {"epsilon": exact.fraction(epsilon, "epsilon")} if epsilon else {}  # each separation has its own default
+    found = SEPARATIONS[name](seed=seed, **accuracy)
     if plot:
         plots.plot_separation(found, plot)
     return found
