@@ -49,7 +49,7 @@ class Check(NamedTuple):
     def slack(self) -> int | Fraction:
         """Negative exactly if the claim is refuted."""
         difference = self.right - self.left
-        return -abs(difference) if self.equal else difference
+        return min(difference, -difference) if self.equal else difference
 
     def numbers(self) -> dict[str, int | float]:
         """The two sides and the slack, for display. Only the check itself needs exact fractions."""
