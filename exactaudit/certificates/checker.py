@@ -1,4 +1,8 @@
-"""`verify`: hands a certificate to the verifier, and says what each half rests on."""
+"""`verify`: hands a certificate to the verifier, and says what each half depends on.
+
+The verifier makes every check that it can make alone. It passes the others to `SolvingAgain`, which records them. A
+half is reported as "proved outright" only if no such help was needed for it.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +25,7 @@ from exactaudit.wording import report
 
 @dataclass(frozen=True)
 class Verification:
-    """`valid` is None if time ran out. `lower` and `upper` say what each half of a valid certificate rests on."""
+    """`valid` is None if time ran out. `lower` and `upper` say what each half of a valid certificate depends on."""
 
     valid: bool | None
     reason: str | None = None
@@ -41,6 +45,7 @@ class Verification:
 
 
 def _instance(data: Any, own: Any) -> Instance:
+    """The package's own reading of the certificate's instance. `own` is the user's class, as a type or an object."""
     with reading.about("the instance"):
         parameters = dict(data["instance"]["class"])
         kind = parameters.pop("kind")
@@ -62,10 +67,11 @@ def verify(
 ) -> Verification:
     """Check a certificate file. One that is malformed or proves less than it claims is not valid.
 
-    `hypotheses` is the certificate's class, if that is your own. With `output`, a valid one is saved there in today's
-    format, which the verifier can check alone.
+    `hypotheses` is the certificate's class, if that is your own. With `output`, a valid certificate is saved there in
+    the current format, which the verifier can read alone.
     """
-    deadline, kind = Deadline(time_limit), hypotheses if isinstance(hypotheses, type) else type(hypotheses)
+    deadline = Deadline(time_limit)
+    kind = hypotheses if isinstance(hypotheses, type) else type(hypotheses)
     if hypotheses is not None and not issubclass(kind, HypothesisClass):
         raise InputError(f"{hypotheses!r} is not a HypothesisClass")
     check_outputs(output, inputs=(path,))
@@ -82,9 +88,11 @@ def verify(
             from exactaudit.certificates.writer import Writer
 
             data = upgraded(data, Writer(helper.oracle, deadline))
-        claim, instance = check(data, budget, helper).claim, helper.instance
-        clear = instance.hypotheses and written_class(instance) == instance.hypotheses.to_dict()
-        reading.demand(clear, "the names of its features can be read in two ways")
+        claim = check(data, budget, helper).claim
+        instance = helper.instance
+        # The verifier and the package must take the class's feature names to mean the same features.
+        unambiguous = instance.hypotheses and written_class(instance) == instance.hypotheses.to_dict()
+        reading.demand(unambiguous, "the names of its features can be read in two ways")
     except (reading.Rejected, InputError) as error:
         return Verification(False, str(error), seconds=deadline.elapsed)
     except (DeadlinePassed, reading.OutOfTime):

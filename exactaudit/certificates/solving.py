@@ -1,4 +1,8 @@
-"""Solving again what a certificate has no proof of. Each such answer is noted, since it rests on our own code."""
+"""Solving again the parts of a certificate that the verifier cannot check alone.
+
+These answers come from the package's own solvers, so they are not independent evidence. Each answer is therefore
+recorded against its half of the claim, with the reason and with the MILP solvers used so far.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
@@ -25,10 +29,12 @@ OWN_CODE = "our own code"
 
 
 class SolvingAgain(Helper):
-    """A labeling, or a set of rows, is text with a 0 or 1 for each row."""
+    """Answers the verifier's questions. A labeling, or a set of rows, is passed as text with a 0 or 1 for each row."""
 
     def __init__(self, read: Callable[[], Instance], deadline: Deadline) -> None:
-        self._read, self.deadline = read, deadline
+        self._read = read
+        self.deadline = deadline
+        # For each half: why help was needed, and which solvers gave it. The inner dictionaries are ordered sets.
         self._reasons: dict[str, dict[str, None]] = {"lower": {}, "upper": {}}
         self._trusted: dict[str, dict[str, None]] = {"lower": {}, "upper": {}}
 
@@ -43,13 +49,16 @@ class SolvingAgain(Helper):
         return Oracle(problem, Solver())
 
     def ask(self, half: str, why: str, question: str, *details: Any) -> Any:
+        """Answer by the method that is named after the question, such as `_holds` for "holds"."""
         answer = getattr(self, f"_{question}")(*details)
-        for each in self._reasons if half == "whole" else [half]:
+        halves = ["lower", "upper"] if half == "whole" else [half]
+        for each in halves:
             self._reasons[each][why] = None
             self._trusted[each] |= self.oracle.solver.used
         return answer
 
     def basis(self, half: str) -> str:
+        """What this half depends on, in words."""
         if not self._reasons[half]:
             return "proved outright"
         trusted = " and on ".join([OWN_CODE, *self._trusted[half]])
@@ -59,24 +68,29 @@ class SolvingAgain(Helper):
         return bits.mask_of(self.oracle.problem.point_of_row[np.flatnonzero(list(map(int, rows)))])
 
     def _metric(self, name: str) -> Any:
-        metrics, pool = list(metrics_named(name).values()), self.instance.pool
+        """For each row: whether it counts in the metric, and whether the event happens if h = 0 and if h = 1."""
+        metrics = list(metrics_named(name).values())
+        pool = self.instance.pool
         demand(len(metrics) == 1, f"the metric {name!r} stands for several, which a certificate must name")
         assert pool is not None
-        flags = metrics[0].counts(pool), metrics[0].happens(0, pool), metrics[0].happens(1, pool)
+        metric = metrics[0]
+        flags = metric.counts(pool), metric.happens(0, pool), metric.happens(1, pool)
         return np.column_stack([np.broadcast_to(np.asarray(each, bool), len(pool)) for each in flags]).tolist()
 
     def _member(self, labels: str) -> bool:
-        space, labeling = self.oracle.problem.space, self._points(labels)
-        return (
-            self.oracle.problem.row_text(labeling) == labels
-            and (model := space.fit(labeling)) is not None
-            and space.adopt(model) == labeling
-        )
+        """Whether some hypothesis in the class gives exactly these labels."""
+        problem = self.oracle.problem
+        labeling = self._points(labels)
+        if problem.row_text(labeling) != labels:  # the rows of some point differ in their labels
+            return False
+        model = problem.space.fit(labeling)
+        return model is not None and problem.space.adopt(model) == labeling
 
     def _holds(self, ones: str, zeros: str, claim: str | Sequence[Fraction], most: Fraction | None = None) -> bool:
-        """That the version space is settled, gives a verdict, or keeps a limit."""
+        """Whether a claim holds for a version space: "settled", a verdict, or Σ claim[i] · rate[i] ≤ most."""
         self.oracle.list_class(limits.LISTED, self.deadline)
-        question, answers = self.instance.asked, Answers(self._points(ones), self._points(zeros))
+        question = self.instance.asked
+        answers = Answers(self._points(ones), self._points(zeros))
         version_space = VersionSpace(self.oracle, answers, self.deadline)
         if isinstance(claim, str):
             holds = version_space.decide() if claim == "settled" else question.claims[claim](version_space)
@@ -85,15 +99,17 @@ class SolvingAgain(Helper):
             rates = (rate.form for rate in question.rates.each)
             holds = version_space.keeps(Limit(Form.sum_of(zip(claim, rates, strict=True)), most))
         if not holds:
-            self.deadline.check()
+            self.deadline.check()  # running out of time leaves the claim undecided, and must not reject it
         return bool(holds)
 
     def _cover(self, labelings: list[str], depth: int) -> bool:
-        problem, points = self.oracle.problem, list(map(self._points, labelings))
-        scores = problem.scores(bits.rows_of(points, problem.size), self.deadline).tolist()
+        """Whether the least specifying set of the first labeling, among these labelings, exceeds `depth` points."""
+        problem = self.oracle.problem
+        masks = list(map(self._points, labelings))
+        scores = problem.scores(bits.rows_of(masks, problem.size), self.deadline).tolist()
         found, least = least_specifying(
-            dict(zip(points, scores, strict=True)),
-            points[0],
+            dict(zip(masks, scores, strict=True)),
+            masks[0],
             problem.question.tolerances,
             self.oracle.solver,
             self.deadline,
@@ -107,10 +123,12 @@ class SolvingAgain(Helper):
         return self.oracle.whole_list(limits.LISTED, self.deadline).select(self.oracle.problem.answers)
 
     def _labelings(self) -> list[str]:
-        return list(map(self.oracle.problem.row_text, bits.row_masks(self._listed()[0])))
+        """Every labeling in the version space."""
+        rows, _ = self._listed()
+        return list(map(self.oracle.problem.row_text, bits.row_masks(rows)))
 
     def _mean(self, prior: Mapping[str, Fraction], least: Fraction) -> bool:
-        """That no strategy has a mean below this."""
+        """Whether every strategy has a mean of at least `least` under the prior. `least` must be above 0."""
         with loading():
             from exactaudit.minimax.average.mean import LeastMean
             from exactaudit.minimax.average.targets import Targets
@@ -119,6 +137,7 @@ class SolvingAgain(Helper):
             return False
         texts = map(self.oracle.problem.row_text, bits.row_masks(targets.rows))
         given = [prior.get(text, Fraction(0)).as_integer_ratio() for text in texts]
-        search = LeastMean(targets, exact.integers(exact.over_one_denominator(given)[0], len(given)), Settings().room)
+        weights = exact.integers(exact.over_one_denominator(given)[0], len(given))
+        search = LeastMean(targets, weights, Settings().room)
         search.run(self.deadline, enough=least * search.mass)
         return search.lower >= least * search.mass

@@ -1,4 +1,9 @@
-"""Writing the certificate of a result. docs/certificates.md defines the format."""
+"""Writing the certificate of a result. docs/certificates.md defines the format.
+
+The verifier trusts nothing that is written here, so a mistake in this module cannot make a false claim valid. Proofs
+of covers and of bounds are sought within a budget of work. A proof that is not found is left out, and `verify` then
+checks that part by enumeration or solves it again.
+"""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -31,14 +36,16 @@ from exactaudit.verifier.classes import CLASSES
 if TYPE_CHECKING:
     from exactaudit.auditing.result import AuditResult
 
-PROVING_WORK = 60.0  # for the proofs of each half
+PROVING_WORK = 60.0  # work for the proofs of each half. More leaves less to solve again, but makes writing slower
 
 
 class Writer:
-    """Lays out a claim, with its models and such proofs as it can find. Nothing here is trusted."""
+    """Builds the document for a claim, with its models and the proofs that can be found in time."""
 
     def __init__(self, oracle: Oracle, deadline: Deadline) -> None:
-        self.oracle, self.problem, self.deadline = oracle, oracle.problem, deadline
+        self.oracle = oracle
+        self.problem = oracle.problem
+        self.deadline = deadline
 
     def _document(self, kind: str, instance: Instance, labelings: Iterable[int]) -> dict[str, Any]:
         written = instance_file.to_dict(instance) | {"class": written_class(instance)}
@@ -49,18 +56,21 @@ class Writer:
         self.deadline.check()
         if not built_in:
             return self.problem.row_text(labeling)
-        if (model := self.problem.space.model_of(labeling)) is None:
+        model = self.problem.space.model_of(labeling)
+        if model is None:
             raise InputError("a hypothesis is not in the class")
         return model.to_json()
 
     def _any_hypothesis(self, by_row: Mapping[int, int]) -> int:
-        if (found := self.oracle.any_hypothesis(self.problem.answers_of(by_row), self.deadline)) is None:
+        found = self.oracle.any_hypothesis(self.problem.answers_of(by_row), self.deadline)
+        if found is None:
             raise InputError("no hypothesis in the class gives the answers")
         return found
 
     def cost(self, lower: int, proof: Proof, upper: dict[str, Any]) -> dict[str, Any]:
-        """`upper` has the bound, and either rows or a strategy with nothing at its leaves."""
-        instance, turn = self.problem.instance, self.deadline.within(PROVING_WORK)
+        """A certificate of Cost. `upper` has the bound, and either rows or a strategy whose leaves are all None."""
+        instance = self.problem.instance
+        turn = self.deadline.within(PROVING_WORK)
         document = self._document("cost", instance, proof.labelings or [self._any_hypothesis(instance.answers)])
         lemmas: list[Any] = list(proof.lemmas)
         for place, (rule, depth, items) in enumerate(lemmas):
@@ -85,21 +95,27 @@ class Writer:
                 waiting += [answers.plus(self.problem.point_of_row[row], label) for label in (1, 0)]
 
     def audit(self, instance: Instance, witnesses: list[int], claims: dict[str, Any]) -> dict[str, Any]:
-        """`claims` has the checks, the intervals of gaps and rates, the verdict, and whether they settle it."""
-        problem, rates = self.problem, self.problem.question.rates
-        checked, answers = {**instance.answers, **claims["checks"]}, problem.answers_of(instance.answers)
-        if not any(map(problem.answers_of(checked).admit, witnesses)):
-            witnesses = [*witnesses, self._any_hypothesis(checked)]
-        prover, stated = BoundProver(self.oracle, self.deadline.within(PROVING_WORK)), list[Limit]()
+        """A certificate of an audit. `claims` has the keys `checks`, `settled`, `verdict`, `gaps` and `rates`."""
+        problem = self.problem
+        rates = problem.question.rates
+        answers = problem.answers_of(instance.answers)
+        with_checks = {**instance.answers, **claims["checks"]}
+        if not any(map(problem.answers_of(with_checks).admit, witnesses)):
+            witnesses = [*witnesses, self._any_hypothesis(with_checks)]
+        prover = BoundProver(self.oracle, self.deadline.within(PROVING_WORK))
         forms = [gap.form for gap in rates.gaps] + [rate.form for rate in rates.each]
-        for form, (low, high) in zip(forms, (*claims["gaps"], *claims["rates"]), strict=False):
-            stated += Limit(form, Fraction(high)), Limit(form.negated, -Fraction(low))
-        bounds = prover.bounds(answers, [*prover.for_verdict(answers, claims["verdict"]), *stated])
+        intervals = [*claims["gaps"], *claims["rates"]]  # the rates may be left out
+        interval_limits = []
+        for form, (low, high) in zip(forms, intervals, strict=False):
+            interval_limits.append(Limit(form, Fraction(high)))
+            interval_limits.append(Limit(form.negated, -Fraction(low)))
+        bounds = prover.bounds(answers, [*prover.for_verdict(answers, claims["verdict"]), *interval_limits])
         attained = [str(problem.gap.at(problem.objective.value(each))) for each in witnesses]
         proofs = {"cuts": prover.written_cuts(), "bounds": bounds, "attained": attained}
         return self._document("audit", instance, witnesses) | claims | proofs
 
     def expected(self, result: CostResult, hardest: Mapping[int, int]) -> dict[str, Any]:
+        """A certificate of a mean or a randomised optimum. `hardest` maps labelings to their weights in the prior."""
         lower: dict[str, Any] = {"bound": str(result.lower_bound)}
         hardest = hardest or {self._any_hypothesis(result.instance.answers): 1}
         if result.objective == "randomized":
@@ -115,7 +131,7 @@ def _preorder(strategy: Strategy) -> list[int | None]:
 
 
 def _writer(instance: Instance, models: Iterable[Classifier] = ()) -> Writer:
-    """It has the quickest solver, whichever the result was found with. `models` need not be found again."""
+    """A writer with the automatic solver, whichever solver found the result. It starts with `models` as witnesses."""
     oracle = Oracle(Problem(instance), Solver())
     for model in models:
         oracle.store.keep(oracle.problem.space.adopt(model))
@@ -146,22 +162,27 @@ def _audit(result: "AuditResult") -> tuple[dict[str, Any], str]:
         raise InputError("there is nothing to certify without a class; the log is the evidence of a sampled interval")
     question = result.instance.asked
     verdict, _, witnesses, models = result.record.proof
-    gaps = [(result.mu_low, result.mu_high)] if result.mu_low is not None else [(e.low, e.high) for e in result.gaps]
-    rates = [] if question.single_gap else [(each.low, each.high) for each in result.rates]
-    claims = {"checks": dict(result.checks), "settled": result.manipulation_proof, "verdict": verdict}
-    claims |= {name: [list(map(str, ends)) for ends in each] for name, each in (("gaps", gaps), ("rates", rates))}
+    gaps = [(gap.low, gap.high) for gap in result.gaps] if result.mu_low is None else [(result.mu_low, result.mu_high)]
+    rates = [] if question.single_gap else [(rate.low, rate.high) for rate in result.rates]
+    claims = {
+        "checks": dict(result.checks),
+        "settled": result.manipulation_proof,
+        "verdict": verdict,
+        "gaps": [[str(low), str(high)] for low, high in gaps],
+        "rates": [[str(low), str(high)] for low, high in rates],
+    }
     instance = result.instance.replace(answers=result.labels)
     document = _writer(result.instance, models).audit(instance, witnesses, claims)
     if verdict:
         return document, f"the verdict {question.verdict_text(verdict)}"
-    return (
-        document,
-        f"{result.mu_low} ≤ μ ≤ {result.mu_high}" if question.single_gap else "the ranges of the rates and gaps",
-    )
+    if question.single_gap:
+        return document, f"{result.mu_low} ≤ μ ≤ {result.mu_high}"
+    return document, "the ranges of the rates and gaps"
 
 
 def save_certificate(document: dict[str, Any], path: PathLike) -> None:
-    if len(text := json.dumps(document, separators=(",", ":"))) > limits.JSON_BYTES:
+    text = json.dumps(document, separators=(",", ":"))
+    if len(text) > limits.JSON_BYTES:
         raise TooLarge(
             f"the certificate would take {len(text) >> 20:,} MiB, past the limit of {limits.JSON_BYTES >> 20}"
         )

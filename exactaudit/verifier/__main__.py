@@ -1,4 +1,4 @@
-"""The exit code is 0 if this folder alone has checked the whole claim, and 1 if not."""
+"""The verifier as a command. The exit code is 0 if this folder alone has checked the whole claim, and 1 if not."""
 
 import argparse
 import sys
@@ -6,6 +6,8 @@ from contextlib import suppress
 
 from .certificate import check
 from .reading import MEMORY, SECONDS, Budget, Helper, OutOfTime, Rejected, load
+
+INTERPRETER_BYTES = 64 << 20  # allowed beyond the budget, for memory that the budget does not count
 
 
 def main() -> int:
@@ -15,10 +17,11 @@ def main() -> int:
     parser.add_argument("--memory", type=int, default=MEMORY >> 20, metavar="MIB")
     arguments = parser.parse_args()
     budget = Budget(arguments.time_limit, arguments.memory << 20)
-    with suppress(ImportError, ValueError):  # where the system has it, this backs up the budget's own count
+    with suppress(ImportError, ValueError):  # the budget only estimates memory, so set a system limit too if possible
         import resource
 
-        resource.setrlimit(resource.RLIMIT_DATA, (budget.memory + (64 << 20),) * 2)
+        most_bytes = budget.memory + INTERPRETER_BYTES
+        resource.setrlimit(resource.RLIMIT_DATA, (most_bytes, most_bytes))
     try:
         found = check(load(arguments.file, budget), budget, Helper())
     except (Rejected, OutOfTime, OSError, MemoryError) as error:

@@ -1,4 +1,9 @@
-"""The kinds of certificate, and what each claims."""
+"""The kinds of certificate, and what each claims.
+
+`check` reads the instance, and then the models and cuts that the proofs refer to. Each model is checked to be in the
+class and to give the answers, so the version space is not empty. Each cut is checked against the class. The claim that
+is returned is put together from the checked bounds, and never copied from the file as text.
+"""
 
 import json
 from fractions import Fraction
@@ -17,15 +22,16 @@ AUDIT_KEYS = "checks attained gaps rates verdict settled bounds"
 
 class Checked(NamedTuple):
     claim: str
-    subject: str
+    subject: str  # a short description of the instance
 
 
 def check(data: Any, budget: Budget, helper: Helper) -> Checked:
     """Raises Rejected or OutOfTime unless the claim is proved, for the instance that the certificate holds."""
     with about("the certificate"):
         demand(data["format"] == 2, "its format is not 2. `exactaudit verify FILE --output NEW` upgrades format 1")
-        keys(data, "format kind instance models cuts " + (AUDIT_KEYS if data["kind"] == "audit" else "lower upper"))
-        name = None if data["kind"] == "audit" else OPTIMA[data["kind"]]
+        is_audit = data["kind"] == "audit"
+        keys(data, "format kind instance models cuts " + (AUDIT_KEYS if is_audit else "lower upper"))
+        name = None if is_audit else OPTIMA[data["kind"]]
         demand(data["models"], "it has no model that gives the answers")
         models = list(data["models"])
     with about("the instance"):
@@ -56,43 +62,59 @@ def check(data: Any, budget: Budget, helper: Helper) -> Checked:
 
 
 def _check_audit(instance: Instance, data: dict[str, Any], labelings: list[int], cuts: list[Any]) -> str:
-    first, (ones, zeros), verdict = (
-        instance.sum(instance.gaps[0]),
-        instance.answers(data["checks"]),
-        data.get("verdict"),
-    )
-    demand(
-        [first.at(first.value(each)) for each in labelings] == list(map(number, data["attained"])),
-        "a model has another μ",
-    )
-    demand(any(each & ones == ones and not each & zeros for each in labelings), "no model gives the checks")
+    """Check an audit's models, intervals and verdict, and return its claim in words."""
+    _check_models(instance, data, labelings)
     rates = [instance.factors({rate: 1}) for rate in range(len(instance.rates))] if data.get("rates") else []
+    written_gaps = data["gaps"]
+    written_rates = data.get("rates", ())
     demand(
-        (len(data["gaps"]), len(data.get("rates", ()))) == (len(instance.gaps), len(rates)),
-        "an interval is missing, or extra",
+        (len(written_gaps), len(written_rates)) == (len(instance.gaps), len(rates)), "an interval is missing, or extra"
     )
-    intervals = [(number(low), number(high)) for low, high in (*data["gaps"], *data.get("rates", ()))]
-    narrow = not instance.is_verdict and all(
-        high - low <= 2 * instance.epsilon for low, high in intervals[: len(instance.gaps)]
-    )
+    intervals = [(number(low), number(high)) for low, high in (*written_gaps, *written_rates)]
+
+    verdict = data.get("verdict")
+    gap_intervals = intervals[: len(instance.gaps)]
+    narrow = not instance.is_verdict and all(high - low <= 2 * instance.epsilon for low, high in gap_intervals)
     demand(verdict is None or instance.is_verdict, "the question has no verdict")
-    demand(data["settled"] is False or (data["settled"] is True and (narrow or verdict)), "the claims do not settle it")
+    settled = data["settled"]
+    demand(settled is False or (settled is True and (narrow or verdict)), "the claims do not settle it")
+
     version_space = VersionSpace(instance, instance.ones, instance.zeros, data.get("bounds"), cuts)
     for factors, (low, high) in reversed(list(zip([*instance.gaps, *rates], intervals, strict=True))):
         demand(version_space.keeps(factors, high), "a hypothesis lies above an interval")
         demand(version_space.keeps(negated(factors), -low), "a hypothesis lies below an interval")
-    claim = f"{len(intervals):,} intervals of gaps and rates"
     if verdict is not None:
         demand(version_space.gives(verdict), "a hypothesis goes against the verdict")
+    return _audit_claim(instance, intervals, verdict, settled)
+
+
+def _check_models(instance: Instance, data: dict[str, Any], labelings: list[int]) -> None:
+    """Check that each model attains its stated first gap, and that some model gives the labels of the spot checks."""
+    first_gap = instance.sum(instance.gaps[0])
+    ones, zeros = instance.answers(data["checks"])
+    attained = [first_gap.at(first_gap.value(each)) for each in labelings]
+    demand(attained == list(map(number, data["attained"])), "a model has another μ")
+    demand(any(each & ones == ones and not each & zeros for each in labelings), "no model gives the checks")
+
+
+def _audit_claim(
+    instance: Instance, intervals: list[tuple[Fraction, Fraction]], verdict: str | None, settled: bool
+) -> str:
+    claim = f"{len(intervals):,} intervals of gaps and rates"
+    if verdict is not None:
         claim = f"the verdict {verdict}, and {claim},"
     elif len(intervals) == 1:
-        claim = " ≤ μ ≤ ".join(map(str, intervals[0]))
-    settles = f", which settles {'the question' if verdict or instance.gaps[1:] else 'μ to within ε'}" * data["settled"]
-    return f"{claim} for every model in the class that gives the answers{settles}"
+        low, high = intervals[0]
+        claim = f"{low} ≤ μ ≤ {high}"
+    claim += " for every model in the class that gives the answers"
+    if settled:
+        subject = "the question" if verdict or len(instance.gaps) > 1 else "μ to within ε"
+        claim += f", which settles {subject}"
+    return claim
 
 
 def _subject(instance: Instance) -> str:
-    """All of the instance but its long lists."""
+    """The instance as JSON, with counts of its rows and answers, and without its long lists."""
     short = {key: value for key, value in instance.data.items() if key not in ("format", "pool", "answers")}
     short["class"] = {key: value for key, value in short["class"].items() if not isinstance(value, list)}
     return json.dumps(short | {"rows": len(instance.point_of_row), "answers": len(instance.data.get("answers", ()))})

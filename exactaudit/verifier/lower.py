@@ -1,10 +1,16 @@
-"""The lower half of Cost. A lemma says that some hypotheses need more than `depth` queries, and so does any class that
-holds them."""
+"""Check the lower bound on Cost.
+
+A lemma says that some set of hypotheses needs more than `depth` queries. Removing hypotheses never makes an audit
+harder, and every model is known to be in the version space. So each lemma also bounds the Cost of the instance.
+
+Lemmas are checked in order, and may depend only on earlier lemmas, so no argument is circular. Each rule has a method
+that says why the rule is sound. The class `dictionary` also has a closed form, which needs no lemmas.
+"""
 
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from .branching import check_tree
 from .classes import Dictionary, members
@@ -13,63 +19,99 @@ from .progress import counting
 from .reading import about, demand, keys, whole
 
 
+class Proved(NamedTuple):
+    """A checked lemma. A later `split` needs to know only where the lemma's hypotheses agree."""
+
+    depth: int
+    all_ones: int  # the points that all its hypotheses label 1
+    any_ones: int  # the points that at least one of them labels 1
+
+
 class Lemmas:
     def __init__(self, instance: Instance, labelings: list[int]) -> None:
-        self.instance, self.labelings, self.scores = instance, labelings, list(map(instance.scores, labelings))
-        self.proved: list[tuple[int, int, int]] = []  # the depth, where all its hypotheses say 1, and where any does
+        self.instance = instance
+        self.labelings = labelings
+        self.scores = list(map(instance.scores, labelings))
+        self.proved: list[Proved] = []
 
     def add(self, rule: str, depth: int, items: list[int], *proof: Any) -> None:
+        """Check a lemma and record it. The items are earlier lemmas for the rule `split`, and otherwise models."""
         self.instance.budget.check_time()
         known = len(self.proved if rule == "split" else self.labelings)
         demand(min(items) >= 0 and max(items) < known, "it rests on something that does not come before it")
-        every, some, unsplit, depth = self.instance.everything, 0, 0, whole(depth)
-        if rule == "split":  # whatever is asked, answer as the premise whose hypotheses all agree there
+        depth = whole(depth)
+        all_ones = self.instance.everything
+        any_ones = 0
+        if rule == "split":
+            # Whatever point is asked, the adversary answers as a premise whose hypotheses all agree on that point.
+            # The whole premise survives, and still needs more than depth − 1 queries.
+            unanimous = 0  # the points on which some premise agrees
             for item in items:
-                shallower, all_ones, any_ones = self.proved[item]
-                demand(shallower >= depth - 1, "it rests on a lemma that is too shallow")
-                every, some, unsplit = every & all_ones, some | any_ones, unsplit | all_ones | ~any_ones
-            holds = unsplit == -1
+                premise_depth, premise_all, premise_any = self.proved[item]
+                demand(premise_depth >= depth - 1, "it rests on a lemma that is too shallow")
+                all_ones &= premise_all
+                any_ones |= premise_any
+                unanimous |= premise_all | ~premise_any
+            holds = unanimous == -1  # every bit is set
         else:
             for item in items:
-                every, some = every & self.labelings[item], some | self.labelings[item]
-            holds = {"apart": self._apart, "pairs": self._pairs, "cover": self._cover}[rule](depth, items, *proof)
+                all_ones &= self.labelings[item]
+                any_ones |= self.labelings[item]
+            check_rule: Any = {"apart": self._apart, "pairs": self._pairs, "cover": self._cover}[rule]
+            holds = check_rule(depth, items, *proof)
         demand(holds, f"it does not follow by the rule {rule}")
-        self.proved.append((depth, every, some))
+        self.proved.append(Proved(depth, all_ones, any_ones))
 
     def _conflict(self, one: int, other: int) -> bool:
         return not self.instance.settled((self.scores[one], self.scores[other]))
 
     def _apart(self, depth: int, items: list[int]) -> bool:
-        """Every two conflict, so each needs a leaf of its own, and there are more than 2^depth."""
-        columns = zip(zip(*(self.scores[item] for item in items), strict=True), self.instance.tolerances, strict=True)
-        apart = any(all(b - a > most for a, b in pairwise(sorted(column))) for column, most in columns)
+        """More than 2^depth hypotheses conflict pairwise. Each needs its own leaf, and a tree has too few leaves."""
+        axes = zip(*(self.scores[item] for item in items), strict=True)
+        apart = any(
+            all(higher - lower > tolerance for lower, higher in pairwise(sorted(axis)))
+            for axis, tolerance in zip(axes, self.instance.tolerances, strict=True)
+        )
         return apart and depth < (len(items) - 1).bit_length()
 
     def _pairs(self, depth: int, items: list[int]) -> bool:
-        """One query would have to separate all these pairs."""
-        pairs, separating = list(zip(items[::2], items[1::2], strict=True)), self.instance.everything
+        """A single query would have to separate all these conflicting pairs, and no point does."""
+        pairs = list(zip(items[::2], items[1::2], strict=True))
+        separating = self.instance.everything
         for one, other in pairs:
             separating &= self.labelings[one] ^ self.labelings[other]
         return depth <= 1 and not separating and all(self._conflict(*pair) for pair in pairs)
 
     def _cover(self, depth: int, items: list[int], proof: Any = None) -> bool:
-        """Answer as the first hypothesis. Settled survivors lie in one of the windows on some score, so the points that
-        were asked refute each hypothesis outside that window. Its tree shows that this takes more than `depth`."""
-        instance, centre = self.instance, items[0]
+        """Let the adversary answer as the first hypothesis, the centre, which therefore survives.
+
+        At a settled leaf, every survivor is a *peer*: it does not conflict with the centre. On the proof's axis, the
+        survivors' scores also lie in an interval of the tolerance's width that contains the centre's score. Each such
+        interval must lie in one of the proof's windows. The queries must then eliminate every hypothesis outside that
+        window, and the window's tree shows that this takes more than `depth` queries.
+        """
+        instance = self.instance
+        centre = items[0]
         if proof is None:
             labelings = [instance.by_row(self.labelings[item]) for item in items]
             return bool(instance.helper.ask("lower", "a cover lemma has no proof", "cover", labelings, depth))
-        axis, windows = whole(proof[0], len(instance.tolerances)), list[tuple[int, int]]()
+        axis = whole(proof[0], len(instance.tolerances))
+        windows: list[tuple[int, int]] = []
         peers = {item: self.scores[item][axis] for item in items if not self._conflict(item, centre)}
         for lowest, highest, tree in proof[1]:
             instance.budget.check_time()
-            windows.append((low := peers[lowest], high := peers[highest]))
+            low, high = peers[lowest], peers[highest]
+            windows.append((low, high))
             outside = {item: item for item in items if item not in peers or not low <= peers[item] <= high}
 
             def unasked(item: Any, outside: dict[int, int] = outside) -> list[tuple[int, int]]:
+                """The forbidden assignment that asks no point on which this hypothesis differs from the centre."""
                 return [(point, 0) for point in members(self.labelings[outside[item]] ^ self.labelings[centre])]
 
-            check_tree(instance, tree, [-1] * instance.size, 1, -depth - 1, {}, unasked)
+            # With x = 1 for a point that is asked, the tree proves Σ −x ≤ −depth − 1.
+            check_tree(
+                instance, tree, slopes=[-1] * instance.size, scale=1, most=-depth - 1, fixed={}, forbidden=unasked
+            )
         levels = sorted(set(peers.values()))
         for first in levels[: bisect_right(levels, peers[centre])]:  # the score of the lowest survivor
             instance.budget.check_time()
@@ -79,15 +121,16 @@ class Lemmas:
 
 
 def spreads(instance: Instance, slopes: Sequence[int], unasked: int) -> list[list[int]]:
-    """For each sign, how far the points can move a sum that way, after the 0, 1, 2, ... largest of them are answered 0.
+    """How far the unasked points can move a sum: one list for upwards, and one for downwards.
 
-    A dictionary has room for only so many more positives.
+    Entry k is the distance that remains after the k points with the largest slopes in that direction are answered 0.
+    In a dictionary without exceptions, only as many points count as there can be further positives.
     """
-    hypotheses, found = instance.hypotheses, []
-    sparse = isinstance(hypotheses, Dictionary) and not instance.exceptions
-    room = (
-        hypotheses.most - instance.ones.bit_count() if isinstance(hypotheses, Dictionary) and sparse else instance.size
-    )
+    hypotheses = instance.hypotheses
+    room = instance.size
+    if isinstance(hypotheses, Dictionary) and not instance.exceptions:
+        room = hypotheses.most - instance.ones.bit_count()
+    found = []
     for sign in (1, -1):
         sizes = sorted((max(0, sign * slopes[point]) for point in members(unasked)), reverse=True)
         sums = list(accumulate(sizes, initial=0))
@@ -96,7 +139,11 @@ def spreads(instance: Instance, slopes: Sequence[int], unasked: int) -> list[lis
 
 
 def _dictionary_needs(instance: Instance, depth: int) -> bool:
-    """Answer 0. However the queries are shared between the signs, the points that are left can still move the gap."""
+    """Whether the instance is the estimate of a dictionary that needs more than `depth` queries.
+
+    The adversary always answers 0. However the queries are divided between points of positive and negative slope, the
+    remaining points must be able to move the first gap by more than its tolerance.
+    """
     if not isinstance(instance.hypotheses, Dictionary) or instance.exceptions or instance.is_verdict:
         return False
     unasked = instance.everything & ~instance.ones & ~instance.zeros
@@ -105,14 +152,16 @@ def _dictionary_needs(instance: Instance, depth: int) -> bool:
 
 
 def check_lower(instance: Instance, half: Any, labelings: list[int]) -> int:
-    bound, lemmas = whole(keys(half, "bound lemmas")["bound"]), Lemmas(instance, labelings)
+    """Check the lower bound on Cost, and return it. `labelings` are those of the file's models."""
+    bound = whole(keys(half, "bound lemmas")["bound"])
+    lemmas = Lemmas(instance, labelings)
     instance.budget.charge_memory(len(half["lemmas"]) * (150 + instance.size // 4))
     try:
         for lemma in counting(half["lemmas"], "lemmas"):
             lemmas.add(*lemma)
-    except Exception:
+    except Exception:  # name the lemma only on failure, which is cheaper than a context for each lemma
         with about(f"lemma {len(lemmas.proved)}"):
             raise
-    deepest = max((depth for depth, _, _ in lemmas.proved), default=-1)
+    deepest = max((lemma.depth for lemma in lemmas.proved), default=-1)
     demand(bound <= deepest + 1 or _dictionary_needs(instance, bound - 1), "no lemma gives the bound")
     return bound
