@@ -1,4 +1,8 @@
-"""Cost(V) and the least mean straight from their definitions. They are for reading, and for small cases."""
+"""Cost(V) and the least mean, straight from their definitions. They are for reading, and for small cases.
+
+Both are 0 for a settled version space V. Otherwise the auditor picks the best query among those that split V, and pays
+for that query and for what follows on its two sides. Each side is smaller than V, so the recursion ends.
+"""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from fractions import Fraction
@@ -39,7 +43,10 @@ def plain_mean(
     epsilon: Number,
     prior: Mapping[Labeling, Fraction | int] | None = None,
 ) -> Fraction:
-    """The same with the mass of V in place of 1, and a sum in place of the maximum. `prior` is uniform by default."""
+    """The least mean number of queries under `prior`, which is uniform by default.
+
+    The recursion is that of Cost, with the mass of V in place of 1, and a sum in place of the maximum.
+    """
     settled = _settled_by(mu, epsilon)
     weights = prior or dict.fromkeys(mu, 1)
 
@@ -47,7 +54,8 @@ def plain_mean(
     def total(version_space: frozenset[Labeling]) -> Fraction | int:
         if settled(version_space):
             return 0
-        some, mass = next(iter(version_space)), sum(weights[h] for h in version_space)
+        mass = sum(weights[h] for h in version_space)
+        some = next(iter(version_space))
         sides = (frozenset(h for h in version_space if h[x] == some[x]) for x in range(len(some)))
         return mass + min(total(side) + total(version_space - side) for side in sides if side != version_space)
 

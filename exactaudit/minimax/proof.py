@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 
 class Lemma(NamedTuple):
-    """Some hypotheses need more than `depth` queries. The items number earlier lemmas for `split`, else hypotheses."""
+    """A set of hypotheses needs more than `depth` queries.
+
+    For the rule `split`, the items are positions of earlier lemmas. Otherwise they are positions in `Proof.labelings`.
+    """
 
     rule: str
     depth: int
@@ -22,4 +25,4 @@ class Refutation(NamedTuple):
 
     depth: int
     proof: Callable[[], Proof] | None = None
-    solver: str | None = None  # the solver that the bound rests on
+    solver: str | None = None  # the MILP solver that the bound depends on

@@ -1,4 +1,14 @@
-"""The least total for one set of weights, however long they are."""
+"""The least mean number of queries under one prior, whose integer weights may exceed 64 bits.
+
+A strategy's *total* is Σ weight · queries over the targets, so its mean is the total over the sum of the weights. Three
+tasks take turns: the full branch and bound, narrow searches that find good strategies, and searches with a low budget
+that raise the lower bound.
+
+The compiled search works in 64 bits, so large weights are shifted right. The shift rounds down, so a lower bound on the
+rounded total, shifted back, also bounds the true total. An upper bound is always the total of a strategy under the true
+weights. To reach the exact optimum, every query whose rounded total is within the rounding error of the best is
+compared under the true weights.
+"""
 
 import math
 from collections.abc import Callable
@@ -16,38 +26,46 @@ from exactaudit.minimax.average.targets import Subset, Targets
 from exactaudit.minimax.tree import Node
 from exactaudit.scheduler import Task, growing_budgets, take_turns
 
-FIRST_WORK, LONGEST_WORK = 0.25, 2.0  # of a round. From the latter on, they grow slowly
-# The shares of a round for better strategies and for a better bound. Neither helps the full search much, so they fall
-# to the second figure once that has decided one of its second queries, and so may well end.
-SIDE_SHARES = 0.5, 0.05
-RUNGS = 16  # by which the bound is raised, for each query
-OTHER_BYTES, TARGET_BYTES = 50 << 20, 500  # for the libraries, and for the list and the stacks
-BAND_BITS = 20  # a subset that is lighter than the whole by so many bits has its weights rounded less
+FIRST_WORK = 0.25  # work in the first round. With more, the full search runs longer before the other tasks start
+LONG_ROUND_WORK = 2.0  # work in a round, from which on the rounds grow slowly
+# The share of a round for each of the two side tasks, where the full search has 1. They improve the bounds of a stopped
+# run, but hardly help the full search. So their share falls once the full search advances, and may well finish.
+SIDE_SHARE = 0.5
+SIDE_SHARE_ONCE_ADVANCING = 0.05
+BOUND_STEPS = 16  # steps in which the lower bound on the mean rises by one query. Smaller steps each finish sooner
+OTHER_BYTES = 50 << 20  # bytes kept from the memos, for the libraries
+TARGET_BYTES = 500  # bytes kept from the memos for each target, for the list and the stacks
+SHIFT_STEP = 20  # bits by which the shift falls for light subsets. Smaller steps round less, but need more searches
 
 
 class LeastMean:
-    """`lower` and `upper` bound the least total at every moment, and `strategy` has the latter once it is set."""
+    """`lower` and `upper` bound the least total at every moment. Once `strategy` is set, its total is `upper`."""
 
     def __init__(self, targets: Targets, weights: Array, room: int) -> None:
-        """The targets are not settled, and some weight is above 0."""
-        self.targets, self.weights = targets, weights
+        """The targets must not be settled, and some weight must be above 0. `room` is the memory in bytes."""
+        self.targets = targets
+        self.weights = weights
         self.room = max(0, room - OTHER_BYTES - targets.count * (TARGET_BYTES + targets.problem.size))  # for the memos
-        self.mass = self.lower = int(weights.sum())
-        self.upper = self.mass * len(targets.points) + 1
+        self.mass = int(weights.sum())
+        self.lower = self.mass  # every target is asked at least one query
+        self.upper = self.mass * len(targets.points) + 1  # above the total of asking every point
         self.strategy: Node | None = None
-        self._bits = 60 - len(targets.points).bit_length()
-        self._shift = max(0, self.mass.bit_length() - self._bits)
-        self._searches: dict[tuple[int, int], MeanSearch] = {}
-        self._breadth, self._advancing = 2, False
+        self._mass_bits = 60 - len(targets.points).bit_length()  # keeps a rounded total below 2⁶⁰
+        self._shift = max(0, self.mass.bit_length() - self._mass_bits)
+        self._searches: dict[tuple[int, int], MeanSearch] = {}  # by shift and breadth
+        self._breadth = 2  # of the next narrow search
+        self._advancing = False  # whether the full search has got past a first query, at the root or at its child
 
     def offer(self, total: int, strategy: Node) -> None:
+        """Keep a strategy with this total, if it is the best so far."""
         if total < self.upper:
-            self.upper, self.strategy = total, strategy
+            self.upper = total
+            self.strategy = strategy
 
     def run(
         self, deadline: Deadline, report: Callable[[], None] = lambda: None, enough: Fraction | float = math.inf
     ) -> None:
-        """Return once the bounds meet or the lower one is enough, or raise DeadlinePassed."""
+        """Return once the bounds meet or the lower bound reaches `enough`, or raise DeadlinePassed."""
         if self.strategy is None:
             self.try_breadth(1, deadline)
 
@@ -67,90 +85,116 @@ class LeastMean:
             task(self._widen, self._side_share),
             task(self._raise_bound, self._side_share),
         ]
-        take_turns(tasks, growing_budgets(FIRST_WORK, slow_from=LONGEST_WORK), deadline, done)
+        take_turns(tasks, growing_budgets(FIRST_WORK, slow_from=LONG_ROUND_WORK), deadline, done)
 
     def _side_share(self) -> float:
-        return SIDE_SHARES[self._advancing]
+        return SIDE_SHARE_ONCE_ADVANCING if self._advancing else SIDE_SHARE
 
     def _search(self, shift: int, breadth: int = INFINITE) -> MeanSearch:
-        """On weights that are rounded down, so that its bounds hold. It leaves out those that are still too long."""
+        """The cached search on the weights shifted right by `shift` bits.
+
+        A weight that is still too large becomes 0. That happens only with a reduced shift, which serves subsets that
+        are too light to contain such a target.
+        """
         if (shift, breadth) not in self._searches:
             rounded = self.weights >> shift
-            weights = np.where(rounded < 1 << self._bits, rounded, 0).astype(np.int64)
-            room = self.room // 16 * (14 if (shift, breadth) == (self._shift, INFINITE) else 1)
+            weights = np.where(rounded < 1 << self._mass_bits, rounded, 0).astype(np.int64)
+            is_full_search = shift == self._shift and breadth == INFINITE
+            room = self.room // 16 * (14 if is_full_search else 1)
             self._searches[shift, breadth] = MeanSearch(self.targets, weights, room, breadth)
         return self._searches[shift, breadth]
 
     @property
     def _budget(self) -> int:
+        """The upper bound in units of the shifted weights, rounded up."""
         return -(-self.upper >> self._shift)
 
     def try_breadth(self, breadth: int, turn: Deadline) -> None:
-        """Look for a better strategy with only so many queries at each node."""
-        if (
-            first := self._search(self._shift, breadth).solve(self.targets.everyone, self._budget, turn)[1]
-        ) is not None:
-            self._read(breadth, first, turn)
+        """Look for a better strategy, trying only `breadth` queries at each node. Then free that search's memos."""
+        _, first = self._search(self._shift, breadth).solve(self.targets.everyone, self._budget, turn)
+        if first is not None:
+            self._extract_strategy(breadth, first, turn)
         self._searches = {key: search for key, search in self._searches.items() if key[1] != breadth}
 
     def _widen(self, turn: Deadline) -> bool:
+        """Run the next narrow search, and return whether a wider one remains."""
         if self._breadth < len(self.targets.points):
             self.try_breadth(self._breadth, turn)
             self._breadth += (self._breadth + 1) // 2
         return self._breadth < len(self.targets.points)
 
     def _raise_bound(self, turn: Deadline) -> bool:
-        return self._search_below(min(self._budget, (self.lower + self.mass // RUNGS >> self._shift) + 1), turn)
+        next_bound = self.lower + self.mass // BOUND_STEPS
+        budget = min(self._budget, (next_bound >> self._shift) + 1)
+        return self._search_below(budget, turn)
 
     def _search_fully(self, turn: Deadline) -> bool:
         return self._search_below(self._budget, turn)
 
     def _search_below(self, budget: int, turn: Deadline) -> bool:
+        """Find the optimum, or prove that the rounded total is at least `budget`. A stopped search keeps its bounds."""
         search = self._search(self._shift)
         try:
             bound, first = search.solve(self.targets.everyone, budget, turn)
         except DeadlinePassed:
             bound, first, advancing = search.so_far()
             self.lower = max(self.lower, bound << self._shift)
-            self._advancing |= advancing and budget == self._budget
+            if advancing and budget == self._budget:
+                self._advancing = True
             if first is not None:
-                self._read(INFINITE, first, turn)
+                self._extract_strategy(INFINITE, first, turn)
             raise
         self.lower = max(self.lower, bound << self._shift)
         if first is not None:
-            self.lower = self._read(INFINITE, None, turn)
+            self.lower = self._extract_strategy(INFINITE, None, turn)
         return True
 
-    def _read(self, breadth: int, first: int | None, turn: Deadline) -> int:
-        """Take the strategy that starts with this query, or with None the best of all. Return its total."""
+    def _extract_strategy(self, breadth: int, first: int | None, turn: Deadline) -> int:
+        """Offer a strategy that starts with the query `first`, or for None an optimal one. Return its true total."""
         clock = turn.clock_only()
-        found = best_strategy(self.targets, self.weights, partial(self._options, breadth, first, clock), clock)
-        self.offer(*found)
-        return found[0]
+        candidates = partial(self._candidate_queries, breadth, first, clock)
+        total, strategy = best_strategy(self.targets, self.weights, candidates, clock)
+        self.offer(total, strategy)
+        return total
 
-    def _options(self, breadth: int, first: int | None, clock: Deadline, subset: Subset) -> list[int]:
+    def _candidate_queries(self, breadth: int, first: int | None, clock: Deadline, subset: Subset) -> list[int]:
+        """The queries to compare at a node. If `first` is None, they include one that is best for the true weights."""
         if first is not None and not subset.path:
             return [first]
-        lighter = self.mass.bit_length() - (mass := int(self.weights[subset.members].sum())).bit_length()
-        shift = max(0, self._shift - lighter // BAND_BITS * BAND_BITS)
+        mass = int(self.weights[subset.members].sum())
+        spare_bits = self.mass.bit_length() - mass.bit_length()
+        shift = max(0, self._shift - spare_bits // SHIFT_STEP * SHIFT_STEP)
         search = self._search(shift, breadth) if mass else self._unweighted
         total, best = search.solve(subset, INFINITE, clock)
         assert best is not None
-        if first is not None or not (mass and shift):
+        if first is not None or mass == 0 or shift == 0:  # either optimality is not needed, or nothing was rounded
             return [best]
-        # Rounding takes less than 1 from each weight. So the rounded total of the truly best strategy is below this:
-        reach = total + len(subset.members) * len(self.targets.points) - int(search.weights[subset.members].sum())
-        near = []
+        return self._within_rounding_error(search, subset, total, clock)
+
+    def _within_rounding_error(self, search: MeanSearch, subset: Subset, total: int, clock: Deadline) -> list[int]:
+        """The queries that may be best for the true weights, given the least rounded `total`.
+
+        Rounding takes less than 1 from each weight, and no target is asked more queries than there are points. So the
+        rounded total of a truly optimal strategy is below `total` + targets · points.
+        """
+        rounding_error = len(subset.members) * len(self.targets.points)
+        first_query_total = int(search.weights[subset.members].sum())
+        budget_for_sides = total + rounding_error - first_query_total
+        candidates = []
         for query in self.targets.splitting(subset):
-            left = reach
+            left = budget_for_sides
             for side in self.targets.sides(subset, query):
-                left -= search.solve(side, left, clock)[0] if left > 0 else 0
-            near += [query] * (left > 0)
-        return near
+                if left > 0:
+                    side_total, _ = search.solve(side, left, clock)
+                    left -= side_total
+            if left > 0:
+                candidates.append(query)
+        return candidates
 
     @property
     def _unweighted(self) -> MeanSearch:
-        """Targets of no weight must be settled too, and any strategy will do for them."""
-        if (key := (-1, 1)) not in self._searches:
+        """A greedy search for subsets of weight 0. They must be settled too, but any strategy will do."""
+        key = (-1, 1)  # no other search has a negative shift
+        if key not in self._searches:
             self._searches[key] = MeanSearch(self.targets, np.ones(self.targets.count, np.int64), self.room // 16, 1)
         return self._searches[key]

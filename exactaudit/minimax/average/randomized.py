@@ -1,7 +1,14 @@
-"""The optimum of an auditor that flips coins: the value of a game against whoever picks the target.
+"""The optimum of a randomised auditor: the value of a game against an adversary who picks the target.
 
-Any mix of strategies bounds it from above, and the least mean under any prior bounds it from below (Yao). The two meet,
-by column generation: a linear program mixes the strategies found so far, and a search answers its prior with a new one.
+Any mix of strategies bounds the value from above. The least mean under any prior bounds it from below, by Yao's
+principle. Column generation makes the two meet. A linear program mixes the strategies found so far, and its dual is a
+prior. The search for the least mean then finds a best response to that prior, which becomes a new column.
+
+Floats only propose the mixes and the priors. Each is turned into integer weights, and its bound is computed exactly.
+
+If the class has mirror symmetry, some optimal mix and some hardest prior are symmetric too. A column then stands for a
+strategy and its mirror image, with half the chance each, and a row stands for a target and its image. Without
+symmetry, each target counts as its own image. So an entry of the program is always the sum of two numbers of queries.
 """
 
 from contextlib import suppress
@@ -18,12 +25,13 @@ from exactaudit.minimax.average.optimum import COST_SHARE, COST_WORK, QUICK_WORK
 from exactaudit.minimax.average.targets import Targets
 from exactaudit.minimax.tree import Mirrored, Node
 
-BREADTHS = (2, 4)  # of the narrow searches that answer the priors at first, if the least mean is not quick
-# The linear program's prior jumps about. One that is answered is only these shares of the way there from the hardest
-# so far, each in turn until a strategy helps (Wentges, 1997). That takes far fewer searches.
-STEPS = (0.2, 0.4, 0.7, 1)
-PRIOR_UNIT, CHANCE_UNIT = 1 << 42, 10**6
-NEAR = 1e-4  # a gap that may be only the chances' rounding
+BREADTHS = (2, 4)  # queries tried at a node by the quick, inexact searches that come first if the full search is slow
+# Dual smoothing (Wentges, 1997). The linear program's prior oscillates, so the search gets a prior between the hardest
+# so far and the program's. These shares of the way are tried in turn until a strategy helps, which saves many searches.
+SMOOTHING_STEPS = (0.2, 0.4, 0.7, 1)
+PRIOR_UNIT = 1 << 42  # the integer weight of probability 1 in a rounded prior. More is finer, but gives larger totals
+CHANCE_UNIT = 10**6  # the same for a rounded mix. More is finer, but gives longer fractions
+ROUNDING_GAP = 1e-4  # queries. A smaller gap may be due to rounding the mix, so the mix is then computed exactly
 
 
 class Randomized(Expected):
@@ -32,12 +40,12 @@ class Randomized(Expected):
         self.hardest = {bits.row_mask(targets.rows[0]): 1}
         if self._is_settled(targets):
             return
-        cost_upper = self._strategy_for_cost(deadline).depth  # that strategy needs no coins
+        cost_upper = self._strategy_for_cost(deadline).depth  # a deterministic strategy is a mix too
         with self.recorder.turn("specifying"), suppress(DeadlinePassed):
             self._bound_by_specifying_sets(cost_upper, deadline.within(COST_WORK, COST_SHARE))
         if self.lower < self.upper:
             with self.recorder.turn("column_generation"):
-                self._generate(deadline)
+                self._generate_columns(deadline)
 
     def _bound_by_specifying_sets(self, cost_upper: int, turn: Deadline) -> None:
         """A hypothesis's smallest specifying set is the least mean under the prior that has only that target."""
@@ -46,107 +54,135 @@ class Randomized(Expected):
         oracle = self.oracle
         assert oracle.listing is not None
         covers = ListedCovers(*oracle.listing.select(self.answers), oracle.problem, oracle.solver, self.settings)
-        while self.lower < self.upper and (found := covers.step(int(self.lower), cost_upper, turn)):
+        while self.lower < self.upper:
+            found = covers.step(int(self.lower), cost_upper, turn)
+            if found is None:
+                break
             assert found.proof is not None
             self.hardest = {found.proof().labelings[0]: 1}
             self.rests_on = found.solver
             self._raise_lower(Fraction(found.depth + 1))
 
-    def _generate(self, deadline: Deadline) -> None:
-        # If the class has a mirror image, so has an optimal mix, and a hardest prior. A strategy then stands for itself
-        # and its image, with half its chance each, and the linear program has one row for a target and its image.
-        everyone, mirror = self.targets.everyone.members, self.targets.mirror
-        self._images = everyone if mirror is None else mirror
-        self._kept, self._row_of = np.unique(np.minimum(everyone, self._images), return_inverse=True)
-        first = self._least_mean(uniform := np.ones(len(self._kept), np.int64))
-        first.try_breadth(1, deadline)
-        assert first.strategy is not None
-        self._strategies, self._mixing = [first.strategy], Mixing(self._doubled(first.strategy, deadline))
+    def _generate_columns(self, deadline: Deadline) -> None:
+        everyone = self.targets.everyone.members
+        self._images = everyone if self.targets.mirror is None else self.targets.mirror
+        self._target_of_row, self._row_of_target = np.unique(np.minimum(everyone, self._images), return_inverse=True)
+        uniform = np.ones(len(self._target_of_row), np.int64)
+        greedy = self._least_mean(uniform)
+        greedy.try_breadth(1, deadline)
+        assert greedy.strategy is not None
+        self._strategies = [greedy.strategy]
+        self._mixing = Mixing(self._column(greedy.strategy, deadline))
         try:
-            self._answer(uniform, None, deadline.within(QUICK_WORK))
+            self._respond(uniform, None, deadline.within(QUICK_WORK))
         except DeadlinePassed:
             for breadth in BREADTHS:
-                self._descend(breadth, deadline)
-        self._descend(None, deadline)
+                self._add_columns(breadth, deadline)
+        self._add_columns(None, deadline)
 
-    def _descend(self, breadth: int | None, deadline: Deadline) -> None:
-        """Add strategies while searches of this breadth find any that help. With None, that closes the gap."""
-        self._centre, clock, due = np.full(len(self._kept), 1 / len(self._kept)), Deadline(), QUICK_WORK
-        last = None
+    def _add_columns(self, breadth: int | None, deadline: Deadline) -> None:
+        """Add strategies while searches of this breadth find any that help. None stands for the full search."""
+        rows = len(self._target_of_row)
+        self._centre = np.full(rows, 1 / rows)  # the centre of the smoothing: the hardest prior so far
+        meter = Deadline()
+        full_search_due = QUICK_WORK
+        last_exact_prior = None
         while self.lower < self.upper:
-            if (solution := self._mixing.solve(deadline)) is None:
+            solution = self._mixing.solve(deadline)
+            if solution is None:
                 return
             chances, prior = solution
-            self._mix(np.rint(chances * CHANCE_UNIT).astype(np.int64))
-            if self.upper - self.lower < NEAR:
-                self._mix(self._mixing.exactly()[0])
+            self._offer_mix(np.rint(chances * CHANCE_UNIT).astype(np.int64))
+            if self.upper - self.lower < ROUNDING_GAP:
+                exact_chances, _ = self._mixing.exactly()
+                self._offer_mix(exact_chances)
             if self.lower == self.upper:
                 break
-            if breadth and clock.work_done > due:  # a narrow search proves nothing
+            if breadth and meter.work_done > full_search_due:
+                # A narrow search proves no lower bound, so the full search gets a turn whenever the work has doubled.
                 with suppress(DeadlinePassed):
-                    self._answer(self._rounded(self._centre), None, deadline.within(due / 2, 0.5))
-                due = 2 * clock.work_done
-            elif not self._improve(prior, breadth, deadline):
+                    self._respond(self._rounded(self._centre), None, deadline.within(full_search_due / 2, 0.5))
+                full_search_due = 2 * meter.work_done
+            elif not self._find_improving_column(prior, breadth, deadline):
                 if breadth:
                     return
-                chances, prior = self._mixing.exactly()
-                if prior.tolist() == last:
-                    return  # floats cannot see what is left of the gap, so the bounds stay apart
-                last = prior.tolist()
-                self._mix(chances)
-                self._answer(prior, None, deadline)
+                exact_chances, exact_prior = self._mixing.exactly()
+                if exact_prior.tolist() == last_exact_prior:
+                    return  # the remaining gap is below the precision of floats, so the bounds stay apart
+                last_exact_prior = exact_prior.tolist()
+                self._offer_mix(exact_chances)
+                self._respond(exact_prior, None, deadline)
 
-    def _doubled(self, strategy: Node, deadline: Deadline) -> Array:
-        """[row] the queries of a target and of its image."""
+    def _column(self, strategy: Node, deadline: Deadline) -> Array:
+        """[row] the number of queries that the strategy asks of the row's target, plus that of the target's image."""
         queries = self.targets.queries(strategy, deadline.clock_only())
-        return (queries + queries[self._images])[self._kept]
+        return (queries + queries[self._images])[self._target_of_row]
 
-    def _mix(self, weights: Array) -> None:
-        """Take the mix with these weights, if it is the best so far."""
-        used, total = np.flatnonzero(weights), int(weights.sum())
-        upper = Fraction(int(exact.product(weights[used], self._mixing.queries[used]).max()), 2 * total)
+    def _offer_mix(self, weights: Array) -> None:
+        """Keep the mix that gives the strategies these integer weights, if it is the best so far."""
+        used = np.flatnonzero(weights)
+        total = int(weights.sum())
+        worst_row = int(exact.product(weights[used], self._mixing.queries[used]).max())
+        upper = Fraction(worst_row, 2 * total)  # a row counts two targets
         if upper < self.upper:
             mixture = [(Fraction(int(weights[each]), total), self._strategies[each]) for each in used]
             if self.targets.mirror is not None:
-                mixture = [(chance / 2, each) for chance, one in mixture for each in (one, Mirrored(one))]
+                mixture = [
+                    (chance / 2, each) for chance, strategy in mixture for each in (strategy, Mirrored(strategy))
+                ]
             self._accept(upper, mixture)
 
-    def _improve(self, prior: Array, breadth: int | None, deadline: Deadline) -> bool:
-        """Look for a strategy that beats all known ones under this prior."""
-        known = (self._mixing.queries @ prior).min()
-        for step in STEPS:
-            between = self._centre + step * (prior - self._centre)
-            found = self._answer(self._rounded(between), breadth, deadline)
-            if (self._mixing.queries @ between).min() > (self._mixing.queries @ self._centre).min():
-                self._centre = between
-            if found @ prior < known * (1 - TOLERANCE):
+    def _find_improving_column(self, prior: Array, breadth: int | None, deadline: Deadline) -> bool:
+        """Look for a strategy that beats all known strategies under this prior, and return whether one was found."""
+        best_known = self._least_known_total(prior)
+        for step in SMOOTHING_STEPS:
+            smoothed = self._centre + step * (prior - self._centre)
+            column = self._respond(self._rounded(smoothed), breadth, deadline)
+            if self._least_known_total(smoothed) > self._least_known_total(self._centre):
+                self._centre = smoothed
+            if column @ prior < best_known * (1 - TOLERANCE):
                 return True
         return False
+
+    def _least_known_total(self, prior: Array) -> float:
+        return float((self._mixing.queries @ prior).min())
 
     @staticmethod
     def _rounded(prior: Array) -> Array:
         return np.rint(prior * PRIOR_UNIT).astype(np.int64)
 
     def _least_mean(self, prior: Array) -> LeastMean:
-        return LeastMean(self.targets, prior[self._row_of], self.settings.room)
+        return LeastMean(self.targets, prior[self._row_of_target], self.settings.room)
 
-    def _answer(self, prior: Array, breadth: int | None, deadline: Deadline) -> Array:
-        """Add a good strategy for a prior, or with no breadth the best, and return what `_doubled` says of it."""
+    def _respond(self, prior: Array, breadth: int | None, deadline: Deadline) -> Array:
+        """Return the column of a good strategy for an integer prior, and add that column if it is new.
+
+        With no breadth, the strategy is optimal. The search may raise the lower bound, even if it is stopped.
+        """
         search = self._least_mean(prior)
         best = int((self._mixing.queries @ exact.quotients(prior, int(prior.max()))).argmin())
         known = self._strategies[best]
         search.offer(int(exact.product(search.weights, self.targets.queries(known, deadline))), known)
         try:
-            search.run(deadline) if breadth is None else search.try_breadth(breadth, deadline)
+            if breadth is None:
+                search.run(deadline)
+            else:
+                search.try_breadth(breadth, deadline)
         finally:
-            if (lower := Fraction(search.lower, search.mass)) > self.lower:
-                likely = np.flatnonzero(search.weights)
-                labelings = bits.row_masks(self.targets.rows[likely])
-                self.hardest = dict(zip(labelings, search.weights[likely].tolist(), strict=True))
-                self.rests_on = None
-                self._raise_lower(lower)
+            self._offer_lower_bound(search)
         if search.strategy is known or search.strategy is None:
             return self._mixing.queries[best]
-        self._mixing.add(found := self._doubled(search.strategy, deadline))
+        column = self._column(search.strategy, deadline)
+        self._mixing.add(column)
         self._strategies.append(search.strategy)
-        return found
+        return column
+
+    def _offer_lower_bound(self, search: LeastMean) -> None:
+        """Keep the search's lower bound and its prior, if the bound is the best so far."""
+        lower = Fraction(search.lower, search.mass)
+        if lower > self.lower:
+            support = np.flatnonzero(search.weights)
+            labelings = bits.row_masks(self.targets.rows[support])
+            self.hardest = dict(zip(labelings, search.weights[support].tolist(), strict=True))
+            self.rests_on = None
+            self._raise_lower(lower)
