@@ -23,12 +23,13 @@ DEFAULT_AUDITOR = "greedy"
 
 
 def find_auditor(auditor: str | AuditorFactory, learner: str | None = None) -> tuple[str, AuditorFactory]:
-    """An auditor and its name, from a name, a `module:object`, or the auditor's class itself."""
+    """The name and the factory of an auditor that is given by name, as `module:object`, or as its class."""
     if not isinstance(auditor, str):
         return getattr(auditor, "__name__", "custom"), auditor
     if ":" in auditor:
         return auditor, load_object(auditor)
-    if (name := auditor.strip().lower().replace("_", "-")) not in AUDITORS:
+    name = auditor.strip().lower().replace("_", "-")
+    if name not in AUDITORS:
         raise InputError(f"unknown auditor {auditor!r}; {near_matches(auditor, AUDITORS)}")
     if learner is not None and "teaching" not in name:
         raise InputError(f"a learner goes with the teaching auditors, not with {name}")

@@ -1,4 +1,4 @@
-"""The auditors that follow an optimal strategy: for the worst case, for the mean, or with coins."""
+"""The auditors that follow an optimal strategy: for the worst case, for the mean, or for the randomised optimum."""
 
 import logging
 import math
@@ -14,56 +14,61 @@ from exactaudit.minimax.solve import Minimax
 from exactaudit.minimax.tree import LEAF, Checklist, Node
 from exactaudit.problem.objective import Answers
 
-MOST_VISITED = 10_000
-PLANNING_SHARE = 0.5  # of a time limit
+MOST_WAITING = 10_000  # nodes queued while filling a batch. More fills larger batches, and takes longer
+PLANNING_SHARE = 0.5  # of the remaining time, for finding the strategy. The rest is left for the audit
 
 
-class Following(Auditor):
-    node: Node | None = None
+class StrategyFollower(Auditor):
+    """Draws one strategy from a mixture at the first proposal, and follows that strategy from then on."""
+
+    node: Node | None = None  # the current node of the strategy that was drawn
 
     @abstractmethod
     def mixture(self, answers: Answers) -> list[tuple[Fraction, Node]]:
-        """The strategies that it may follow, with their chances."""
+        """The strategies that the auditor may follow, with their chances."""
 
     def draws(self, answers: Answers) -> list[tuple[Fraction, Auditor]]:
         found: list[tuple[Fraction, Auditor]] = []
         for chance, strategy in self.mixture(answers):
-            found.append((chance, follower := type(self)(self.context)))
+            follower = type(self)(self.context)
             follower.node = strategy
+            found.append((chance, follower))
         return found
 
     def propose(self, answers: Answers, count: int) -> list[int]:
-        """The next query; for a batch, also those that the strategy may ask soonest after it."""
+        """The next query. A batch is filled with the strategy's later queries, in breadth-first order."""
         if self.node is None:
             chances, strategies = zip(*self.mixture(answers), strict=True)
             self.node = strategies[self.rng.choice(len(chances), p=list(map(float, chances)))]
         self.node = _skip_answered(self.node, answers)
         chosen: dict[int, None] = {}
         waiting = deque([self.node])
-        while waiting and len(chosen) < count and len(waiting) < MOST_VISITED:
-            if (node := _skip_answered(waiting.popleft(), answers)) is not LEAF:
+        while waiting and len(chosen) < count and len(waiting) < MOST_WAITING:
+            node = _skip_answered(waiting.popleft(), answers)
+            if node is not LEAF:
                 chosen[node.point] = None
                 waiting += node.child(0), node.child(1)
         return list(chosen)
 
 
-class MinimaxAuditor(Following):
+class MinimaxAuditor(StrategyFollower):
     def mixture(self, answers: Answers) -> list[tuple[Fraction, Node]]:
         search = Minimax(self.oracle, answers, Settings(self.oracle.solver.threads))
         search.run(self.context.deadline)
         return [(Fraction(1), search.strategy)]
 
 
-class MeanAuditor(Following):
+class MeanAuditor(StrategyFollower):
     objective = "mean"
 
     def mixture(self, answers: Answers) -> list[tuple[Fraction, Node]]:
-        """From the instance's own answers, so that an audit that resumes with its seed goes on with its strategy."""
+        """Plan from the instance's initial answers, so that an audit resumed with the same seed keeps its strategy."""
         search = search_for(self.objective)(self.oracle, self.context.problem.answers, Settings())
         try:
             search.run(self.context.deadline.within(math.inf, PLANNING_SHARE))
         except DeadlinePassed:
-            if isinstance(search.mixture[0][1], Checklist):
+            _, strategy = search.mixture[0]
+            if isinstance(strategy, Checklist):  # the search has found no strategy tree yet
                 raise
             logging.getLogger("exactaudit").warning(
                 "The %s optimum did not close; following the best so far.", self.objective
@@ -76,6 +81,7 @@ class RandomizedAuditor(MeanAuditor):
 
 
 def _skip_answered(node: Node, answers: Answers) -> Node:
+    """Follow the known answers down to a leaf, or to the first node whose point is unanswered."""
     while node is not LEAF and answers.asked >> node.point & 1:
         node = node.child(answers.ones >> node.point & 1)
     return node

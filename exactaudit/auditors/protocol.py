@@ -18,6 +18,8 @@ from exactaudit.problem.objective import Answers
 
 @dataclass(frozen=True)
 class Context:
+    """What an auditor is given: the oracle for the instance, the deadline and the settings."""
+
     oracle: Oracle
     deadline: Deadline
     seed: int = 0
@@ -29,15 +31,18 @@ class Context:
         return self.oracle.problem
 
     def shuffled_points(self, rng: np.random.Generator) -> Array:
-        """Every point, in the order of draws by weight in the rates. Those with no weight come last."""
-        problem, rates = self.problem, self.problem.question.rates.each
+        """Every point, in the order of draws without replacement by weight in the rates. Weightless points are last."""
+        problem = self.problem
+        rates = problem.question.rates.each
         shares = np.zeros(problem.instance.rows) if rates else np.ones(problem.instance.rows)
         for rate in rates:
             shares[rate.rows] += rate.shares
-        return np.argsort(rng.exponential(size=problem.size) / (np.bincount(problem.point_of_row, shares) + 1e-200))
+        weights = np.bincount(problem.point_of_row, shares) + 1e-200  # avoids a division by zero
+        # Of exponential waiting times with these rates, each is the shortest with a chance proportional to its rate.
+        return np.argsort(rng.exponential(size=problem.size) / weights)
 
     def hypotheses(self, answers: Answers) -> Hypotheses:
-        """Those that give these answers, with a column of labels for each point. TooLarge if there are too many."""
+        """The hypotheses that fit, with a column of labels for each point. Raises TooLarge if there are too many."""
         return hypotheses_that_fit(self.oracle, answers, self.deadline, np.arange(self.problem.size))
 
     def implied(self, answers: Answers, point: int) -> int | None:
@@ -66,11 +71,14 @@ class Auditor(ABC):
         """Unanswered points to ask next: about `count` of them, or more if they belong together."""
 
     def draws(self, answers: Answers) -> "Sequence[tuple[Fraction, Auditor]]":
-        """If its coins can fall in only a few ways: an auditor for each, with its chance. `evaluate` is then exact."""
+        """The auditor as a finite mix: an auditor for each random outcome, with its chance.
+
+        Overriding this method lets `evaluate` be exact for a randomised auditor that has only a few outcomes.
+        """
         return [(Fraction(1), self)]
 
     def estimate(self, answers: Answers) -> Fraction | None:
-        """An estimate of its own, for an auditor that may stop before the version space is settled."""
+        """The auditor's own estimate, if it may stop before the version space is settled."""
         return None
 
     def details(self, answers: Answers) -> dict[str, Any]:

@@ -1,4 +1,8 @@
-"""`export`: the oracle's models as files for other solvers."""
+"""`export`: the oracle's models as files for other solvers.
+
+Some models get their constraints lazily, as cuts, and a file can hold only the cuts found so far. Every cut is valid,
+so such a file is a relaxation whose optimum is still a bound. The result and the file's notes say when that is so.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -50,8 +54,10 @@ def export(
     depth: int | None = None,
     time_limit: float = 10,
 ) -> Exported:
-    """Write the model of the highest μ, the lowest μ, the least specifying set of `labels` (by default 0 wherever
-    no answer is 1), or whether Cost is at most `depth`.
+    """Write an integer-linear model to a file.
+
+    The models `high` and `low` give the highest and lowest μ. `specifying` gives the least specifying set of `labels`,
+    which by default are 0 wherever no answer is 1. `cost` is feasible if and only if Cost is at most `depth`.
 
     The suffix picks the format: .mps, .lp, .pb or .pbtxt. A model of halfspaces, or a specifying set of a class
     with no short list, is first solved for up to `time_limit` seconds, and written with the cuts found.
@@ -76,7 +82,8 @@ def posed(
 ) -> Posed:
     if model not in MODELS:
         raise InputError(f"unknown model {model!r}; {near_matches(model, MODELS)}")
-    if (depth is None) == (model == "cost") or (depth or 0) < 0:
+    valid_depth = (depth is not None and depth >= 0) if model == "cost" else depth is None
+    if not valid_depth:
         raise InputError("a depth goes with the model cost, which needs a depth of zero or more")
     if labels is not None and model != "specifying":
         raise InputError("a labeling goes with the model specifying")
@@ -84,7 +91,8 @@ def posed(
     if depth is not None:
         return _cost(problem, depth)
     if model == "specifying":
-        found = _specifying(problem, problem.answers.ones if labels is None else labeling_of(problem, labels), deadline)
+        centre = problem.answers.ones if labels is None else labeling_of(problem, labels)
+        found = _specifying(problem, centre, deadline)
     else:
         found = _extreme(problem, model == "high", deadline)
     if found.relaxation:
@@ -97,13 +105,13 @@ def _extreme(problem: Problem, high: bool, deadline: Deadline) -> Posed:
         raise InputError("the highest or lowest μ needs one gap: give one metric, and --group with --versus")
     gap = problem.gap
     objective = problem.tally.objective(gap if high else gap.negated)
-    cautious = Solver("cpsat")
-    cautious.name = "cbc"  # never run: it only sets the coefficients that a floating-point solver can take
-    encoding = problem.space.encode(problem.answers, cautious, Deadline())
+    float_solver = Solver("cpsat")
+    float_solver.name = "cbc"  # never run: the name limits the coefficients to what a floating-point solver can take
+    encoding = problem.space.encode(problem.answers, float_solver, Deadline())
     if problem.space.directions() is not None:  # halfspaces keep the cuts that a solve finds
         PROGRESS.info("solving the model once, to collect cuts for it")
         Oracle(problem, Solver("cpsat")).maximize(objective, problem.answers, Goal(deadline))
-        encoding = problem.space.encode(problem.answers, cautious, Deadline())
+        encoding = problem.space.encode(problem.answers, float_solver, Deadline())
     end, sign = ("highest", "-") if high else ("lowest", "+")
     notes = [
         f"Minimise. The {end} mu is ({gap.constant} {sign} minimum) / {gap.scale}.",
@@ -122,7 +130,7 @@ def _specifying(problem: Problem, centre: int, deadline: Deadline) -> Posed:
         scores, _ = search.hypotheses(Deadline())
     model, points = specifying_model(scores, search.centre, problem.question.tolerances, Deadline())
     if not model.upper:
-        model.variable()  # the file formats need one
+        model.variable()  # the file formats need at least one variable
     rows = problem.row_of_point[points].tolist()
     notes = ["Minimise. The minimum is the size of the least specifying set."]
     notes += [f"x{start} onwards choose the rows {rows[start : start + 20]}." for start in range(0, len(rows), 20)]

@@ -1,4 +1,9 @@
-"""The paper's constrained classification oracle."""
+"""The paper's constrained classification oracle.
+
+The hard examples become answers. The soft examples become a linear objective, in which a point gains 1 for each
+positive example and loses 1 for each negative one. A labeling's errors are then the number of positive examples minus
+its objective value. So an upper bound on the objective is a lower bound on the errors.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -13,7 +18,7 @@ from exactaudit.oracle.contradiction import contradicting_rows
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.problem import Problem
 from exactaudit.problem.instance import Instance
-from exactaudit.problem.objective import Goal, Objective, Optimum
+from exactaudit.problem.objective import Answers, Goal, Objective, Optimum
 from exactaudit.problem.protocol import Classifier
 from exactaudit.result import Result, Status, attempt, common_fields, optimal_if
 from exactaudit.wording import report
@@ -48,30 +53,50 @@ def constrained_classification(
 
     Examples are pairs of row and label, or a mapping from row to label. A soft example may repeat.
     """
-    deadline, problem = Deadline(time_limit), Problem(instance)
+    deadline = Deadline(time_limit)
+    problem = Problem(instance)
     oracle = Oracle(problem, Solver(solver, threads))
-    soft, hard = (list(each.items() if isinstance(each, Mapping) else each) for each in (soft, hard))
-    for label in {label for _, label in [*soft, *hard]}:  # refuses a row or a label that does not exist
-        instance.replace(answers={row: label for row, given in [*soft, *hard] if given == label})
-    fixed, answers = dict(instance.answers), problem.answers
-    for row, label in hard:
-        if fixed.setdefault(row, label) != label:
-            raise InputError(f"hard: row {row} cannot have both the label 0 and the label 1")
-        answers = answers.plus(problem.point_of_row[row], label)
+    soft = _pairs(soft)
+    hard = _pairs(hard)
+    _check_examples(instance, [*soft, *hard])
+    fixed_rows, answers = _with_hard_examples(problem, hard)
     gains = np.zeros(problem.size, np.int64)
     for row, label in soft:
         gains[problem.point_of_row[row]] += 1 if label else -1
-    objective, ones = Objective(gains), sum(int(label) for _, label in soft)
+    objective = Objective(gains)
+    positives = sum(int(label) for _, label in soft)
 
-    found = [Optimum(None, objective.ceiling(answers))]
+    found = [Optimum(None, objective.ceiling(answers))]  # this trivial bound stands if the solve is interrupted
     ending = attempt(lambda: found.append(oracle.maximize(objective, answers, Goal(deadline))))
     witness, bound = found[-1]
-    if bound is None:
-        rows = contradicting_rows(oracle, fixed, deadline)
+    if bound is None:  # no hypothesis fits
+        rows = contradicting_rows(oracle, fixed_rows, deadline)
         return ClassifyResult(**common_fields(instance, ending, deadline, oracle.solver, rows))
-    best: dict[str, Any] = {"lower_bound": ones - bound}
+    best: dict[str, Any] = {"lower_bound": positives - bound}
     if witness is not None:
-        best |= {"errors": ones - objective.value(witness), "model": problem.space.witness(witness)}
-        best |= {"labels": tuple(problem.row_labels(witness).tolist())}
+        best["errors"] = positives - objective.value(witness)
+        best["model"] = problem.space.witness(witness)
+        best["labels"] = tuple(problem.row_labels(witness).tolist())
     status = optimal_if(ending, bounds_meet=best.get("errors") == best["lower_bound"])
     return ClassifyResult(**common_fields(instance, status, deadline, oracle.solver), **best)
+
+
+def _pairs(examples: Examples) -> list[tuple[int, int]]:
+    return list(examples.items() if isinstance(examples, Mapping) else examples)
+
+
+def _check_examples(instance: Instance, examples: list[tuple[int, int]]) -> None:
+    """Refuse a row or a label that does not exist. A row may have both labels, so each label is checked apart."""
+    for label in {label for _, label in examples}:
+        instance.replace(answers={row: label for row, given in examples if given == label})
+
+
+def _with_hard_examples(problem: Problem, hard: list[tuple[int, int]]) -> tuple[dict[int, int], Answers]:
+    """The instance's answers together with the hard examples, by row and by point."""
+    by_row = dict(problem.instance.answers)
+    answers = problem.answers
+    for row, label in hard:
+        if by_row.setdefault(row, label) != label:
+            raise InputError(f"hard: row {row} cannot have both the label 0 and the label 1")
+        answers = answers.plus(problem.point_of_row[row], label)
+    return by_row, answers

@@ -1,4 +1,9 @@
-"""`diameter`: how far the gaps can move within the version space."""
+"""`diameter`: how far the gaps can move within the version space.
+
+Each gap is minimised and maximised. Hypotheses that fit give an inner range, and the oracle's bounds give an outer
+range. Both are valid at every moment, so a stopped run still brackets the diameter. The result is read from the
+`VersionSpace` without further solving, and is `optimal` only if the two ranges coincide for every gap.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,18 +43,21 @@ class DiameterResult(RangeResult):
 
     def _findings(self) -> str:
         assert self.attained is not None and self.proved is not None
-        question, text = self.instance.asked, show_number(self.proved)
+        question = self.instance.asked
+        text = show_number(self.proved)
         if self.status != Status.OPTIMAL:
             text = f"from {show_number(self.attained)} to {text} ({stopped_because(self.status)})"
         if self.settled is not None and not question.claims:
             text += "; settled, as this is at most 2ε" if self.settled else "; not settled, as this is above 2ε"
-        rivals = () if question.single_gap else zip(("Conflict", "with"), self.rivals or (), strict=False)
+        rival_lines = []
+        if self.rivals and not question.single_gap:
+            rival_lines = [("Conflict", self.rivals[0]), ("with", self.rivals[1])]
         return report(
             self.verdict and ("Verdict", question.verdict_text(self.verdict)),
             ("Diameter", text),
             *self.proved_lines(),
             *self.witness_lines(),
-            *rivals,
+            *rival_lines,
             not question.single_gap and columns(*self.rate_table()),
             ("Method", self.method),
         )
@@ -71,53 +79,58 @@ def diameter(
 ) -> DiameterResult:
     """The range of each gap over the hypotheses that fit the answers, and whether they settle the question.
 
-    A time limit or Ctrl-C gives proved outer ends and attained inner ones. `progress(attained, proved)` is called as
-    the two diameters move.
+    After a time limit or Ctrl-C, the result has a proved outer range and an attained inner range.
+    `progress(attained, proved)` is called as these lower and upper bounds on the diameter move.
     """
     deadline = Deadline(time_limit)
     instance = checked(
         instance, epsilon=epsilon, question=question, threshold=threshold, ratio=ratio, exceptions=exceptions
     )
-    problem, asked = Problem(instance), instance.asked
-    oracle, gaps = Oracle(problem, Solver(solver, threads, random_state)), [gap.form for gap in asked.rates.gaps]
-    version_space, closer = VersionSpace(oracle, problem.answers, deadline), dict[Statistic, Interval]()
+    problem = Problem(instance)
+    asked = instance.asked
+    oracle = Oracle(problem, Solver(solver, threads, random_state))
+    gaps = [gap.form for gap in asked.rates.gaps]
+    version_space = VersionSpace(oracle, problem.answers, deadline)
+    statistic_ranges: dict[Statistic, Interval] = {}
     stall = Stall()
 
     def widths() -> tuple[Fraction, Fraction]:
         attained = max(Fraction(version_space.bracket(gap).attained_width, gap.scale) for gap in gaps)
-        return attained, max(version_space.interval(gap).width for gap in gaps)
+        proved = max(version_space.interval(gap).width for gap in gaps)
+        return attained, proved
 
-    def tell() -> None:
+    def note_progress() -> None:
         attained, proved = widths()
         stall.note(proved - attained, deadline.work_done)
         if progress:
             progress(attained, proved)
 
-    def close() -> None:
+    def solve() -> None:
         if not asked.single_gap:
             oracle.short_list(deadline)
-        if not version_space.solve_ranges(gaps, tell):
+        if not version_space.solve_ranges(gaps, note_progress):
             raise DeadlinePassed
         if asked.claims and asked.verdict(version_space) is None:
             version_space.conflict()
         if (oracle.listing or not asked.single_gap) and not version_space.empty:
             if not version_space.solve_ranges([rate.form for rate in asked.rates.each]):
                 raise DeadlinePassed
-            close_ranges(version_space, closer)
+            close_ranges(version_space, statistic_ranges)
 
-    ending = attempt(close)
+    ending = attempt(solve)
     if version_space.empty:
         rows = contradicting_rows(oracle, instance.answers, deadline)
         common = common_fields(instance, ending, deadline, oracle.solver, rows)
         return DiameterResult(**common, **range_fields(None), method=oracle.method)
-    known = version_space.until(None)
+    known = version_space.until(None)  # answers from the proofs so far, and solves nothing
     decidable = instance.epsilon is not None or asked.claims
     settled = known.decide() if decidable else None
-    status = optimal_if(ending, bounds_meet=known.has_exact_ranges(gaps) and not (decidable and settled is None))
+    undecided = decidable and settled is None
+    status = optimal_if(ending, bounds_meet=known.has_exact_ranges(gaps) and not undecided)
     rivals = known.known_conflict() if decidable else None
     attained, proved = widths()
     return DiameterResult(
-        **range_fields(known, closer),
+        **range_fields(known, statistic_ranges),
         attained=attained,
         proved=proved,
         settled=settled,

@@ -45,15 +45,21 @@ class RangeResult(Result):
 
     def rate_table(self) -> Table:
         rows = [
-            [*self._naming(rate), show_ends(rate.low, rate.high), show_ends(rate.impact_low, rate.impact_high)]
+            [*self._group_cells(rate), show_ends(rate.low, rate.high), show_ends(rate.impact_low, rate.impact_high)]
             for rate in self.rates
         ]
         return ["Group", "Rows", "Rate", "Impact ratio"], rows
 
-    def _naming(self, rate: RateRange) -> list[str]:
+    def _group_cells(self, rate: RateRange) -> list[str]:
+        """The cells under "Group" and "Rows". The metric is named only if there are several."""
         first, *_, last = self.instance.asked.rates.each
-        metric = f" ({rate.metric})" * (first.metric != last.metric)
-        return [rate.group + metric, f"{rate.rows:,}" + " (few)" * (rate.rows < FEW_ROWS)]
+        group = rate.group
+        if first.metric != last.metric:
+            group += f" ({rate.metric})"
+        rows = f"{rate.rows:,}"
+        if rate.rows < FEW_ROWS:
+            rows += " (few)"
+        return [group, rows]
 
     def proved_lines(self) -> list[Line]:
         proved = [] if self.instance.asked.single_gap else summary(self.ranges)
@@ -73,8 +79,10 @@ def summary(ranges: Ranges) -> list[str]:
         ("ratio", ranges.ratio_low, ranges.ratio_high),
     )
     lines = [show_range(low, high, name) for name, low, high in statistics if low is not None and high is not None]
-    if len(ranges.gaps) > 1 and (pair := ranges.worst_pair):
-        metric = f" in {pair.metric}" * (ranges.gaps[0].metric != ranges.gaps[-1].metric)
+    pair = ranges.worst_pair
+    if len(ranges.gaps) > 1 and pair:
+        several_metrics = ranges.gaps[0].metric != ranges.gaps[-1].metric
+        metric = f" in {pair.metric}" if several_metrics else ""
         lines.append(
             f"worst pair: {pair.group} leads {pair.versus}{metric} by {show_ends(pair.low, pair.high)}"
             if pair.low > 0
@@ -84,16 +92,19 @@ def summary(ranges: Ranges) -> list[str]:
 
 
 def range_fields(known: VersionSpace | None, closer: Mapping[Statistic, Interval] | None = None) -> dict[str, Any]:
-    """The fields of a RangeResult. Each witness is turned into a model and evaluated afresh."""
+    """The fields of a RangeResult. Each witness is turned into a model and evaluated afresh.
+
+    `known` is None if there are no ranges to report. `closer` has tighter ranges for the disparity and the ratio.
+    """
     found: dict[str, Any] = {f"{name}_{end}": None for name in ("mu", "witness", "model") for end in ("low", "high")}
     if known is None:
         return found | Ranges()._asdict()
     problem = known.oracle.problem
     bracket = known.bracket(problem.gap)
-    ends = ("low", bracket.low, bracket.lowest), ("high", bracket.high, bracket.highest)
-    for end, bound, witness in ends if len(known.question.rates.gaps) == 1 else ():
-        found[f"mu_{end}"] = problem.gap.at(bound)
-        if witness is not None:
-            found[f"witness_{end}"] = problem.gap.at(problem.objective.value(witness))
-            found[f"model_{end}"] = problem.space.witness(witness)
+    if len(known.question.rates.gaps) == 1:
+        for end, bound, witness in (("low", bracket.low, bracket.lowest), ("high", bracket.high, bracket.highest)):
+            found[f"mu_{end}"] = problem.gap.at(bound)
+            if witness is not None:
+                found[f"witness_{end}"] = problem.gap.at(problem.objective.value(witness))
+                found[f"model_{end}"] = problem.space.witness(witness)
     return found | ranges_of(known.question, known, closer)._asdict()

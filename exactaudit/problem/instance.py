@@ -19,7 +19,7 @@ from exactaudit.problem.question import QUESTIONS, Question
 from exactaudit.problem.rates import FEW_ROWS, Rates
 from exactaudit.wording import counted, report
 
-Line = tuple[str, str]
+Line = tuple[str, str]  # a heading and its text, in a report
 NO_METRIC = "a metric needs a pool of rows, and this instance is a table that gives μ outright; leave the metric out"
 
 
@@ -27,7 +27,7 @@ NO_METRIC = "a metric needs a pool of rows, and this instance is a table that gi
 class Instance:
     """A class, a pool, a metric, a question, and the answers so far by row. A table that gives μ has no pool.
 
-    With no class, all that an instance can do is to be audited by sampling.
+    An instance with no class can only be audited by sampling.
     """
 
     hypotheses: HypothesisClass | None
@@ -45,11 +45,7 @@ class Instance:
     def __post_init__(self) -> None:
         if not isinstance(self.hypotheses, HypothesisClass | None):
             raise InputError(f"hypotheses must be a class such as Linear() or Table(...), not {self.hypotheses!r}")
-        for name in ("epsilon", "threshold", "ratio"):
-            if getattr(self, name) is not None:
-                self._set(name, number := exact.intended(getattr(self, name), name))
-                if number < 0:
-                    raise InputError(f"{name} must be zero or more, not {exact.decimal_text(number)}")
+        self._read_numbers()
         self._set("metric", ",".join(metric_names(self.metric)))
         self._set("question", str(self.question).strip().lower())
         if self.question not in QUESTIONS:
@@ -58,6 +54,21 @@ class Instance:
         self._check_exceptions()
         if self.hypotheses is not None and self.pool is not None:
             self.pool.refuse_missing_features("a class")
+        self._read_answers()
+
+    def _read_numbers(self) -> None:
+        """Turn ε, the threshold and the ratio into fractions, and refuse negative values."""
+        for name in ("epsilon", "threshold", "ratio"):
+            given = getattr(self, name)
+            if given is None:
+                continue
+            number = exact.intended(given, name)
+            if number < 0:
+                raise InputError(f"{name} must be zero or more, not {exact.decimal_text(number)}")
+            self._set(name, number)
+
+    def _read_answers(self) -> None:
+        """Check the answers, and keep a read-only copy in plain integers."""
         for row, label in self.answers.items():
             if not isinstance(row, int | np.integer) or not 0 <= row < self.rows:
                 raise InputError(f"answers: there is no row {row!r}; the rows count from 0 to {self.rows - 1}")
@@ -69,7 +80,9 @@ class Instance:
         object.__setattr__(self, name, value)
 
     def _check_exceptions(self) -> None:
-        self._set("exceptions", int(count) if isinstance(count := self.exceptions, np.integer) else count)
+        exceptions: object = self.exceptions
+        if isinstance(exceptions, np.integer):
+            self._set("exceptions", int(exceptions))
         check_parameter("exceptions", self.exceptions, limits.ROWS)
         if not self.exceptions:
             return
@@ -80,7 +93,9 @@ class Instance:
 
     @property
     def class_text(self) -> str:
-        return str(self.hypotheses) + f" with up to {counted(self.exceptions, 'exception')}" * bool(self.exceptions)
+        if self.exceptions:
+            return f"{self.hypotheses} with up to {counted(self.exceptions, 'exception')}"
+        return str(self.hypotheses)
 
     @property
     def _given_mu(self) -> GivenMu | None:
@@ -97,6 +112,7 @@ class Instance:
         return Rates.given(exact.magnitude(given.values.numerators), given.values.denominator)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the constructor's arguments. The answers go as a dictionary, since a proxy cannot be pickled."""
         given = {each.name: getattr(self, each.name) for each in dataclasses.fields(self) if each.init}
         return Instance, tuple((given | {"answers": dict(self.answers)}).values())
 
@@ -107,7 +123,10 @@ class Instance:
 
     @property
     def rows(self) -> int:
-        return given.rows if (given := self._given_mu) else len(self.pool or ())
+        given = self._given_mu
+        if given:
+            return given.rows
+        return 0 if self.pool is None else len(self.pool)
 
     def replace(self, **changes: Any) -> "Instance":
         """A copy with other fields, such as `epsilon=0.05` or `answers={3: 1}`."""
@@ -136,10 +155,12 @@ class Instance:
         return lines + self.asked.description()
 
     def _group_lines(self, pool: Pool) -> list[Line]:
-        rates, metrics = self.asked.rates, metrics_named(self.metric)
+        rates = self.asked.rates
+        metrics = metrics_named(self.metric)
         weighted = "" if pool.weight is None else f", weighted by {pool.weight.name}"
         if len(rates.gaps) == 1:
-            (metric,), sides = metrics.values(), rates.each[::-1]
+            (metric,) = metrics.values()
+            sides = rates.each[::-1]  # μ is the later rate minus the earlier
             lines = [
                 ("Metric", f"{self.metric}: μ = {' − '.join(metric.formula(rate.group) for rate in sides)}"),
                 ("Groups", "; ".join(f"{rate.group}: {len(rate.rows):,} rows" for rate in sides) + weighted),
@@ -165,7 +186,7 @@ class Instance:
 
 
 def checked(instance: Any, **changes: Any) -> Instance:
-    """The instance that a user passed, with those of the changes that are not None."""
+    """Check that the user passed an Instance, and apply the changes that are not None."""
     if not isinstance(instance, Instance):
         raise InputError(f"expected an Instance, from load or from_data, not a {type(instance).__name__}")
     changes = overriding(**changes)
@@ -173,9 +194,10 @@ def checked(instance: Any, **changes: Any) -> Instance:
 
 
 def overriding(**changes: Any) -> dict[str, Any]:
-    """The fields that were given. A new threshold, ratio or estimate takes the place of the old threshold or ratio.
+    """The changes that are not None, together with the changes that they imply.
 
-    A ratio can only ask for a verdict.
+    A ratio implies the question `verdict`, unless a question is given. A new threshold, a new ratio or the question
+    `estimate` clears the old threshold and ratio.
     """
     changes = {name: value for name, value in changes.items() if value is not None}
     if "ratio" in changes:
@@ -186,16 +208,21 @@ def overriding(**changes: Any) -> dict[str, Any]:
 
 
 def refuse_percentages(given: Mapping[str, Any]) -> None:
-    """Check the numbers that a user gives for a pool. A gap is at most 1 there, so these would pass nearly any model.
+    """Refuse an ε or a threshold above 1, and a threshold of 0.8, which was probably meant as the four-fifths rule.
 
-    An instance that was stored with such a number still opens, and only an audit refuses it.
+    On a pool, a gap is at most 1, so such numbers would pass nearly any model. An instance that was stored with such a
+    number still opens, and only an audit refuses it.
     """
     four_fifths = "For the four-fifths rule, give --ratio 0.8 (ratio=0.8)"
     for name in ("epsilon", "threshold"):
-        if given.get(name) is not None and (number := exact.intended(given[name], name)) > 1:
+        if given.get(name) is None:
+            continue
+        number = exact.intended(given[name], name)
+        if number > 1:
+            advice = f". {four_fifths}" if name == "threshold" else ""
             raise InputError(
                 f"{name} is {exact.decimal_text(number)}, but a gap between two rates is at most 1: 5 percentage "
-                f"points are 0.05" + (f". {four_fifths}" if name == "threshold" else "")
+                f"points are 0.05{advice}"
             )
     threshold = given.get("threshold")
     is_decimal = threshold is not None and not isinstance(threshold, Fraction) and "/" not in str(threshold)

@@ -14,8 +14,8 @@ from exactaudit.wording import counted
 
 class GroupLoss(NamedTuple):
     group: str
-    rows: int  # that were left out
-    of: int  # the group's rows before that
+    rows: int  # the group's rows that were left out
+    of: int  # the group's rows in the source
 
 
 class LeftOut(NamedTuple):
@@ -23,11 +23,12 @@ class LeftOut(NamedTuple):
 
     reason: str
     rows: int
-    by_group: tuple[GroupLoss, ...] = ()  # the rows whose group is unknown are in none
+    by_group: tuple[GroupLoss, ...] = ()  # does not count the rows whose group is unknown
 
     def __str__(self) -> str:
         parts = [f"{each.rows:,} of the {each.of:,} in {each.group}" for each in self.by_group]
-        if parts and (unknown := self.rows - sum(each.rows for each in self.by_group)):
+        unknown = self.rows - sum(each.rows for each in self.by_group)
+        if parts and unknown:
             parts.append(f"{unknown:,} with no known group")
         return f"{counted(self.rows, 'row')} {self.reason}" + (f": {'; '.join(parts)}" if parts else "")
 
@@ -45,33 +46,41 @@ class Pool:
     left_out: tuple[LeftOut, ...] = ()
     lines: Array | None = None  # each row's line in the file that it came from
     kept: Array | None = None  # which of the user's own rows these are
-    # For a log to know its rows by, as cells of all the user's own rows: the features if any row is left out or
-    # incomplete, and other columns that mark the rows.
-    source: tuple[Any, ...] = field(default=(), repr=False)
-    marks: tuple[Any, ...] = field(default=(), repr=False)
+    # An audit log identifies the data by `source` and `marks`. Their cells cover all the user's rows, kept or not.
+    source: tuple[Any, ...] = field(default=(), repr=False)  # the features, if any row is left out or incomplete
+    marks: tuple[Any, ...] = field(default=(), repr=False)  # other columns that help to identify the rows
     original: Any = field(default=None, repr=False)  # the user's own X or columns, which a black box gets
-    inputs: Any = field(default=None, repr=False)  # an object for each row, which it gets in their place
-    index: Any = field(default=None, repr=False)  # of the user's own rows, if any of their data had one from pandas
+    inputs: Any = field(default=None, repr=False)  # an object for each row, which a black box gets instead
+    index: Any = field(default=None, repr=False)  # the pandas index of the user's rows, if their data had one
 
     def __post_init__(self) -> None:
         rows = len(self.group)
         if rows == 0:
             raise InputError("the pool has no rows")
         check_size(rows, sum(feature.width for feature in self.features))
-        sized: list[tuple[str, Any]] = [("weight", self.weight), ("label", self.label)]
-        for name, column in [*sized, *(("features", feature) for feature in self.features)]:
+        columns: list[tuple[str, Any]] = [("weight", self.weight), ("label", self.label)]
+        columns += [("features", feature) for feature in self.features]
+        for name, column in columns:
             if column is not None and len(column) != rows:
                 raise InputError(f"{name} has {len(column)} rows, but group has {rows}")
         check_groups(len(self.group_names))
-        for name, count, kind in (("group", len(self.group_names), np.int8), ("label", 2, bool)):
-            if (codes := getattr(self, name)) is not None:
-                if not np.isin(codes, range(count)).all():
-                    raise InputError(f"{name} must hold only 0 {'and' if count == 2 else 'to'} {count - 1}")
-                object.__setattr__(self, name, frozen(np.asarray(codes, dtype=kind)))
-        if self.weight is not None and (negative := np.flatnonzero(self.weight.numerators < 0)).size:
-            raise InputError(f"{self.weight.name} is negative in row {first_few(negative)}")
+        self._freeze_codes("group", len(self.group_names), np.int8)
+        self._freeze_codes("label", 2, bool)
+        if self.weight is not None:
+            negative = np.flatnonzero(self.weight.numerators < 0)
+            if negative.size:
+                raise InputError(f"{self.weight.name} is negative in row {first_few(negative)}")
         for feature in self.features:
-            _ = feature.codes  # ranking cannot be stopped, so it is part of reading and not of a time limit
+            _ = feature.codes  # ranking the values cannot be interrupted, so do it before any time limit starts
+
+    def _freeze_codes(self, name: str, count: int, dtype: type) -> None:
+        """Check that the named field, if given, holds only 0 to count − 1. Store it as a read-only array."""
+        codes = getattr(self, name)
+        if codes is None:
+            return
+        if not np.isin(codes, range(count)).all():
+            raise InputError(f"{name} must hold only 0 {'and' if count == 2 else 'to'} {count - 1}")
+        object.__setattr__(self, name, frozen(np.asarray(codes, dtype=dtype)))
 
     def __len__(self) -> int:
         return len(self.group)
