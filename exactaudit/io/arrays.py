@@ -118,9 +118,12 @@ def from_data(
 
 
 def _marks(sensitive: list[Cells], inputs: Any) -> tuple[Cells, ...]:
-    """The columns for `Pool.marks`: the sensitive ones, and `inputs` if they are all texts."""
+    """The columns for `Pool.marks`: the sensitive ones, and `inputs` if they are a frame or all texts."""
     marks = [replace(cells, name="") for cells in sensitive]  # unnamed, since other groups may reuse a column's name
-    if inputs is not None and all(isinstance(each, str) for each in inputs):
+    if is_frame(inputs):
+        texts = as_pandas(inputs).astype(str)
+        marks += [Cells.of_values(f"(inputs) {name}", column, is_text=True) for name, column in texts.items()]
+    elif inputs is not None and all(isinstance(each, str) for each in inputs):
         marks.append(Cells.of_values("(inputs)", list(inputs), is_text=True))
     return tuple(marks)
 

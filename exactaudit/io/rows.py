@@ -90,8 +90,9 @@ def _sources(names: list[Any], wanted: Sequence[str] | None) -> dict[Any, Any]:
 def input_codes(pool: Pool) -> list[Array]:
     """Two rows reach a black box as the same input if and only if all these codes agree on them."""
     if pool.inputs is not None:
+        columns = [each for _, each in as_pandas(pool.inputs).items()] if is_frame(pool.inputs) else [pool.inputs]
         try:
-            return [pd.factorize(pd.Series(list(pool.inputs), dtype=object), use_na_sentinel=False)[0]]
+            return [pd.factorize(pd.Series(list(each), dtype=object), use_na_sentinel=False)[0] for each in columns]
         except TypeError:  # objects that cannot be compared, such as images
             return [np.arange(len(pool))]
     if isinstance(pool.original, FileInputs):

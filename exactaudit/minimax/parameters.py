@@ -11,6 +11,8 @@ from typing import Any
 
 from exactaudit.errors import InputError, near_matches
 
+RANGES = {"work": (1e-6, 1e6), "growth": (1, 10), "share": (0, 1)}  # by the last word of a name
+
 
 @dataclass(frozen=True)
 class Parameters:
@@ -56,10 +58,11 @@ class Parameters:
 
     def __post_init__(self) -> None:
         for each in fields(self):
-            if not 0 <= getattr(self, each.name) < math.inf:
-                raise InputError(f"the parameter {each.name} must be zero or more, not {getattr(self, each.name)}")
-        if self.first_round_work == 0:
-            raise InputError("the parameter first_round_work must be above zero")
+            value = getattr(self, each.name)
+            low, high = RANGES.get(each.name.rpartition("_")[2], (0, math.inf))
+            if not low <= value <= high or value == math.inf:
+                allowed = "zero or more" if high == math.inf else f"from {low:g} to {high:g}"
+                raise InputError(f"the parameter {each.name} must be {allowed}, not {value}")
 
 
 def as_parameters(given: Parameters | Mapping[str, Any] | str | None) -> Parameters:

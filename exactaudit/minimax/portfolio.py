@@ -1,7 +1,7 @@
 """Which engines search for Cost, in which order, and with which shares of the work.
 
-There are three portfolios, by how the version space is held: not enumerated, enumerated but too long for the exact
-search, or enumerated and short. Each has one complete engine, which would find Cost alone if it had the time. Beside
+There are three portfolios, by how the version space is held: not enumerated, as a long list that is too much for
+`exact`, or as a short list. Each has one complete engine, which would find Cost alone if it had the time. Beside
 that, `specifying` raises the lower bound and `descent` lowers the upper bound, often far sooner.
 """
 
@@ -30,17 +30,19 @@ def portfolio(
     """What is searched, in words, and the engines in the order of their turns. `best` gives the best strategy."""
     makers = _Makers(oracle, answers, settings, best)
     if oracle.listing is None:
-        return f"not enumerated, with {oracle.method} as the oracle", _not_enumerated(makers)
+        reason = "a solver was named"
+        if oracle.solver.automatic:
+            reason = f"it may have over {oracle.declined_limit:,} hypotheses"
+        return f"not enumerated, since {reason}; the oracle is {oracle.method}", _not_enumerated(makers)
     rows, scores = oracle.listing.select(answers)
     problem, parameters = oracle.problem, settings.parameters
     axes = len(problem.question.unsettled_axes(scores))
     fits_in_memory = len(rows) <= settings.most_searched(problem)
     is_short = axes * len(rows) <= min(parameters.exact_hypotheses, parameters.exact_labels // problem.size)
+    searched = f"search on all {len(rows):,} hypotheses"
     if fits_in_memory and is_short:
-        entries = _short_list(makers, rows, scores)
-    else:
-        entries = _long_list(makers, rows, scores, axes, fits_in_memory)
-    return f"search on all {len(rows):,} hypotheses", entries
+        return searched, _short_list(makers, rows, scores)
+    return f"{searched}, which are too many for exact", _long_list(makers, rows, scores, axes, fits_in_memory)
 
 
 class _Makers:

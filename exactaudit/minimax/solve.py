@@ -31,7 +31,7 @@ from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers
 from exactaudit.scheduler import Task, growing_budgets, take_turns
 
-IDLE_ROUND_WORK = 1e9  # rounds grow this long only if no engine has anything left to try, since some are switched off
+IDLE_ROUND_WORK = 1e9  # rounds grow this long only if some engines are off, and the others have nothing left to try
 
 
 def checklist_for_any_class(problem: Problem, answers: Answers) -> Node:
@@ -60,9 +60,10 @@ class Minimax:
         self.strategy_rests_on: str | None = None  # the MILP solver that checked its leaves
         self.refutation = Refutation(known_lower - 1)
         self.certified = Refutation(-1)  # the best refutation that can go into a certificate
-        self.recorder = Recorder(oracle.solver, self.lower, self.upper, listener)
+        self.recorder = Recorder(oracle, self.lower, self.upper, listener)
         self._searched: str | None = None  # what the engines work on, in words
         self._shortcuts_done = False
+        self._ran_out = False
         budgets = growing_budgets(self.parameters.first_round_work, slow_from=self.parameters.long_round_work)
         self._budgets = takewhile(lambda budget: budget < IDLE_ROUND_WORK, budgets)
 
@@ -76,7 +77,8 @@ class Minimax:
 
     @property
     def method(self) -> str:
-        return self.recorder.method(self._searched)
+        method = self.recorder.method(self._searched)
+        return f"{method}; the engines that are on have nothing left to try" if self._ran_out else method
 
     def run(self, deadline: Deadline, most: float = math.inf) -> None:
         """Return once Cost is known, is known to be above `most`, or no hypothesis fits. Or raise DeadlinePassed."""
@@ -89,6 +91,7 @@ class Minimax:
             self._shortcuts_done = True
         if not done():
             take_turns(self._tasks, self._budgets, deadline, done)
+            self._ran_out = not done()
 
     def _take_shortcuts(self, deadline: Deadline) -> None:
         """A user who names a MILP solver wants that solver's work, and so gets only the last of these steps."""
@@ -164,7 +167,10 @@ class Minimax:
         def run(turn: Deadline) -> None:
             with self.recorder.turn(entry.name):
                 while self.lower < self.upper and (outcome := engine().step(self.lower, self.upper, turn)):
+                    bounds = self.lower, self.upper
                     self._accept(outcome)
+                    if bounds == (self.lower, self.upper):  # an engine that only repeats itself must still stop
+                        turn.check()
 
         return Task(run, lambda: entry.shares.at(self.lower, self.upper), credit=-entry.setup_work)
 

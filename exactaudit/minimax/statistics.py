@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from exactaudit.deadline import Deadline
-from exactaudit.milp import Solver
+from exactaudit.oracle.oracle import Oracle
 from exactaudit.wording import columns, show_rounded
 
 Bound = int | Fraction
@@ -21,11 +21,13 @@ class EngineStatistics:
     seconds: float = 0
     work: float = 0  # as it counted its own effort, in units of about a second. Turns are shared out by this
     turns: int = 0
+    oracle_calls: int = 0  # optimisations over the class
     solver_calls: int = 0  # MILP solves
     improvements: int = 0  # of either bound
     lower: Bound | None = None  # the last lower bound with which it improved on the others
     upper: Bound | None = None
     last_improved: float | None = None  # in seconds from the start of the search
+    busy: bool = False  # whether its last turn was cut short. If not, it had nothing more to try at those bounds
 
     def to_dict(self) -> dict[str, Any]:
         return {name: str(value) if isinstance(value, Fraction) else value for name, value in vars(self).items()}
@@ -40,16 +42,16 @@ class Improvement(NamedTuple):
     upper: Bound
 
     def __str__(self) -> str:
-        return f"{self.seconds:8.2f} s  {_shown(self.lower)} to {_shown(self.upper)}  by {self.engine}"
+        return f"{self.seconds:8.2f} s  bounds [{_shown(self.lower)}, {_shown(self.upper)}]  by {self.engine}"
 
 
 class Recorder:
     """Charges time, work and improved bounds to the engine that is running."""
 
     def __init__(
-        self, solver: Solver, lower: Bound, upper: Bound, listener: Callable[[Improvement], None] | None = None
+        self, oracle: Oracle, lower: Bound, upper: Bound, listener: Callable[[Improvement], None] | None = None
     ) -> None:
-        self.solver = solver
+        self.oracle = oracle
         self.listener = listener
         self.lower = lower
         self.upper = upper
@@ -62,14 +64,18 @@ class Recorder:
     @contextmanager
     def turn(self, engine: str) -> Iterator[None]:
         account = self._running = self._accounts.setdefault(engine, EngineStatistics(engine))
-        meter, calls = Deadline(), self.solver.calls
+        meter = Deadline()
+        oracle_calls, solver_calls = self.oracle.calls, self.oracle.solver.calls
+        account.busy = True
         try:
             yield
+            account.busy = False
         finally:
             account.turns += 1
             account.seconds += meter.elapsed
             account.work += meter.work_done
-            account.solver_calls += self.solver.calls - calls
+            account.oracle_calls += self.oracle.calls - oracle_calls
+            account.solver_calls += self.oracle.solver.calls - solver_calls
 
     def note(self, lower: Bound, upper: Bound) -> None:
         """Take the current bounds. Any improvement is credited to the engine whose turn it is."""
@@ -105,18 +111,21 @@ class Recorder:
 
 
 def statistics_table(statistics: Sequence[EngineStatistics]) -> str:
-    header = ("Engine", "Seconds", "Work", "Turns", "MILP solves", "Improvements", "Lower", "Upper", "Last improved")
+    header = ["Engine", "Seconds", "Work", "Turns", "Oracle calls", "MILPs"]
+    header += ["Improvements", "Lower", "Upper", "Last improved", "At the end"]
     rows = [
         (
             each.engine,
             f"{each.seconds:.2f}",
             f"{each.work:.2f}",
             f"{each.turns:,}",
+            f"{each.oracle_calls:,}",
             f"{each.solver_calls:,}",
             f"{each.improvements:,}",
             _shown(each.lower),
             _shown(each.upper),
             "" if each.last_improved is None else f"at {each.last_improved:.2f} s",
+            "busy" if each.busy else "done",
         )
         for each in statistics
     ]

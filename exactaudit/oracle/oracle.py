@@ -41,7 +41,8 @@ class Oracle:
         self.listing: Listing | None = None
         self._own: Optimizer | None = problem.space.optimizer(solver)
         self._encoded = EncodedOptimizer(problem.space, solver)
-        self._unlistable = 0  # the largest limit under which listing has failed
+        self.declined_limit = 0  # the largest limit under which the class has declined to enumerate itself
+        self.calls = 0  # of `maximize`
 
     @property
     def method(self) -> str:
@@ -64,9 +65,9 @@ class Oracle:
         rates = self.problem.question.rates
         most_scored = limits.SCORES // (len(rates.gaps) + len(rates.each))
         limit = self.problem.space.listing_limit(min(most, limits.LISTED, most_scored))
-        if self.listing is None and limit > self._unlistable:
+        if self.listing is None and limit > self.declined_limit:
             if (rows := self.enumerate(Answers(), limit, deadline)) is None:
-                self._unlistable = limit
+                self.declined_limit = limit
             else:
                 self.listing = Listing(rows, self.problem, deadline)
         return self.listing
@@ -91,6 +92,7 @@ class Oracle:
         """
         if answers.clash:
             return NOTHING_FITS
+        self.calls += 1
         spend(30_000 + 30 * self.problem.size)
         objective = aim if isinstance(aim, Objective) else self.problem.tally.objective(aim)
         try:

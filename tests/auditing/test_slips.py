@@ -105,3 +105,14 @@ def test_a_fail_names_a_large_group_before_a_tiny_one():
     instance = ea.from_data(range(202), sensitive_features=groups)
     result = ea.audit(instance, [1] * 100 + [0, 1] * 50 + [0, 0], ratio=0.8)
     assert "=b, the rate of outcome 1 is 50.0%" in result.to_dict()["finding"]
+
+
+def test_inputs_that_are_a_frame_are_told_apart_by_their_rows(tmp_path):
+    def instance(inputs):
+        return ea.from_data(sensitive_features=PEOPLE.g, inputs=inputs, epsilon=0)
+
+    result = ea.audit(instance(PEOPLE[["age"]]), lambda X: X.age > 40, deterministic=True, log=tmp_path / "log")
+    rates = PEOPLE.groupby("g").decision.mean()
+    assert result.queries <= PEOPLE.age.nunique() and float(result.estimate) == pytest.approx(rates[1] - rates[0])
+    with pytest.raises(ea.InputError, match="other values"):
+        ea.audit(instance(PEOPLE[["age"]] + 1), lambda X: X.age > 40, log=tmp_path / "log", trust_log=True)

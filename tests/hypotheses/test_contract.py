@@ -73,7 +73,7 @@ def test_cost_and_its_strategy(spec, solver):
         result = ea.cost(instance, solver=solver)
         assert result.cost == referee.cost(mus, instance.epsilon)
         assert_strategy_settles(result, mus, instance.epsilon)
-        assert solver == "auto" or result.solver_calls > 0
+        assert solver == "auto" or result.solver_calls > 0 or "trivial upper bound" in result.method  # no leaf to check
 
 
 def test_witness_guided_search_on_the_classes_own_optimiser(spec, monkeypatch):

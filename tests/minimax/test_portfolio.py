@@ -41,16 +41,22 @@ def as_case(mus, epsilon):
 
 # The scheduler has other engines for a list that the kernel takes whole, for a longer one, and for a class with none.
 WAYS = {
-    "whole list": (st.builds(as_case, tables(), epsilons), {"Rising", "ListedCovers", "Descent"}),
-    "symmetric list": (st.builds(as_case, symmetric_tables(), st.sampled_from([0, 0.5])), {"SymmetricSearch"}),
-    "long list": (st.builds(as_case, tables(), epsilons), {"Rising", "ListedCovers", "Descent"}),
-    "no list": (pools(), {"Rising", "WitnessCovers", "Descent"}),
+    "whole list": st.builds(as_case, tables(), epsilons),
+    "symmetric list": st.builds(as_case, symmetric_tables(), st.sampled_from([0, 0.5])),
+    "long list": st.builds(as_case, tables(), epsilons),
+    "no list": pools(),
 }
+
+
+def assert_all_took_part(steps, way, least):
+    """Every entry of the portfolio must do something, or it has not been tested. `symmetry` has its own cases."""
+    print("steps by engine:", dict(steps))
+    wanted = {"symmetry"} if way == "symmetric list" else steps.keys() - {"symmetry"}
+    assert {name for name in wanted if steps[name] < least} == set()
 
 
 @pytest.fixture(params=WAYS)
 def way(request, monkeypatch):
-    """Cases, and the engines that must do something on them."""
     tune(monkeypatch, small_labels=0)
     monkeypatch.setattr(symmetry, "KERNEL_DEPTH", 2)
     if request.param == "long list":
@@ -58,7 +64,7 @@ def way(request, monkeypatch):
     if request.param == "no list":
         monkeypatch.setattr(Oracle, "list_class", lambda *_: None)
     tune(monkeypatch, node_samples=1, root_samples=1, samples=1)  # so that first plans are wrong
-    return WAYS[request.param]
+    return request.param
 
 
 def assert_sound(outcome, problem, mus, cost):
@@ -87,7 +93,7 @@ def fresh_entry(instance, place):
 
 def test_each_engine_alone_says_only_what_is_true(way):
     """No other engine stops it at Cost, so each is also asked to refute Cost and to beat it."""
-    (cases, engines), steps = way, Counter()
+    cases, steps = WAYS[way], Counter()
 
     @given(cases)
     @settings(max_examples=30)
@@ -99,6 +105,7 @@ def test_each_engine_alone_says_only_what_is_true(way):
             if entry is None:
                 break
             engine, lower, upper = entry.make(), 0, problem.size + 1
+            steps.setdefault(entry.name, 0)
             turn = Deadline().within(AMPLE_WORK)
             while lower < upper and (outcome := engine.step(lower, upper, turn)):
                 turn.check()
@@ -107,27 +114,26 @@ def test_each_engine_alone_says_only_what_is_true(way):
                     upper = min(upper, outcome.depth)
                 else:
                     lower = max(lower, outcome.depth + 1)
-                steps[type(engine).__name__] += 1
+                steps[entry.name] += 1
             assert entry.name not in ("exact", "guided") or lower == upper == cost  # these two are complete
 
     check()
-    print("steps by engine:", dict(steps))
-    assert all(steps[name] >= 20 for name in engines)
+    assert_all_took_part(steps, way, 20)
 
 
 def test_the_engines_together_find_cost_whichever_goes_first(way, monkeypatch, counted_clock):
     """Each turn ends after one step, so that the bounds come from several engines."""
-    (cases, engines), steps, entries_for = way, Counter(), portfolio.portfolio
+    cases, steps, entries_for = WAYS[way], Counter(), portfolio.portfolio
 
     class OneStep:
         def __init__(self, entry):
-            self.engine, self.turn = entry.make(), None
+            self.name, self.engine, self.turn = entry.name, entry.make(), None
 
         def step(self, lower, upper, turn):
             if turn is self.turn:
                 raise DeadlinePassed
             self.turn, outcome = turn, self.engine.step(lower, upper, turn)
-            steps[type(self.engine).__name__] += outcome is not None
+            steps[self.name] += outcome is not None
             return outcome
 
     @given(cases, st.randoms(use_true_random=False))
@@ -146,8 +152,7 @@ def test_the_engines_together_find_cost_whichever_goes_first(way, monkeypatch, c
         assert_strategy_settles(result, mus, instance.epsilon)
 
     check()
-    print("steps by engine:", dict(steps))
-    assert all(steps[name] >= 10 for name in engines)
+    assert_all_took_part(steps, way, 10)
 
 
 @given(pools())

@@ -6,12 +6,13 @@ import pytest
 
 import exactaudit as ea
 from exactaudit.minimax.engines import symmetry
+from exactaudit.minimax.proof import Refutation
 
-ENGINES = ("closed_form", "small", "exact", "guided", "specifying", "descent", "symmetry")
+SWITCHES = [name for name, value in vars(ea.Parameters()).items() if value is True]
 
 
 def only(*engines):
-    return {name: name in engines for name in ENGINES}
+    return {name: name in engines for name in SWITCHES}
 
 
 def test_the_method_names_the_engine_behind_each_bound():
@@ -42,13 +43,27 @@ def test_a_search_whose_engines_have_nothing_left_ends_with_bounds():
     """Specifying sets give no strategy, so the bounds cannot meet, and there is no time limit to end the run."""
     result = ea.cost(ea.load("stumps-30"), parameters=only("specifying"))
     assert result.status == "limit" and 0 < result.lower_bound <= 6 < result.upper_bound
-    assert "trivial upper bound" in result.method
+    assert "trivial upper bound" in result.method and "nothing left to try" in result.method
+    assert not any(each.busy for each in result.statistics)
+
+
+def test_an_engine_that_repeats_itself_is_stopped_by_the_time_limit(monkeypatch, counted_clock):
+    monkeypatch.setattr(symmetry.SymmetricSearch, "step", lambda *_: Refutation(-1))
+    result = ea.cost(ea.load("stumps-30"), parameters=only("symmetry"), time_limit=0.01)
+    assert result.status == "limit" and (result.statistics[-1].busy, result.statistics[-1].improvements) == (True, 0)
+
+
+def test_a_class_that_is_not_enumerated_has_an_oracle_call_for_each_leaf(monkeypatch):
+    monkeypatch.setattr(ea.Space, "listing_limit", lambda *_: 50)
+    result = ea.cost(ea.load("boxes-12"))
+    assert "not enumerated, since it may have over 50 hypotheses" in result.method
+    assert sum(each.oracle_calls for each in result.statistics) >= (result.strategy.size + 1) // 2
 
 
 def test_verbose_has_a_line_for_each_improvement(cli):
     done = cli("cost", "stumps-30", "--verbose", "--parameters", "small=off, descent=off", "--json")
     improvements = sum(each["improvements"] for each in done.json["statistics"])
-    assert done.err.count("  by ") == improvements > 1 and "6 to 6  by exact" in done.err
+    assert done.err.count("  by ") == improvements > 1 and "bounds [6, 6]  by exact" in done.err
     assert "Improvements" in done.err and cli("cost", "stumps-30").err == ""
 
 
@@ -59,7 +74,9 @@ def test_verbose_has_a_line_for_each_improvement(cli):
         ("descent=perhaps", "descent cannot be 'perhaps'"),
         ("descent", "descent cannot be ''"),
         ("samples=-1", "zero or more"),
-        ("first_round_work=0", "above zero"),
+        ("first_round_work=0", "from 1e-06 to"),
+        ("sample_growth=1e300", "from 1 to 10"),
+        ("restart_share=5", "from 0 to 1"),
     ],
 )
 def test_bad_parameters_are_refused(text, message):

@@ -90,7 +90,7 @@ def test_a_version_space_keeps_its_proofs_and_hands_them_on(smallest_caches):
 
 
 def test_work_that_ends_with_a_gap_between_its_bounds_is_not_optimal(monkeypatch):
-    monkeypatch.setattr(VersionSpace, "close", lambda *_: True)
+    monkeypatch.setattr(VersionSpace, "solve_ranges", lambda *_: True)
     monkeypatch.setattr("exactaudit.minimax.solve.Minimax.run", lambda *_: None)
     monkeypatch.setattr("exactaudit.minimax.average.optimum.Expected.run", lambda *_: None)
     monkeypatch.setattr("exactaudit.specifying.least.Specifier.run", lambda *_: None)

@@ -44,7 +44,7 @@ class Expected(ABC):
         self.mixture = [(Fraction(1), strategy)]
         self.hardest: dict[int, int] = {}  # if the prior is not given: weights of labelings that force `lower`
         self.rests_on: str | None = None  # a MILP solver that `lower` depends on
-        self.recorder = Recorder(oracle.solver, self.lower, self.upper, listener)
+        self.recorder = Recorder(oracle, self.lower, self.upper, listener)
         self._searched: str | None = None
 
     @property

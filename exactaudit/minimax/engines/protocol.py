@@ -13,11 +13,12 @@ class Engine(Protocol):
         """Try to improve the bounds lower ≤ Cost ≤ upper, where lower < upper.
 
         Return a strategy of depth below `upper`, or a refutation of a depth of `lower` or more. The engine is then
-        called again in the same turn, with the new bounds. Return None to end the turn with nothing to add.
+        called again in the same turn, with the new bounds. An outcome that improves neither bound does no harm. Return
+        None to end the turn with nothing to add.
 
-        What it returns is trusted, so it must be proved for the whole version space. A long step must call `spend` for
-        its work and `turn.check()` often. That raises DeadlinePassed as the turn ends, and the engine should keep what
-        it can for its next turn.
+        What it returns is trusted, so it must be proved for the whole version space. A long step must count its work
+        with `spend`, which takes ticks of about a nanosecond, and must call `turn.check()` often. That raises
+        DeadlinePassed as the turn ends, and the engine should keep what it can for its next turn.
         """
 
 
