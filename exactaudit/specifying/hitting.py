@@ -53,6 +53,7 @@ def hitting_set(sets: Array, most: int, deadline: Deadline, solvers: CoverSolver
     if len(sets) == 0:
         return Cover([])
     columns = transposed(sets, 64 * sets.shape[1])
+    spend(50_000 + 10 * sets.size)
     weights = np.zeros(len(sets), np.int64)  # the dual's weights, once the linear program is solved
     heaviest = 0  # the most weight that any one point meets
 

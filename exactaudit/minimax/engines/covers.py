@@ -12,7 +12,7 @@ import numpy as np
 
 from exactaudit import bits, exact
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, DeadlinePassed
+from exactaudit.deadline import Deadline, DeadlinePassed, spend
 from exactaudit.milp import Solver
 from exactaudit.minimax.proof import Lemma, Proof, Refutation
 from exactaudit.minimax.settings import Settings
@@ -92,6 +92,7 @@ class ListedCovers:
             first = self._waiting[0]
             if isinstance(first, Centre):
                 return first
+            spend(4 * self.rows.size)
             index = int(nearby.distances(self.rows, np.arange(len(self.rows)), first).argmin())
             if index in self._used:
                 del self._waiting[0]
@@ -126,6 +127,7 @@ class WitnessCovers:
             if not self._neighbours:
                 self._start_centre(turn)
             labelings = list(self._neighbours)
+            spend(300 * len(labelings))
             centre = _centre(0, bits.rows_of(labelings, self.problem.size), self._scores(labelings), self.problem)
             found = _decide(centre, lower, self.oracle.solver, self.settings, turn)
             if isinstance(found, Refutation):
@@ -208,6 +210,7 @@ class WitnessCovers:
                 return True
             if self.problem.tally.linear:
                 self._keep_penalised_optima(centre, answers, turn)
+        spend(100 * len(self._neighbours))
         survivors = list(filter(answers.admit, self._neighbours))
         if self.question.conflict(self._scores(survivors)):
             return True

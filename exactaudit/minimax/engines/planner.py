@@ -13,7 +13,7 @@ import numpy as np
 
 from exactaudit import bits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, DeadlinePassed
+from exactaudit.deadline import Deadline, DeadlinePassed, spend
 from exactaudit.minimax.kernel.search import heuristic_search
 from exactaudit.minimax.kernel.state import NONE, Heuristic
 from exactaudit.minimax.kernel.tables import Layout
@@ -64,6 +64,7 @@ class Planner:
     def _centres(self, members: Array) -> list[Centre]:
         """The members that are nearest to the two constant labelings."""
         listed = self.layout.leading
+        spend(len(listed.rows))
         positions = np.flatnonzero(bits.unpack(members[None], len(listed.rows))[0])
         is_root = len(positions) == len(listed.rows)
         if is_root and self._root_centres:
@@ -125,6 +126,7 @@ class Planner:
             gap = layout.tolerance * rng.uniform(0.85, 1) + 1e-6
             heuristic = heuristic._replace(gap=gap, damping=damping - 1)
         if hint.centre is not None and rng.random() < HINTED_SHARE:
+            spend(layout.leading.rows.size)
             positions = np.flatnonzero((layout.leading.rows == hint.centre).all(axis=1))
             if len(positions):  # a sample may lack the centre
                 heuristic = heuristic._replace(centre=int(positions[-1]), favoured=layout.queries_of(hint.points))

@@ -155,6 +155,7 @@ class Search:
     def _strategy(self, stack: Stack) -> Node:
         """Build the tree from the plan. The preorder is read backwards, so children are built before their parent."""
         size = stack.registers[state.PLAN_SIZE]
+        spend(500 * size)
         width = 64 * len(self.table.queries)
         done: list[Node] = []
         for entry in reversed(stack.plan[:size].tolist()):

@@ -49,6 +49,7 @@ class Layout(NamedTuple):
             if literal != NONE:
                 column = self.table.columns[literal % width]
                 members &= column if label == (literal >= width) else ~column
+        spend((1 + answers.asked.bit_count()) * (2_000 + len(members)))
         return members
 
 
