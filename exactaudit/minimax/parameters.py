@@ -51,7 +51,6 @@ class Parameters:
     effort_growth: float = 1.3  # of all that work, each time that the root fails
     enumerated_depth: int = 6  # from this depth, enumerating a node is cheaper than calling the oracle at each leaf
     enumerated_per_leaf: float = 50  # if it has at most so many hypotheses for each leaf
-    planned_labels: int = 5_000_000  # an enumerated node is also planned on a sample if hypotheses × points is larger
     restart_share: float = 0.35  # of a turn, for a new strategy. Repairing the old one may cling to a bad first query
     hints: bool = True  # whether specifying sets cut nodes and propose their first queries
     conflict_share: float = 0.7  # of the heuristic searches score a query by conflicts, and the rest by variance

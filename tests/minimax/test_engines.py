@@ -166,7 +166,7 @@ def test_the_descent_alone_comes_down_to_cost_on_a_list(seed, way, monkeypatch):
     """A sample has about four hypotheses, so most plans fail and are made again."""
     monkeypatch.setattr("exactaudit.minimax.engines.descent.SHALLOW", 1)
     monkeypatch.setattr("exactaudit.minimax.engines.descent.DEEPEST_GUESS", 4)
-    tune(monkeypatch, samples=1, planned_labels=0, restart_share=0)
+    tune(monkeypatch, samples=1, restart_share=0)
     tune(monkeypatch, enumerated_per_leaf=1, enumerated_depth=2 if way == "small lists" else 99)
     mus, epsilon = random_table(seed, 60, 8, 9), Fraction(seed % 3, 2)
     oracle = Oracle(problem := Problem(table_instance(mus, epsilon)), Solver())

@@ -3,7 +3,7 @@
 The target is one query less than the upper bound. A node is first *planned*: a heuristic search finds a strategy for a
 sample of its hypotheses. The plan's first query is taken, and each child is solved in turn in the same way. A child
 that fails adds its sample to its parent's, and the parent is planned again. Where all of a node's hypotheses are
-enumerated, the heuristic search is first run on all of them. A proved strategy that is too deep is followed like a
+enumerated, the heuristic search is run on all of them instead. A proved strategy that is too deep is followed like a
 plan, so that its deepest branches are repaired and the others stay. When the root fails, the *effort* goes up, and
 everything is tried again with more work.
 
@@ -35,7 +35,6 @@ DEEPEST_GUESS = 12  # a node that seems to need more queries gets the sample and
 MOST_EFFORT = 40
 FIRST_PLANS = 2  # that a node gets before it fails. Each level of effort adds one
 SHALLOW = 4  # up to this depth, solving an enumerated node afresh is quicker than repairs or hints
-DEEPEST_PLANNED = 10  # a deeper enumerated node is not planned on a sample, since such nested plans seldom succeed
 LABEL_WORK = 7e-10  # that an enumerated node gets for each of its hypotheses × points
 LEAF_WORK = 0.0002  # of an oracle call at a leaf. Enumerating a node may take as much as it would save
 NODE_BYTES = 150  # of a strategy. The engine retires once its strategies have taken a quarter of the memory
@@ -143,12 +142,10 @@ class Descent:
         frame.plans_made += 1
         if frame.plans_made == 1:
             frame.enumerated = frame.enumerated or self._enumerate(frame, clock)
-            if frame.enumerated:
-                outcome = self._solve_enumerated(frame, frame.enumerated, clock)
-                if outcome or not self._is_worth_sampling(frame, frame.enumerated):
-                    self._close(outcome)
-                    return
-        self._plan_on_sample(frame, clock)
+        if frame.enumerated:
+            self._close(self._solve_enumerated(frame, frame.enumerated, clock))
+        else:
+            self._plan_on_sample(frame, clock)
 
     def _close(self, outcome: Node | Refutation | None) -> None:
         """Leave the deepest open node with a strategy, a refutation, or None if it was given up."""
@@ -238,7 +235,8 @@ class Descent:
     def _solve_enumerated(self, frame: Frame, planner: Planner, clock: Deadline) -> Node | Refutation | None:
         layout = planner.layout
         members = layout.members(frame.answers)
-        work = self._with_effort(self.parameters.solving_work + LABEL_WORK * _labels(layout, members))
+        labels = int(np.bitwise_count(members).sum()) * len(layout.points)  # a hypothesis counts once on each axis
+        work = self._with_effort(self.parameters.solving_work + LABEL_WORK * labels)
         if self._root.answers not in self._best:  # the first strategy is worth any wait, and its depth is not tight
             outcome = planner.solve(members, frame.depth, Hint(), clock.within(100 * work))
         else:
@@ -252,11 +250,6 @@ class Descent:
         if isinstance(outcome, Node):
             self._bytes += NODE_BYTES * outcome.size // 2
         return outcome
-
-    def _is_worth_sampling(self, frame: Frame, planner: Planner) -> bool:
-        """For a short list, searching all of it is about as fast as searching a sample."""
-        labels = _labels(planner.layout, planner.layout.members(frame.answers))
-        return frame.depth <= DEEPEST_PLANNED and labels > self.parameters.planned_labels
 
     def _plan_on_sample(self, frame: Frame, clock: Deadline) -> None:
         problem, parameters = self.problem, self.parameters
@@ -272,8 +265,3 @@ class Descent:
         elif plan.depth <= frame.depth + 1:  # one query too many may yet be saved in the children
             frame.plan = plan
             frame.plan_is_proved = frame.plan_is_inherited = False
-
-
-def _labels(layout: Layout, members: Array) -> int:
-    """Hypotheses × points, where a hypothesis counts once for each axis."""
-    return int(np.bitwise_count(members).sum()) * len(layout.points)
