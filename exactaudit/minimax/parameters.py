@@ -1,7 +1,7 @@
 """The switches and tuning values of the search for Cost.
 
 No value here can make a result wrong. Each only changes how soon the bounds improve. Work is measured in the units of
-`deadline.py`, which are about a second each. docs/search.md has the measurements behind the defaults.
+`deadline.py`, which are about a second each. docs/search.md says what each part gains.
 """
 
 import math
