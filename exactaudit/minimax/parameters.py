@@ -64,9 +64,12 @@ class Parameters:
                 raise InputError(f"the parameter {each.name} must be {allowed}, not {value}")
 
 
+DEFAULTS = Parameters()
+
+
 def as_parameters(given: Parameters | Mapping[str, Any] | str | None) -> Parameters:
     if given is None or isinstance(given, Parameters):
-        return given or Parameters()
+        return given or DEFAULTS
     from pydantic import TypeAdapter, ValidationError
 
     if isinstance(given, str):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from exactaudit import limits
 from exactaudit.errors import InputError
-from exactaudit.minimax.parameters import Parameters
+from exactaudit.minimax.parameters import DEFAULTS, Parameters
 from exactaudit.oracle.problem import Problem
 
 LIBRARY_BYTES = 215 << 20  # that Python and the libraries take before any search
@@ -18,7 +18,7 @@ class Settings(NamedTuple):
     threads: int = 1
     memory: int = limits.DEFAULT_MEMORY  # bytes, for the whole process
     certify: bool = False  # keep what a certificate needs
-    parameters: Parameters = Parameters()
+    parameters: Parameters = DEFAULTS
 
     @property
     def room(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -96,7 +96,7 @@ class Recorder:
     @property
     def statistics(self) -> tuple[EngineStatistics, ...]:
         """In the order of the engines' first turns."""
-        return tuple(map(replace, self._accounts.values()))
+        return tuple(self._accounts.values())
 
     def method(self, searched: str | None) -> str:
         """Which engine proved each bound, and what the engines searched."""

@@ -19,12 +19,12 @@ def always_the_kernel(monkeypatch):
     tune(monkeypatch, small_labels=0)
 
 
-@given(tables(), epsilons, st.sampled_from([20, 10**6]))
+@given(tables(), epsilons, st.sampled_from([1e-6, 5e-5, 1]))
 @settings(max_examples=50)
 def test_the_search_for_small_tables_equals_brute_force_or_hands_over(mus, epsilon, work):
     with pytest.MonkeyPatch.context() as patch:
-        tune(patch, small_labels=10**6)
-        tune(patch, small_work=work)
+        tune(patch, small_labels=10**6, small_work=work)
+        patch.setattr("exactaudit.minimax.engines.small.NODES_PER_CHECK", 1)
         result = ea.cost(table_instance(mus, epsilon))
     assert result.cost == referee.cost(mus, epsilon)
     assert_strategy_settles(result, mus, epsilon)

@@ -10,6 +10,7 @@ from exactaudit.deadline import Deadline, spend
 from exactaudit.minimax.tree import LEAF, Branch, Node
 
 SPLIT_TICKS = 200  # to try one query at one node
+NODES_PER_CHECK = 32  # of the deadline. A check takes about as long as a node
 
 
 class SmallSearch:
@@ -17,6 +18,7 @@ class SmallSearch:
         self.values = values.tolist()
         self.tolerance = tolerance
         self.deadline = deadline
+        self.nodes = 0
         self.everyone = (1 << len(rows)) - 1
         columns = bits.row_masks(bits.pack(bits.unpack(rows, size).T))
         self.point_of = {column: point for point, column in reversed(list(enumerate(columns)))}  # the first such point
@@ -39,15 +41,15 @@ class SmallSearch:
         known = self.solved.get(alive)
         if known is not None and known.depth <= depth:
             return known
-        spend(SPLIT_TICKS * len(self.point_of))
-        self.deadline.check()
+        self.nodes += 1
+        if self.nodes % NODES_PER_CHECK == 0:
+            spend(NODES_PER_CHECK * SPLIT_TICKS * len(self.point_of))
+            self.deadline.check()
         for column, point in self.point_of.items():
             ones = alive & column
-            if not 0 < ones < alive:
+            if not 0 < ones < alive or (after_zero := self._within(alive ^ ones, depth - 1)) is None:
                 continue
-            after_zero = self._within(alive ^ ones, depth - 1)
-            after_one = after_zero and self._within(ones, depth - 1)
-            if after_zero and after_one:
+            if (after_one := self._within(ones, depth - 1)) is not None:
                 self.solved[alive] = Branch(point, after_zero, after_one)
                 return self.solved[alive]
         self.refuted[alive] = depth
