@@ -1,6 +1,5 @@
 """Black boxes: anything that labels rows of the pool."""
 
-import logging
 import os
 import signal
 import threading
@@ -16,7 +15,7 @@ from exactaudit.auditing.estimators import expected_columns, is_fitted_estimator
 from exactaudit.auditing.replies import Reading, Replies
 from exactaudit.bits import Array
 from exactaudit.deadline import LONGEST_WAIT
-from exactaudit.errors import BlackBoxError, InputError, first_few
+from exactaudit.errors import BlackBoxError, InputError
 from exactaudit.frames import as_pandas, take_rows
 from exactaudit.io.file_inputs import FileInputs
 from exactaudit.io.plugins import is_saved_model, load_saved_model
@@ -72,10 +71,8 @@ class Function(BlackBox):
         self.name = name or getattr(owner, "__name__", type(owner).__name__).replace("<lambda>", "a Python function")
         self.predict: Callable[[Any], Any] = predictor(model, reading)
         refuse_without_inputs(instance, is_fitted_estimator(model))
-        self.inputs = model_inputs(instance, expected_columns(model))
+        self.inputs = model_inputs(instance, expected_columns(model), is_fitted_estimator(model))
         self.reads_file = instance.pool is not None and isinstance(instance.pool.original, FileInputs)
-        if self.reads_file and is_fitted_estimator(model) and expected_columns(model) is None:
-            _note_order(list(self.inputs.columns))
         self.index = self.inputs.index if isinstance(self.inputs, pd.DataFrame | pd.Series) else None
 
     def in_order(self, rows: Sequence[int]) -> Sequence[int]:
@@ -102,15 +99,6 @@ def blaming_the_box(types_hint: str = "") -> Iterator[None]:
     except (Exception, SystemExit) as error:
         hint = types_hint if isinstance(error, TypeError) else ""
         raise BlackBoxError(f"the black box raised {type(error).__name__}: {error}{hint}") from error
-
-
-def _note_order(columns: list[str]) -> None:
-    if len(columns) > 1:
-        logging.getLogger("exactaudit").warning(
-            "The estimator does not name its columns, so it gets them in this order: %s. "
-            "If it was fitted on another order, give that with --features.",
-            first_few(columns, 30),
-        )
 
 
 def _aligned(reply: Any, asked: pd.Index) -> Any:

@@ -148,3 +148,4 @@ class FileInputs:
     """What `Pool.original` holds for a pool that was read from a data table."""
 
     columns: tuple[FileColumn, ...]
+    order_is_stated: bool  # the user named each column, and did not leave some to `--exclude` or a `*`

@@ -26,7 +26,7 @@ class Text(str):
     """A cell that came from the user as text, and must not become a formula."""
 
 
-def model_inputs(instance: Instance, wanted: Sequence[str] | None = None) -> Any:
+def model_inputs(instance: Instance, wanted: Sequence[str] | None = None, is_estimator: bool = False) -> Any:
     """What a model gets, for every row of the pool. `wanted` names the columns that it was fitted on, in order."""
     pool = instance.pool
     if pool is not None and pool.inputs is not None:
@@ -35,12 +35,24 @@ def model_inputs(instance: Instance, wanted: Sequence[str] | None = None) -> Any
         return pd.DataFrame({"row": np.arange(instance.rows)})
     if isinstance(pool.original, FileInputs):
         columns = {column.name: column for column in pool.original.columns}
+        if is_estimator and not pool.original.order_is_stated:
+            _refuse_match_by_position(list(columns), wanted)
         sources = _sources(list(columns), wanted)
         return pd.DataFrame({name: columns[source].for_model() for name, source in sources.items()})
     X = pool.original
     if X is None:
         X = pd.DataFrame({feature.name: _values(feature) for feature in pool.features})
     return select_columns(X, _sources(column_names(X), wanted)) if wanted is not None and is_frame(X) else X
+
+
+def _refuse_match_by_position(names: list[str], wanted: Sequence[str] | None) -> None:
+    """An estimator that was fitted on an array takes its columns in any order without complaint, and mislabels."""
+    is_by_position = wanted is None or all(_MADE_UP_NAME.fullmatch(name) and name not in names for name in wanted)
+    if is_by_position and len(names) > 1:
+        raise InputError(
+            "the estimator does not name its columns, so their order is not known. List each of them in --features, "
+            f"in the order that it was fitted on. The file's order is {first_few(names, 30)}"
+        )
 
 
 def refuse_without_inputs(instance: Instance, is_estimator: bool = False) -> None:

@@ -76,7 +76,10 @@ def read_table_instance(
         left_out=selection.left_out,
         lines=table.lines[keep],
         kept=keep,
-        original=FileInputs(tuple(table.file_column(name, keep, spellings.get(name)) for name in feature_names)),
+        original=FileInputs(
+            tuple(table.file_column(name, keep, spellings.get(name)) for name in feature_names),
+            order_is_stated=len(table.listed(options.features or ())) == len(feature_names),
+        ),
         source=() if is_whole else tuple(columns),
         marks=tuple(rule.cells for rule in (group, versus, *by, *models) if rule),
     )

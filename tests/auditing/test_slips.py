@@ -36,9 +36,13 @@ def test_a_black_box_with_no_columns_is_refused(cli, saved):
 
 
 @pytest.mark.filterwarnings("ignore:X has feature names")
-def test_the_order_of_unnamed_columns_is_said(cli, saved, caplog):
-    done = cli(*AUDIT, *saved(PEOPLE[["debts", "age"]].to_numpy()), "--exclude", "g,decision,truth")
-    assert "in this order: age, debts" in caplog.text + done.err
+@pytest.mark.parametrize("columns", [("--exclude", "g,decision,truth"), ("--features", "*e*")])
+def test_unnamed_columns_need_a_stated_order(cli, saved, columns):
+    """The file has age before debts, and the model was fitted on the opposite order."""
+    model = saved(PEOPLE[["debts", "age"]].to_numpy())
+    guessed = cli(*AUDIT, *model, *columns)
+    assert guessed.code == 2 and "List each of them in --features" in guessed.err
+    assert cli(*AUDIT, *model, "--features", "debts,age").code == 0
 
 
 @pytest.mark.parametrize("cutoff", [50, 0, -1])
