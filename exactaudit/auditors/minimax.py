@@ -8,7 +8,7 @@ from fractions import Fraction
 
 from exactaudit.auditors.protocol import Auditor
 from exactaudit.deadline import DeadlinePassed
-from exactaudit.minimax.average.objectives import search_for
+from exactaudit.minimax.objectives import search_for
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
 from exactaudit.minimax.tree import LEAF, Checklist, Node
@@ -55,7 +55,7 @@ class MinimaxAuditor(StrategyFollower):
     def mixture(self, answers: Answers) -> list[tuple[Fraction, Node]]:
         search = Minimax(self.oracle, answers, Settings(self.oracle.solver.threads))
         search.run(self.context.deadline)
-        return [(Fraction(1), search.strategy)]
+        return search.mixture
 
 
 class MeanAuditor(StrategyFollower):

@@ -16,7 +16,7 @@ from exactaudit.errors import Fault
 from exactaudit.exact import decimal_text
 from exactaudit.io.sources import bundled, load
 from exactaudit.milp import Solver
-from exactaudit.minimax.average.objectives import EXPECTED
+from exactaudit.minimax.objectives import EXPECTED
 from exactaudit.minimax.settings import Settings
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.problem import Problem

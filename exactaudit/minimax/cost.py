@@ -1,15 +1,14 @@
 """`cost`: the public face of the searches."""
 
 from collections.abc import Callable, Mapping
-from fractions import Fraction
 from typing import Any
 
 from exactaudit import limits
 from exactaudit.deadline import Deadline
 from exactaudit.errors import InputError, near_matches
 from exactaudit.milp import Solver
-from exactaudit.minimax.average.objectives import EXPECTED, search_for
 from exactaudit.minimax.average.optimum import Expected
+from exactaudit.minimax.objectives import OBJECTIVES, search_for
 from exactaudit.minimax.parameters import Parameters, as_parameters
 from exactaudit.minimax.proof import Proof
 from exactaudit.minimax.result import CostResult, Draw, Evidence, Prior
@@ -23,8 +22,6 @@ from exactaudit.oracle.problem import Problem
 from exactaudit.problem.instance import Instance, checked
 from exactaudit.progress import SEARCH
 from exactaudit.result import Status, attempt, common_fields, optimal_if
-
-OBJECTIVES = ("worst", *EXPECTED)
 
 
 def cost(
@@ -66,8 +63,7 @@ def cost(
         if progress:
             progress(improvement.lower, improvement.upper)
 
-    kind = Minimax if objective == "worst" else search_for(objective)
-    search = kind(oracle, oracle.problem.answers, settings, announce)
+    search = search_for(objective)(oracle, oracle.problem.answers, settings, announce)
 
     def run() -> None:
         if progress:
@@ -87,11 +83,9 @@ def _result(objective: str, search: Minimax | Expected, status: Status, deadline
         return CostResult(**common_fields(problem.instance, status, deadline, oracle.solver, rows), **described)
     evidence = prior = None
     if isinstance(search, Minimax):
-        mixture = [(Fraction(1), search.strategy)]
         solvers = {search.refutation.solver, search.strategy_rests_on}
         evidence = _evidence(search) if search.settings.certify else None
     else:
-        mixture = search.mixture
         solvers = {search.rests_on}
         prior = Prior(search.hardest, problem.point_of_row)
     common = common_fields(problem.instance, status, deadline, oracle.solver)
@@ -102,7 +96,7 @@ def _result(objective: str, search: Minimax | Expected, status: Status, deadline
         **described,
         lower_bound=search.lower,
         upper_bound=search.upper,
-        mixture=tuple(Draw(chance, Strategy(node, subject, problem.answers)) for chance, node in mixture),
+        mixture=tuple(Draw(chance, Strategy(node, subject, problem.answers)) for chance, node in search.mixture),
         prior=prior,
         evidence=evidence,
     )

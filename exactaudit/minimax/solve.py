@@ -11,6 +11,7 @@ and `run` can be called again to go on.
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from fractions import Fraction
 from functools import cache, cached_property
 from itertools import takewhile
 
@@ -74,6 +75,11 @@ class Minimax:
     @property
     def upper(self) -> int:
         return self.strategy.depth
+
+    @property
+    def mixture(self) -> list[tuple[Fraction, Node]]:
+        """The strategy, in the form that the searches for the other objectives give theirs."""
+        return [(Fraction(1), self.strategy)]
 
     @property
     def method(self) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.errors import Fault
 from exactaudit.milp import Solver
-from exactaudit.minimax.average.objectives import EXPECTED, bounds_on
+from exactaudit.minimax.objectives import EXPECTED, bounds_on
 from exactaudit.minimax.solve import Minimax
 from exactaudit.problem.bounds import Interval
 from exactaudit.problem.instance import Instance, checked

@@ -1,18 +1,14 @@
 """The optima that `evaluate` sets an auditor beside. They are worked out once for all the auditors of an instance."""
 
 import math
-from contextlib import suppress
-from fractions import Fraction
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from exactaudit import cache_sizes
-from exactaudit.deadline import Deadline, DeadlinePassed
+from exactaudit.deadline import Deadline
 from exactaudit.errors import TooLarge
 from exactaudit.milp import Solver
-from exactaudit.minimax.average.objectives import bounds_on
-from exactaudit.minimax.settings import Settings
-from exactaudit.minimax.solve import Minimax
+from exactaudit.minimax.objectives import bounds_on
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.bounds import Interval
 from exactaudit.problem.instance import Instance
@@ -48,19 +44,10 @@ def optimum(objective: str, source: Instance, shared: Oracle, work: float, clock
     oracle = Oracle(shared.problem, Solver(seed=shared.solver.seed))
     oracle.listing = shared.listing
     try:
-        bounds = _bounds(objective, oracle, clock.within(work))
+        bounds = bounds_on(objective, oracle, clock.within(work))
     except TooLarge:
         return None
     found = Optimum(bounds, tuple(oracle.solver.used), work)
     if (bounds.width == 0 or math.isinf(clock.remaining)) and len(cache) < cache_sizes.OPTIMA_PER_INSTANCE:
         cache[key] = found
     return found
-
-
-def _bounds(objective: str, oracle: Oracle, turn: Deadline) -> Interval:
-    if objective != "worst":
-        return bounds_on(objective, oracle, turn)
-    search = Minimax(oracle, oracle.problem.answers, Settings())
-    with suppress(DeadlinePassed):
-        search.run(turn)
-    return Interval(Fraction(search.lower), Fraction(search.upper))

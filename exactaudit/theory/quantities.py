@@ -7,7 +7,7 @@ from functools import cached_property
 from exactaudit import exact
 from exactaudit.deadline import Deadline, DeadlinePassed
 from exactaudit.milp import Solver
-from exactaudit.minimax.average.objectives import bounds_on
+from exactaudit.minimax.objectives import bounds_on
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.solve import Minimax
 from exactaudit.problem.bounds import Interval
