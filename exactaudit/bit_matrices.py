@@ -54,3 +54,16 @@ def moments(rows: Array, weights: Array) -> Array:
         sums[1, row] = total
         sums[2, row] = squares
     return sums
+
+
+@compiled("i8[:, ::1](u1[:, ::1], i8[:, :, ::1])")
+def byte_sums(rows: Array, tables: Array) -> Array:
+    """[row, sum] the total of `tables[sum, place, byte]` over the bytes of each row."""
+    sums = np.empty((len(rows), len(tables)), np.int64)
+    for row in range(len(rows)):
+        for which in range(len(tables)):
+            total = 0
+            for place in range(tables.shape[1]):
+                total += tables[which, place, rows[row, place]]
+            sums[row, which] = total
+    return sums

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 WORD = np.dtype("<u8")
+FEW_ROWS = 500  # up to so many are sorted as bytes, which is quicker than hashing them first
 CHUNK_BITS = 1 << 19  # bits of a matrix that are unpacked at a time. More take fewer NumPy calls, and more memory
 
 
@@ -126,15 +127,34 @@ def splits(columns: Array, size: int) -> Array:
     return columns ^ (has_first * everything)
 
 
-def _keys(rows: Array) -> Array:
-    """Each row as one scalar, so that `np.unique` compares whole rows."""
-    rows = np.ascontiguousarray(rows)
-    return rows[:, 0] if rows.shape[1] == 1 else rows.view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]
+def first_alike(rows: Array) -> Array:
+    """For each row, the position of the first row that equals it."""
+    if rows.shape[1] == 1:
+        return _first_equal(rows[:, 0])
+    if len(rows) > FEW_ROWS:  # sort a hash of each row. The result is checked, and a collision falls through
+        parts = list(chunks(len(rows), rows.shape[1]))
+        factors = np.random.default_rng(0).integers(1 << 64, size=rows.shape[1], dtype=np.uint64) | np.uint64(1)
+        firsts = _first_equal(
+            np.concatenate([(rows[part] ^ (rows[part] >> np.uint64(29))) @ factors for part in parts])
+        )
+        if all((rows[part] == rows[firsts[part]]).all() for part in parts):
+            return firsts
+    return _first_equal(np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}")[:, 0])
+
+
+def _first_equal(keys: Array) -> Array:
+    order = np.argsort(keys)
+    ordered = keys[order]
+    is_new = np.ones(len(keys), bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    firsts = np.empty(len(keys), np.int64)
+    firsts[order] = np.minimum.reduceat(order, np.flatnonzero(is_new))[np.cumsum(is_new) - 1]
+    return firsts
 
 
 def first_of_each(rows: Array) -> Array:
     """The positions of the distinct rows' first occurrences, in rising order."""
-    return np.sort(np.unique(_keys(rows), return_index=True)[1])
+    return np.flatnonzero(first_alike(rows) == np.arange(len(rows)))
 
 
 def distinct_splits(columns: Array, size: int) -> Array:
@@ -142,9 +162,3 @@ def distinct_splits(columns: Array, size: int) -> Array:
     canonical = splits(columns, size)
     firsts = first_of_each(canonical)
     return firsts[canonical[firsts].any(axis=1)]
-
-
-def first_alike(rows: Array) -> Array:
-    """For each row, the position of the first row that equals it."""
-    _, firsts, kinds = np.unique(_keys(rows), return_index=True, return_inverse=True)
-    return firsts[kinds]

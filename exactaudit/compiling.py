@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import config, njit, types
+from numba import config, njit, typeof, types
 from numba.core import caching, event
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 ZERO, ONE, FULL = np.uint64(0), np.uint64(1), np.uint64(2**64 - 1)
 
@@ -78,12 +78,40 @@ def compiled(signature: Any, **options: Any) -> Callable[[Callable[..., Any]], A
 
 # For helpers that allocate nothing. They do without reference counts (`_nrt`), which would dominate their cost.
 inlined = njit(_nrt=False, forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# The same for a helper that Python calls too. Python then runs it uncompiled.
+also_inlined = register_jitable(
+    _nrt=False, forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+
+
+def like(*examples: Any) -> tuple[Any, ...]:
+    """The signature of a function that takes arguments such as these."""
+    return tuple(map(typeof, examples))
 
 
 @inlined
 def at(position: int) -> Any:
     """An index known not to be negative, which spares the test for Python's wrap-around."""
     return np.uint64(position)
+
+
+@inlined
+def bit_at(words: Any, position: int) -> Any:
+    """1 if the bit set has this position, and otherwise 0."""
+    return np.int64((words[at(position >> 6)] >> np.uint64(position & 63)) & ONE)
+
+
+@inlined
+def bit_of(position: int) -> Any:
+    """The position's bit within its word, which is number `position >> 6`."""
+    return ONE << np.uint64(position & 63)
+
+
+@inlined
+def random_below(state: Any, limit: int) -> int:
+    """A random whole number from 0 to limit − 1, for a limit below 2³². `state` is a generator's one word."""
+    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return np.int64(((state[0] >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))  # type: ignore[return-value]
 
 
 def instruction(in_python: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:

@@ -13,7 +13,12 @@ from hypothesis import strategies as st
 import exactaudit as ea
 from exactaudit import bits
 from exactaudit.deadline import Deadline
+from exactaudit.milp import Solver
+from exactaudit.minimax.makers import Makers
 from exactaudit.minimax.settings import Settings
+from exactaudit.minimax.tree import LEAF
+from exactaudit.oracle.oracle import Oracle
+from exactaudit.oracle.problem import Problem
 
 CLASSES = [
     "stumps",
@@ -166,6 +171,27 @@ def pools(draw):
     instance = ea.from_data(features, sensitive_features=group, hypotheses=spec, epsilon=epsilon, answers=answers)
     fitting = (h for h in referee.labelings(spec, features) if all(h[row] == y for row, y in answers.items()))
     return instance, {h: referee.mu(h, group) for h in fitting}
+
+
+def assert_settles(root, problem, mus, epsilon):
+    """Run a bare tree on each of the referee's hypotheses. Those that reach one leaf must be settled."""
+    leaves = {}
+    for h in mus:
+        node, path = root, ()
+        while node is not LEAF:
+            label = h[problem.row_of_point[node.point]]
+            node, path = node.child(label), (*path, label)
+        assert len(path) <= root.depth
+        leaves.setdefault(path, []).append(h)
+    assert all(referee.settled(mus, leaf, epsilon) for leaf in leaves.values())
+
+
+def makers(instance, listed):
+    """The makers of the engines, on an oracle of their own."""
+    oracle = Oracle(problem := Problem(instance), Solver())
+    if listed:
+        oracle.list_class(10**6, Deadline())
+    return Makers(oracle, problem.answers, Settings(), lambda: LEAF)
 
 
 def assert_strategy_settles(result, mus, epsilon):

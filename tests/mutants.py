@@ -32,6 +32,8 @@ def mutants_of(file, tests, *changes):
 
 SEARCH = "tests/minimax/test_portfolio.py", "tests/minimax/test_cost.py", "tests/minimax/test_engines.py"
 SEARCH += ("tests/test_questions.py",)
+DESCENT = ("tests/minimax/test_descent.py",)
+LOWER = ("tests/minimax/test_lower_bounds.py",)
 MEAN = ("tests/minimax/test_average.py",)
 ORACLE = "tests/oracle", "tests/test_questions.py"
 
@@ -95,11 +97,6 @@ MUTANTS = [
         ("kernel: only the first axis counts", "if axis == len(table.starts) - 1:", "if axis >= 1:"),
     ),
     *mutants_of(
-        "minimax/kernel/search.py",
-        SEARCH,
-        ("kernel: the exact search tries few queries", "breadth=len(layout.points)", "breadth=0"),
-    ),
-    *mutants_of(
         "minimax/engines/small.py",
         SEARCH,
         (
@@ -148,8 +145,8 @@ MUTANTS = [
         ),
         (
             "ListedCovers: hypotheses count twice as far",
-            "_centre(index, self.rows, self.scores, self.problem)",
-            "_centre(index, self.rows, 2 * self.scores, self.problem)",
+            "centre_at(index, self.rows, self.scores, self.problem)",
+            "centre_at(index, self.rows, 2 * self.scores, self.problem)",
         ),
         (
             "WitnessCovers: the known answers are ignored",
@@ -190,14 +187,68 @@ MUTANTS = [
         ("hitting set: every candidate is dominated", "if word == len(missed):", "if word >= len(missed) - 1:"),
     ),
     *mutants_of(
+        "minimax/descent/sampled.py",
+        DESCENT,
+        ("descent: a sample settles a leaf", "return pair is None\n", "return pair is None or len(frame.rows) > 1\n"),
+    ),
+    *mutants_of(
+        "minimax/descent/walk.py",
+        DESCENT,
+        ("descent: a hash stands in for the key", "if word == len(key):", "if True:"),
+    ),
+    *mutants_of(
+        "minimax/descent/listed.py",
+        DESCENT,
+        ("descent: items near the top are dropped", "(item >= high_start))", "(item > high_start))"),
+    ),
+    *mutants_of(
+        "minimax/descent/staircase.py",
+        DESCENT,
+        ("descent: a staircase ignores its least weight", "paths[1] - paths[2] - tolerance", "paths[1] - tolerance"),
+    ),
+    *mutants_of(
+        "minimax/descent/closure.py",
+        DESCENT,
+        ("descent: a loss takes any flow", "flows.spare[sink] -= amount", "flows.spare[sink] -= 0.0"),
+    ),
+    *mutants_of(
         "minimax/engines/descent.py",
-        SEARCH,
+        DESCENT,
+        ("descent: answers keep the mirror symmetry", " and not self.answers.asked", ""),
+    ),
+    *mutants_of(
+        "minimax/engines/blocks.py",
+        DESCENT,
+        ("blocks: the last gets the whole tolerance", "tolerance -= shares[-1]", "tolerance -= 0"),
+    ),
+    *mutants_of(
+        "hypotheses/linear/cells.py",
+        ("tests/hypotheses/test_enumerating.py",),
+        ("halfspaces: an answer on an earlier plane is skipped", " | _before(flats.answered, word)", ""),
+    ),
+    *mutants_of(
+        "minimax/lower/index.py",
+        LOWER,
+        ("index: a node that meets a cube lies in it", "if any_outside == ZERO:", "if all_outside == ZERO:"),
+    ),
+    *mutants_of(
+        "minimax/lower/fooling.py",
+        LOWER,
+        ("fooling: a member with one sharer joins", "if count == 0:", "if count <= 1:"),
+    ),
+    *mutants_of(
+        "minimax/lower/entropy.py",
+        LOWER,
+        ("entropy: a leaf has one neighbour", "heaviest[place] += in_class", "heaviest[place] += in_class // 2"),
+    ),
+    *mutants_of(
+        "minimax/engines/shattered.py",
+        LOWER,
         (
-            "Descent: a sample settles a leaf",
-            "        return pair is None\n",
-            "        return pair is None or len(frame.rows) > 3\n",
+            "shattered: one block too many",
+            "return len(weights) - light - min(",
+            "return len(weights) + 1 - light - min(",
         ),
-        ("Descent: a plan is taken for a strategy", "if frame.plan_is_proved and (best is None", "if (best is None"),
     ),
     *mutants_of(
         "minimax/engines/symmetry.py",

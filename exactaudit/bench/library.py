@@ -87,7 +87,7 @@ def recomputed(
 
 def _can_be_listed(instance: Instance) -> bool:
     problem = Problem(instance)
-    return Oracle(problem, Solver()).list_class(Settings().most_listed(problem), Deadline()) is not None
+    return Oracle(problem, Solver()).list_class(Settings().most_targets(problem), Deadline()) is not None
 
 
 def _from_cost_row(instance: Instance, row: Row) -> Baseline:

@@ -8,6 +8,7 @@ checks that part by enumeration or solves it again.
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -147,7 +148,7 @@ def _cost(result: CostResult) -> tuple[dict[str, Any], str]:
     if isinstance(root, Checklist):
         upper["rows"] = writer.problem.row_of_point[list(root.points)].tolist()
     else:
-        upper["strategy"] = _preorder(result.strategy)
+        upper["strategy"] = _preorder(replace(result.strategy, _node=root))
     return writer.cost(lower, proof, upper), f"{lower} ≤ Cost ≤ {root.depth}"
 
 

@@ -106,7 +106,7 @@ def _evidence(search: Minimax) -> Evidence:
     refutation = search.certified
     proof = refutation.proof() if refutation.proof else Proof([], [])
     models = search.problem.space.known_models(proof.labelings)
-    return Evidence(refutation.depth + 1, proof, search.strategy, models)
+    return Evidence(refutation.depth + 1, proof, search.certified_strategy, models)
 
 
 def objective_named(name: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 
 from exactaudit.errors import InputError, near_matches
 
-RANGES = {"work": (1e-6, 1e6), "growth": (1, 10), "share": (0, 1)}  # by the last word of a name
+RANGES = {"work": (1e-6, 1e6), "growth": (1, 10)}  # by the last word of a name
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,23 @@ class Parameters:
     exact: bool = True
     guided: bool = True
     specifying: bool = True
+    centres: bool = True
+    fooling: bool = True
+    shattered: bool = True
     descent: bool = True
+    blocks: bool = True
     symmetry: bool = True
+    enumeration: bool = True
 
     # The scheduler.
     first_round_work: float = 0.25  # more spares easy instances the other engines, and delays those on hard ones
-    long_round_work: float = 4.0  # rounds double up to this. More wastes less on switching, and shares less evenly
+    long_round_work: float = 1.0  # rounds double up to this. More wastes less on switching, and shares less evenly
+    boost: float = (
+        4  # multiplies an engine's share after a turn that improved a bound. The excess halves with each turn
+    )
 
     # Which engine takes an enumerated version space.
+    first_listed: int = 2_000_000  # hypotheses that are enumerated before any turn. `enumeration` takes larger classes
     small_labels: int = 1_600  # up to so many hypotheses × points, `small` tries first, to spare loading the kernel
     small_work: float = 0.012  # after which `small` gives up
     exact_hypotheses: int = 150_000  # beyond this, `guided` takes the place of `exact`: a sample is refuted sooner
@@ -42,18 +51,23 @@ class Parameters:
     node_samples: int = 25  # and at any other node that has few witnesses
     learnt_nodes: int = 5_000  # the leaves of a strategy up to this size become witnesses. More would slow the kernel
 
-    # `descent`. At each node, a larger sample or more work makes the tree smaller and the node slower.
-    samples: int = 200  # for a node that seems to need no further query
+    # `centres`.
+    climbed: int = 300_000  # hypotheses in a neighbourhood. More give a higher bound, and slower steps
+    climb_steps: int = 300  # before the neighbourhood moves
+
+    # `descent`.
+    patience: float = 3  # nodes' worth of work before a node tries no further query. More makes rounds longer
+    effort_growth: float = 1.3  # of the patience and of all the work below, each time that a round fails
+    hints: bool = True  # whether a specifying set that takes the whole depth supplies the first queries
+    orders: bool = True  # whether `monotone` gets its own kinds of node, in place of a list or samples
+
+    # `descent`, where the class is not enumerated. More of each makes the tree smaller, and a node slower.
+    samples: int = 80  # for a node that seems to need no further query
     sample_growth: float = 1.2  # for each query that it seems to need
-    planning_work: float = 0.0005  # to plan such a node on its sample
+    planning_work: float = 0.0003  # to plan such a node on its sample
     planning_growth: float = 1.5  # for each query that it seems to need
-    solving_work: float = 0.003  # to solve a node on all its hypotheses, apart from a part that grows with their number
-    effort_growth: float = 1.3  # of all that work, each time that the root fails
-    enumerated_depth: int = 6  # from this depth, enumerating a node is cheaper than calling the oracle at each leaf
-    enumerated_per_leaf: float = 50  # if it has at most so many hypotheses for each leaf
-    restart_share: float = 0.35  # of a turn, for a new strategy. Repairing the old one may cling to a bad first query
-    hints: bool = True  # whether specifying sets cut nodes and propose their first queries
-    conflict_share: float = 0.7  # of the heuristic searches score a query by conflicts, and the rest by variance
+    enumerated_depth: int = 3  # from this depth, enumerating a node may be cheaper than calling the oracle at each leaf
+    solving_work: float = 0.003  # to solve an enumerated node, apart from a part that grows with its hypotheses
 
     def __post_init__(self) -> None:
         for each in fields(self):

@@ -35,6 +35,10 @@ class Settings(NamedTuple):
         rates = problem.question.rates
         return self.room // (204 + 5 * problem.size // 8 + 32 * (len(rates.gaps) + max(2, len(rates.each))))
 
+    def most_targets(self, problem: Problem) -> int:
+        """For a mean or the randomised optimum, whose searches take more for each hypothesis than its listing does."""
+        return min(self.most_listed(problem), max(limits.LISTED, self.room // (800 + 2 * problem.size)))
+
     def most_searched(self, problem: Problem) -> int:
         """The kernel takes twelve copies on each axis, and for each point a share of two searches' first memos."""
         each = (300 + 12 * problem.size // 8) * len(problem.question.tolerances)

@@ -17,7 +17,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from exactaudit import bits
+from exactaudit import bits, limits
 from exactaudit.deadline import Deadline, DeadlinePassed, loading
 from exactaudit.errors import Fault
 from exactaudit.minimax.engines.protocol import Entry
@@ -58,6 +58,7 @@ class Minimax:
         self.parameters = settings.parameters
         self.outside_class = False  # whether no hypothesis gives the answers
         self.strategy = checklist_for_any_class(self.problem, answers)
+        self.certified_strategy = self.strategy  # the best one that can go into a certificate
         self.strategy_rests_on: str | None = None  # the MILP solver that checked its leaves
         self.refutation = Refutation(known_lower - 1)
         self.certified = Refutation(-1)  # the best refutation that can go into a certificate
@@ -105,7 +106,8 @@ class Minimax:
             if self.parameters.closed_form and self._by_closed_form():
                 return
             with self.recorder.turn("enumeration"):
-                self.oracle.list_class(self.settings.most_listed(self.problem), deadline)
+                most = min(self.parameters.first_listed, self.settings.most_listed(self.problem))
+                self.oracle.list_class(most, deadline)
             if self.parameters.small and self._by_small_search(deadline):
                 return
         with self.recorder.turn("diameter"):
@@ -119,7 +121,7 @@ class Minimax:
         if not found:
             return False
         with self.recorder.turn("closed_form"):
-            self.strategy = checklist(*found)
+            self.strategy = self.certified_strategy = checklist(*found)
             self.refutation = self.certified = Refutation(self.upper - 1)  # the verifier knows this form too
             self._check_bounds()
         self._searched = "the class is symmetric"
@@ -169,22 +171,29 @@ class Minimax:
 
     def _task(self, entry: Entry) -> Task:
         engine = cache(entry.make)  # it is made in its first turn, so an easy instance pays for only one engine
+        boost = 0.0
 
         def run(turn: Deadline) -> None:
+            nonlocal boost
+            boost /= 2
             with self.recorder.turn(entry.name):
                 while self.lower < self.upper and (outcome := engine().step(self.lower, self.upper, turn)):
                     bounds = self.lower, self.upper
                     self._accept(outcome)
                     if bounds == (self.lower, self.upper):  # an engine that only repeats itself must still stop
                         turn.check()
+                    else:
+                        boost = self.parameters.boost - 1
 
-        return Task(run, lambda: entry.shares.at(self.lower, self.upper), credit=-entry.setup_work)
+        return Task(run, lambda: (1 + boost) * entry.shares.at(self.lower, self.upper), credit=-entry.setup_work)
 
     def _accept(self, outcome: Node | Refutation) -> None:
         if isinstance(outcome, Node):
             if outcome.depth <= self.upper:
                 self.strategy = outcome
                 self.strategy_rests_on = self.oracle.rests_on
+                if self.settings.certify and outcome.size <= limits.STRATEGY_NODES:
+                    self.certified_strategy = outcome
         elif outcome.depth >= self.lower:
             self.refutation = outcome
             if outcome.proof is not None:

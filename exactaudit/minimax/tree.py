@@ -117,3 +117,27 @@ class Checklist(Node):
 
 def checklist(points: Sequence[int], ones: int | None = None) -> Node:
     return Checklist(points, ones) if points else LEAF
+
+
+class InTurn(Node):
+    """Several strategies, one after another. Each leaf of one goes on with the root of the next."""
+
+    def __init__(self, parts: tuple[Node, ...]) -> None:
+        self.parts = parts
+        self.point = parts[0].point
+        self.depth = sum(part.depth for part in parts)
+
+    @property
+    def size(self) -> int:  # type: ignore[override]
+        return 2 * math.prod((part.size + 1) // 2 for part in self.parts) - 1
+
+    def child(self, label: int) -> Node:
+        return in_turn((self.parts[0].child(label), *self.parts[1:]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InTurn, (self.parts,)
+
+
+def in_turn(parts: Sequence[Node]) -> Node:
+    asking = tuple(part for part in parts if part is not LEAF)
+    return InTurn(asking) if asking else LEAF

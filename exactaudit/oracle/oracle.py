@@ -64,7 +64,7 @@ class Oracle:
         """Enumerate the class if it has at most `most` labelings. From then on, the oracle answers from the list."""
         rates = self.problem.question.rates
         most_scored = limits.SCORES // (len(rates.gaps) + len(rates.each))
-        limit = self.problem.space.listing_limit(min(most, limits.LISTED, most_scored))
+        limit = self.problem.space.listing_limit(min(most, most_scored))
         if self.listing is None and limit > self.declined_limit:
             if (rows := self.enumerate(Answers(), limit, deadline)) is None:
                 self.declined_limit = limit

@@ -61,6 +61,13 @@ class Problem:
             sizes = np.maximum(sizes, influence)
         return sizes / (sizes.max() or 1)
 
+    @cached_property
+    def score_coefficients(self) -> Array | None:
+        """[axis, point] what the label 1 adds to each score, if the scores are such sums."""
+        if not (self.tally.linear and self.question.has_linear_scores):
+            return None
+        return np.array([self.tally.objective(form).coefficients for form in self.question.forms])
+
     @property
     def everything(self) -> int:
         """The set of all points."""

@@ -12,9 +12,11 @@ import numpy as np
 
 from exactaudit import bits, exact
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, DeadlinePassed, spend
+from exactaudit.deadline import Deadline, DeadlinePassed, loading, spend
 
 SHORT_BITS = 58  # bits for Σ |coefficient| times the number of points. More round less, with less headroom in int64
+MANY_ROWS = 50_000  # labelings, from which compiled sums repay their tables and the loading of their code
+MOST_TABULATED = 100_000  # coefficients. Their tables take 256 bytes for each
 
 
 class Answers(NamedTuple):
@@ -112,6 +114,8 @@ def sums_of(rows: Array, coefficients: Array, deadline: Deadline) -> Array:
     """The exact product of a bit matrix of labelings with a vector or a matrix of integers."""
     size = len(coefficients)
     largest = exact.magnitude(coefficients)
+    if len(rows) >= MANY_ROWS and largest * size < 1 << 62 and coefficients.size <= MOST_TABULATED:
+        return _sums_by_bytes(rows, coefficients.astype(np.int64), deadline)
     if largest * size >= 1 << 53:  # too large for floats to sum exactly, so take the high and the low bits apart
         half = largest.bit_length() // 2
         high, low = (
@@ -125,6 +129,22 @@ def sums_of(rows: Array, coefficients: Array, deadline: Deadline) -> Array:
         spend(2 * size * len(rows[chunk]))
         parts.append(exact.product(bits.unpack(rows[chunk], size), coefficients))
     return np.concatenate(parts)
+
+
+def _sums_by_bytes(rows: Array, coefficients: Array, deadline: Deadline) -> Array:
+    """Look up the sum of each byte of each labeling in a table."""
+    with loading():
+        from exactaudit.bit_matrices import byte_sums
+    places = -(-len(coefficients) // 8)  # rounded up
+    columns = coefficients.reshape(len(coefficients), -1).T
+    by_byte = np.pad(columns, ((0, 0), (0, 8 * places - len(coefficients)))).reshape(len(columns), places, 8)
+    tables = by_byte @ ((np.arange(256) >> np.arange(8)[:, None]) & 1)
+    parts = []
+    for chunk in bits.chunks(len(rows), 1):
+        deadline.check()
+        parts.append(byte_sums(np.require(rows[chunk], requirements=["C", "W"]).view(np.uint8), tables))
+        spend(parts[-1].size * (2 + places))
+    return np.concatenate(parts).reshape(len(rows), *coefficients.shape[1:])
 
 
 class Goal(NamedTuple):

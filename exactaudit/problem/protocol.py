@@ -65,8 +65,26 @@ class Leaf(NamedTuple):
     weights: list[tuple[Cut, int]]
 
 
+class PartialOrder(NamedTuple):
+    """An order on the points, in which a point is above another if it is at least as high in every coordinate."""
+
+    coordinates: Array  # [point, coordinate]
+    decided: Array  # [label, point, word] the points at or below this one for the label 0, and at or above it for 1
+
+    def forced(self, answers: Answers) -> Answers:
+        """The answers, together with all the labels that they imply."""
+        zeros, ones = (
+            bits.row_mask(np.bitwise_or.reduce(self.decided[label, list(bits.members(points))], axis=0))
+            for label, points in enumerate((answers.zeros, answers.ones))
+        )
+        return Answers(ones, zeros)
+
+
 class Space(ABC):
     """A class on the points of one pool. Give it `fit`, and at least one of `labelings` and `encode`."""
+
+    has_complements = False  # whether flipping all the labels of a hypothesis always gives another
+    enumerates_millions = False  # whether `labelings_that_fit` takes under a microsecond and few bytes for each
 
     def __init__(self, points: Points) -> None:
         self.points = points
@@ -143,6 +161,14 @@ class Space(ABC):
 
     def directions(self) -> Array | None:
         """If the class is the halfspaces through the origin of some space, the points as vectors there."""
+        return None
+
+    def partial_order(self) -> PartialOrder | None:
+        """If the class is exactly the labelings that are closed upward in some order of the points, that order."""
+        return None
+
+    def restricted(self, points: Array) -> "Space | None":
+        """The class on only these points, in this order, if that has every hypothesis's labels there."""
         return None
 
     def given_numerators(self) -> tuple[Labelings, Array]:

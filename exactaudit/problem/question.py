@@ -5,7 +5,7 @@ some axis by more than its tolerance, and a set is *settled* if no two of it con
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -38,6 +38,7 @@ class Aim(NamedTuple):
 class Question(ABC):
     forms: Sequence[Form]  # the forms that it needs bounds on. Their extremes are the likeliest hypotheses to conflict
     single_gap: Form | None = None  # the gap, if the question is only the estimate of one gap
+    has_linear_scores = False  # whether the scores are the values of `forms`
     claims: Mapping[str, Callable[[Bounds], bool]] = {}  # each verdict with its test, strongest first
     settled_text: ClassVar[str]
 
@@ -155,10 +156,24 @@ class Question(ABC):
         return np.where(elsewhere, out_of_reach, scores[:, axis])
 
 
+def heaviest_points(coefficients: Iterable[Array], tolerances: Sequence[int]) -> Array:
+    """For each axis, take the points with the largest coefficients, until the rest add up to at most its tolerance."""
+    chosen: dict[int, None] = {}
+    for line, tolerance in zip(coefficients, tolerances, strict=True):
+        left = np.delete(np.arange(len(line)), list(chosen))
+        sizes = abs(line[left])
+        order = np.argsort(sizes, kind="stable")
+        needed = order[np.cumsum(sizes[order]) > tolerance]
+        largest_first = left[needed][::-1]
+        chosen |= dict.fromkeys(largest_first.tolist())
+    return np.array(list(chosen), np.int64)
+
+
 class Estimate(Question):
     """Each gap to within ε. The axes are the gaps."""
 
     settled_text = "no gap can move by more than 2ε"
+    has_linear_scores = True
 
     def __init__(self, rates: Rates, epsilon: Fraction | None, threshold: Fraction | None, ratio: Fraction | None):
         super().__init__(rates, epsilon, threshold, ratio)
@@ -198,18 +213,10 @@ class Estimate(Question):
         return f"{shown}, {subject}{show_rounded(width)} wide; target {target}", width
 
     def checklist(self, tally: Tally, points: Array) -> Array:
-        """For each gap, take the points with the largest coefficients, until the rest can move it by at most 2ε."""
         if not tally.linear:
             return points
-        chosen: dict[int, None] = {}
-        for form, tolerance in zip(self.forms, self.tolerances, strict=True):
-            left = points[~np.isin(points, list(chosen))]
-            sizes = abs(tally.objective(form).coefficients[left])
-            order = np.argsort(sizes, kind="stable")
-            needed = order[np.cumsum(sizes[order]) > tolerance]
-            largest_first = left[needed][::-1]
-            chosen |= dict.fromkeys(largest_first.tolist())
-        return np.array(list(chosen), np.int64)
+        coefficients = (tally.objective(form).coefficients[points] for form in self.forms)
+        return points[heaviest_points(coefficients, self.tolerances)]
 
     def estimate(self, wanted: Fraction | None, interval: Interval | None) -> Fraction | None:
         if interval is None:

@@ -149,7 +149,7 @@ def evaluate(
     problem = Problem(instance)
     oracle = Oracle(problem, Solver(seed=random_state))
     with suppress(DeadlinePassed):
-        oracle.list_class(settings.most_listed(problem), deadline.within(math.inf, LISTING_SHARE))
+        oracle.list_class(min(limits.LISTED, settings.most_listed(problem)), deadline.within(math.inf, LISTING_SHARE))
     context = Context(oracle, deadline.within(math.inf, TRIAL_SHARE), random_state, learner=learner)
     trial = Trial(context, factory, targets, seeds)
     status = attempt(trial.run)

@@ -8,12 +8,12 @@ that says why the rule is sound. The class `dictionary` also has a closed form, 
 """
 
 from bisect import bisect_right
-from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, combinations, pairwise
 from typing import Any, NamedTuple
 
 from .branching import check_tree
-from .classes import Dictionary, members
+from .classes import Dictionary, Monotone, mask, members
 from .instance import Instance
 from .progress import counting
 from .reading import about, demand, keys, whole
@@ -57,8 +57,14 @@ class Lemmas:
             for item in items:
                 all_ones &= self.labelings[item]
                 any_ones |= self.labelings[item]
-            check_rule: Any = {"apart": self._apart, "pairs": self._pairs, "cover": self._cover}[rule]
-            holds = check_rule(depth, items, *proof)
+            rules: dict[str, Any] = {
+                "apart": self._apart,
+                "pairs": self._pairs,
+                "cover": self._cover,
+                "fooling": self._fooling,
+                "shattered": self._shattered,
+            }
+            holds = rules[rule](depth, items, *proof)
         demand(holds, f"it does not follow by the rule {rule}")
         self.proved.append(Proved(depth, all_ones, any_ones))
 
@@ -81,6 +87,66 @@ class Lemmas:
         for one, other in pairs:
             separating &= self.labelings[one] ^ self.labelings[other]
         return depth <= 1 and not separating and all(self._conflict(*pair) for pair in pairs)
+
+    def _fooling(self, depth: int, items: list[int]) -> bool:
+        """No two of the first 2^depth + 1 hypotheses can share a leaf, so a tree has too few leaves.
+
+        A leaf that holds two hypotheses also holds all that agree with them wherever the two agree. So it is enough
+        that some two such items conflict. A set of items is an integer, with a bit for each in the order of one score.
+        """
+        if depth >= (len(items) - 1).bit_length():
+            return False
+        fooling = items[: (1 << depth) + 1]
+        unproved: Iterable[tuple[int, int]] = combinations(fooling, 2)
+        for axis, tolerance in enumerate(self.instance.tolerances):
+            unproved = list(self._settled_pairs(unproved, items, axis, tolerance))
+        return not unproved
+
+    def _settled_pairs(
+        self, pairs: Iterable[tuple[int, int]], items: list[int], axis: int, tolerance: int
+    ) -> Iterator[tuple[int, int]]:
+        """The pairs for which the items that agree with both, wherever the two agree, are settled on this axis."""
+        instance, labelings = self.instance, self.labelings
+        rising = sorted(items, key=lambda item: self.scores[item][axis])
+        instance.budget.charge_memory(instance.size * len(items) // 4)
+        everyone = (1 << len(items)) - 1
+        giving = []  # [point][label] the items that give it
+        for point in range(instance.size):
+            instance.budget.check_time()
+            ones = mask(labelings[item] >> point & 1 for item in rising)
+            giving.append((everyone ^ ones, ones))
+        for one, other in pairs:
+            if abs(self.scores[one][axis] - self.scores[other][axis]) > tolerance:
+                continue
+            instance.budget.check_time()
+            between = everyone
+            for point in members(instance.everything ^ labelings[one] ^ labelings[other]):
+                between &= giving[point][labelings[one] >> point & 1]
+            lowest, highest = rising[(between & -between).bit_length() - 1], rising[between.bit_length() - 1]
+            if self.scores[highest][axis] - self.scores[lowest][axis] <= tolerance:
+                yield one, other
+
+    def _shattered(self, depth: int, items: list[int]) -> bool:
+        """Each later hypothesis adds a *block* of ones to the first, and the blocks are disjoint.
+
+        A union of monotone labelings is monotone, so the class has every combination of the blocks. If the adversary
+        answers as the first hypothesis, `depth` queries rule out at most that many blocks. The others can still move
+        a gap by the sum of what each moves it, which must be more than the tolerance.
+        """
+        instance = self.instance
+        if not isinstance(instance.hypotheses, Monotone) or instance.exceptions or instance.is_verdict:
+            return False
+        base, *others = items
+        taken = self.labelings[base]
+        for item in others:
+            if self.labelings[item] & taken != self.labelings[base]:
+                return False
+            taken |= self.labelings[item]
+        for axis, tolerance in enumerate(instance.tolerances):
+            moves = sorted((abs(self.scores[item][axis] - self.scores[base][axis]) for item in others), reverse=True)
+            if sum(moves[depth:]) > tolerance:
+                return True
+        return False
 
     def _cover(self, depth: int, items: list[int], proof: Any = None) -> bool:
         """Let the adversary answer as the first hypothesis, the centre, which therefore survives.

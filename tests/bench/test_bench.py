@@ -135,6 +135,7 @@ def test_a_method_may_change_the_parameters_of_the_search(cli, tmp_path):
         "diameter",
         "specifying",
         "descent",
+        "fooling",
     }
     for suite, method in (("cost", "auto,exakt=off"), ("cost", "plain,exact=off"), ("diameter", "auto,exact=off")):
         assert cli("bench", "run", suite, "--method", method).code == 2

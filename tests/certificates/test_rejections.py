@@ -17,6 +17,7 @@ from exactaudit.hypotheses.tree.optimizer import TreeOptimizer
 from exactaudit.hypotheses.tree.space import TreeSpace
 from exactaudit.minimax.kernel import search, tables
 from exactaudit.minimax.settings import Settings
+from exactaudit.oracle.problem import Problem
 from exactaudit.problem.tally import PoolTally
 from exactaudit.specifying.listed import Listed
 from exactaudit.theory.listed import listed
@@ -58,10 +59,11 @@ def test_a_kernel_that_sees_conflicts_where_there_are_none(written, checked, mon
 
     def wrong(self, layout, *given):
         start(self, layout, *given)
-        axis = Listed(layout.rows, layout.leading.values, layout.leading.size, layout.leading.tolerance // 3)
+        axis = Listed(layout.rows, problem.scores(layout.rows, Deadline())[:, 0], problem.size, tolerance // 3)
         self.table = self.table._replace(beyond=axis.beyond, packing=axis.packing)
 
     truth = ea.cost(instance := ea.load("linear-2d-20")).cost
+    (tolerance,) = (problem := Problem(instance)).question.tolerances
     monkeypatch.setattr(search.Search, "__init__", wrong)
     assert (result := ea.cost(instance, certify=True)).cost > truth
     assert "does not follow by the rule" in checked(written(result)).reason

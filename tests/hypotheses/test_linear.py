@@ -116,16 +116,6 @@ def test_the_shortcuts_for_very_many_points_change_no_optimum(seed, solver, monk
     assert (found.status, found.mu_low, found.mu_high) == ("optimal", min(mus.values()), max(mus.values()))
 
 
-@pytest.mark.parametrize(("features", "values"), [(3, 3), (3, 10**9), (4, 2), (4, 50)])
-def test_listing_by_planes_equals_listing_by_cones(features, values, monkeypatch):
-    """Few values put many points on one plane, and long ones take the normals past 64 bits."""
-    X = np.random.default_rng(features).integers(0, values, (14, features))
-    problem = Problem(ea.from_data(X, sensitive_features=np.arange(14) % 2, hypotheses="linear"))
-    by_planes = bits.row_masks(all_labelings(problem.space))
-    monkeypatch.setattr("exactaudit.hypotheses.linear.listing.SPANNED_RANKS", ())
-    assert sorted(by_planes) == sorted(bits.row_masks(all_labelings(problem.space)))
-
-
 @pytest.mark.parametrize("seed", range(8))
 def test_the_compiled_least_squares_equal_scipys(seed):
     rng = np.random.default_rng(seed)

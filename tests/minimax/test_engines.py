@@ -2,7 +2,6 @@
 
 import random
 import time
-import tracemalloc
 from fractions import Fraction
 from itertools import combinations, product
 from types import SimpleNamespace
@@ -10,26 +9,30 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import referee
-from cases import CLASSES, assert_strategy_settles, epsilons, pool_case, random_table, table_instance, tables, tune
+from cases import (
+    CLASSES,
+    assert_strategy_settles,
+    epsilons,
+    makers,
+    pool_case,
+    random_table,
+    table_instance,
+    tables,
+    tune,
+)
 from hypothesis import given, settings
 
 import exactaudit as ea
 from exactaudit import bits
 from exactaudit.bit_matrices import transposed
 from exactaudit.deadline import Deadline
-from exactaudit.milp import Solver
-from exactaudit.minimax.engines.covers import WitnessCovers
-from exactaudit.minimax.engines.descent import Descent
 from exactaudit.minimax.engines.symmetry import SymmetricSearch
 from exactaudit.minimax.kernel import storage
-from exactaudit.minimax.kernel.search import Search, heuristic_search
-from exactaudit.minimax.kernel.state import NONE, Heuristic
+from exactaudit.minimax.kernel.search import Search
 from exactaudit.minimax.kernel.tables import lay_out
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.oracle.oracle import Oracle
-from exactaudit.oracle.problem import Problem
-from exactaudit.problem.objective import Answers
 from exactaudit.specifying import hitting
 from exactaudit.specifying.hitting import CoverSolvers, hitting_set
 from exactaudit.specifying.listed import Listed
@@ -86,26 +89,15 @@ def leaves_of(node, hypotheses):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_kernel_on_part_of_a_long_list_equals_the_plain_recursion_on_that_part(seed):
-    """The part is scattered over 30 words or so. Two columns are another's twin and complement."""
+def test_the_kernel_equals_the_plain_recursion_where_columns_repeat(seed):
+    """Two columns are another's twin and complement."""
     rng, epsilon = random.Random(seed), Fraction(seed % 4 * 2, 1)
-    mus = {(*h, h[0], 1 - h[1]): rng.randrange(25) for h in random_table(seed, 6000, 12, 2)}
-    layout, target = lay_out(*unmerged(mus, epsilon)), rng.choice(sorted(mus, key=mus.get))
-    asked = [12, 13, *rng.sample(range(2, 12), 3)]
-    part = {h: mu for h, mu in mus.items() if all(h[point] == target[point] for point in asked)}
-    members, cost = (
-        layout.members(Answers.on(bits.from_flags(target), bits.mask_of(asked))),
-        ea.plain_cost(part, epsilon),
-    )
-    search = Search(layout, Settings(), members)
+    mus = {(*h, h[0], 1 - h[1]): rng.randrange(25) for h in random_table(seed, 200, 8, 2)}
+    search, cost = Search(lay_out(*unmerged(mus, epsilon)), Settings()), ea.plain_cost(mus, epsilon)
     assert not isinstance(search.decide(cost - 1, Deadline()), Node)
-    strategies = [search.decide(cost, Deadline())]
-    for gap in (0.0, layout.tolerance + 1e-6):
-        heuristic = Heuristic(1, gap, seed % 3, rng.choice([NONE, 5]), layout.queries_of([3, 4, 12]))
-        assert heuristic_search(layout, members, cost - 1, heuristic, Settings(), Deadline()) is None
-        strategies.append(heuristic_search(layout, members, 14, heuristic, Settings(), Deadline()))
-    assert strategies[0].depth == cost
-    assert all(referee.settled(part, leaf, epsilon) for each in strategies for leaf in leaves_of(each, part))
+    strategy = search.decide(cost, Deadline())
+    assert strategy.depth == cost
+    assert all(referee.settled(mus, leaf, epsilon) for leaf in leaves_of(strategy, mus))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -151,49 +143,12 @@ def test_the_bound_over_windows_is_the_least_specifying_set_and_its_core_suffice
             assert len(found) == least and referee.specifies(mus, epsilon, order[index], found)
 
 
-def descend_to_cost(descent, mus, epsilon):
-    upper, cost = 99, referee.cost(mus, epsilon)
-    while upper > cost:
-        strategy = descent.step(0, upper, Deadline())
-        assert all(referee.settled(mus, leaf, epsilon) for leaf in leaves_of(strategy, mus)) and strategy.depth < upper
-        upper = strategy.depth
-    assert upper == cost and descent.step(0, upper, Deadline()) is None
-
-
-@pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize("way", ["whole", "samples", "small lists"])
-def test_the_descent_alone_comes_down_to_cost_on_a_list(seed, way, monkeypatch):
-    """A sample has about four hypotheses, so most plans fail and are made again."""
-    monkeypatch.setattr("exactaudit.minimax.engines.descent.SHALLOW", 1)
-    monkeypatch.setattr("exactaudit.minimax.engines.descent.DEEPEST_GUESS", 4)
-    tune(monkeypatch, samples=1, restart_share=0)
-    tune(monkeypatch, enumerated_per_leaf=1, enumerated_depth=2 if way == "small lists" else 99)
-    mus, epsilon = random_table(seed, 60, 8, 9), Fraction(seed % 3, 2)
-    oracle = Oracle(problem := Problem(table_instance(mus, epsilon)), Solver())
-    listing = oracle.list_class(100, Deadline())
-    layout = lay_out(listing.rows, listing.scores, problem) if way == "whole" else None
-    descend_to_cost(Descent(oracle, Answers(), Settings(), layout), mus, epsilon)
-
-
-@pytest.mark.parametrize("spec", CLASSES[:6])
-@pytest.mark.parametrize("seed", [4, 10, 28])
-def test_the_descent_alone_comes_down_to_cost_with_no_list(spec, seed, monkeypatch):
-    """These pools have no two rows alike, so a row is a point. The last has weights past 64 bits."""
-    tune(monkeypatch, samples=1)
-    tune(monkeypatch, enumerated_depth=3)
-    tune(monkeypatch, enumerated_per_leaf=1 / 16)
-    instance, mus = pool_case(spec, seed, rows=8, answered=seed % 4 // 2, epsilon="0.1")
-    problem = Problem(instance)
-    descend_to_cost(Descent(Oracle(problem, Solver()), problem.answers, Settings(), None), mus, instance.epsilon)
-
-
 @pytest.mark.parametrize("spec", CLASSES[:6])
 def test_a_class_with_no_list_gets_the_bound_of_its_constants(spec, monkeypatch):
     monkeypatch.setattr(Oracle, "list_class", lambda *_: None)
     for seed in (0, 6, 12):
         instance, mus = pool_case(spec, seed, rows=8, epsilon="0.1")
-        problem, lower = Problem(instance), 0
-        engine = WitnessCovers(Oracle(problem, Solver()), problem.answers, Settings())
+        engine, lower = makers(instance, listed=False).specifying(), 0
         while engine.step(lower, 99, Deadline()):
             lower += 1
         assert lower == max(referee.specifying(mus, instance.epsilon, (label,) * 8) for label in (0, 1))
@@ -306,17 +261,3 @@ def test_a_symmetry_keeps_which_hypotheses_conflict():
     for symmetry in search.group:
         images = [position[literals[symmetry].tobytes()] for literals in holds]
         assert (conflicts[np.ix_(images, images)] == conflicts).all()
-
-
-def test_the_descent_keeps_within_its_room(monkeypatch):
-    monkeypatch.setattr(Settings, "room", 4 << 20)
-    instance = ea.from_data(range(2_000), sensitive_features=np.arange(2_000) < 900, hypotheses="stumps", epsilon=0.05)
-
-    def descend():
-        return Descent(Oracle(Problem(instance), Solver()), Answers(), Settings(), None).step(1, 2_000, Deadline())
-
-    descend()  # compiling is not under the cap
-    tracemalloc.start()
-    strategy, (_, peak) = descend(), tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert strategy.depth < 20 and peak < 2 * Settings.room

@@ -55,8 +55,8 @@ def test_an_engine_that_repeats_itself_is_stopped_by_the_time_limit(monkeypatch,
 
 def test_a_class_that_is_not_enumerated_has_an_oracle_call_for_each_leaf(monkeypatch):
     monkeypatch.setattr(ea.Space, "listing_limit", lambda *_: 50)
-    result = ea.cost(ea.load("boxes-12"))
-    assert "not enumerated, since it may have over 50 hypotheses" in result.method
+    result = ea.cost(ea.load("boxes-12"), parameters="enumeration=off,enumerated_depth=99")
+    assert "not enumerated at first, since it may have over 50 hypotheses" in result.method
     assert sum(each.oracle_calls for each in result.statistics) >= (result.strategy.size + 1) // 2
 
 
@@ -76,7 +76,7 @@ def test_verbose_has_a_line_for_each_improvement(cli):
         ("samples=-1", "zero or more"),
         ("first_round_work=0", "from 1e-06 to"),
         ("sample_growth=1e300", "from 1 to 10"),
-        ("restart_share=5", "from 0 to 1"),
+        ("effort_growth=50", "from 1 to 10"),
     ],
 )
 def test_bad_parameters_are_refused(text, message):

@@ -143,8 +143,8 @@ def test_arrays_of_a_given_mu_of_several_gaps_of_nothing_and_of_too_many():
 
 
 def test_the_optima_are_worked_out_once_for_all_auditors_and_again_for_another_question(monkeypatch):
-    solved, solve = [], optima._bounds
-    monkeypatch.setattr(optima, "_bounds", lambda *given: solved.append(given[0]) or solve(*given))
+    solved, solve = [], optima.bounds_on
+    monkeypatch.setattr(optima, "bounds_on", lambda *given: solved.append(given[0]) or solve(*given))
     monkeypatch.setattr("exactaudit.cache_sizes.OPTIMA_PER_INSTANCE", 10)
     instance = ea.load("linear-2d-12")
     first, second = (ea.evaluate(instance, auditor) for auditor in ("greedy", "minimax"))

@@ -5,15 +5,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from itertools import accumulate
-from operator import or_
 from typing import Any, ClassVar
 
 import numpy as np
 
 from exactaudit import bits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline
+from exactaudit.deadline import Deadline, loading
 from exactaudit.exact import decimal_text
 from exactaudit.hypotheses.boxes.optimizer import BoxOptimizer
 from exactaudit.hypotheses.direct import Search
@@ -54,6 +52,8 @@ class Box(Classifier):
 
 
 class BoxSpace(Space):
+    enumerates_millions = True
+
     def fit(self, labeling: int) -> Classifier | None:
         """If any box gives this labeling, then the bounding box of its positive points does."""
         inside = np.flatnonzero(bits.to_flags(labeling, self.size))
@@ -78,26 +78,17 @@ class BoxSpace(Space):
     ) -> Array:
         return self._direct.contenders(Search(objective.shortened, answers, Goal(deadline)), count, rng)
 
+    def restricted(self, points: Array) -> Space:
+        return BoxSpace(Points.of(self.points.columns, points))
+
     def log_size(self) -> float:
         return min(self.size, sum(2 * math.log2(ranks.max() + 2) for ranks in self.points.ranks))
 
     def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
-        """Enumerate the whole class, by intersecting the boxes so far with every interval of the next feature."""
-        if answers.asked:
-            return None
-        found = {0, (1 << self.size) - 1}
-        for ranks in self.points.ranks:
-            if math.comb(int(ranks.max()) + 2, 2) > limit:
-                return None
-            slabs = [bits.from_flags(ranks == rank) for rank in range(ranks.max() + 1)]
-            for box in list(found):
-                layers = [box & slab for slab in slabs if box & slab]
-                for start in range(len(layers)):
-                    deadline.check()
-                    found.update(accumulate(layers[start:], or_))
-                    if len(found) > limit:
-                        return None
-        return found
+        with loading():
+            from exactaudit.hypotheses.boxes.listing import list_boxes
+        rows = list_boxes(self.points.ranks, answers, limit, deadline)
+        return None if rows is None else bits.PackedMasks(rows)
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
         """Each feature has two binaries for each rank: `begun` for low ≤ rank, and `unended` for rank ≤ high.

@@ -1,164 +1,133 @@
-"""Enumerating the halfspaces on the points, exactly and with each labeling once.
+"""Enumerating the halfspaces that fit some answers: exactly, in any dimension and position, and each labeling once.
 
-The complement of a halfspace is a halfspace. So each of the three methods gives one labeling of every complementary
-pair, as blocks of packed rows, and `list_halfspaces` adds the complements.
+In the space of weights, each point is a plane through the origin, and the labelings are the *cells* into which these
+planes cut that space. Add the planes one at a time. A new plane splits one cell for each cell that the earlier planes
+cut out within the new plane itself, and those are found in the same way, one dimension down. A *flat* is such an
+intersection of planes.
+
+Each cell is stored as the labels that one of its weight vectors gives to all the points, later ones included. A trie
+on the planes so far finds the old cell that a plane splits. The new cell is the half in which the old vector does
+not lie. The answered points come first, and of their cells only the one that gives the answers is kept, as in Seidel's
+method for linear programs.
+
+The arithmetic is in floats with a running bound on the error, which is 0 while the numbers are small integers. A flat
+with a sign in doubt is worked out again in integers of any length. So every sign is exact.
 """
 
 import math
-from itertools import combinations, islice
 
 import numpy as np
+from flint import fmpz_mat
 
 from exactaudit import bits, exact
+from exactaudit.bit_matrices import transposed
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline
-from exactaudit.hypotheses.linear.cone import Cone
-from exactaudit.hypotheses.linear.geometry import ALL_POINTS, Geometry
-from exactaudit.problem.features import Points
+from exactaudit.deadline import Deadline, loading, spend
+from exactaudit.hypotheses.linear.geometry import Geometry
+from exactaudit.problem.enumerating import Collector, Progress
+from exactaudit.problem.objective import Answers
 
-MOST_CELLS = 50_000  # labelings, for the slowest method, in which each labeling costs a split of a cone
-SPANNED_RANKS = (4, 5)  # the ranks that `_spanned` serves. Above them, too many planes give the same labeling
-PLANES_AT_ONCE = 4_000  # a larger batch takes more memory, and spends less time in Python
+MOST_COORDINATES = 20_000_000  # in the stack of flats
+EXACT_MAGNITUDE = 1 << 24  # integers up to this size are loaded as they are, since their products are exact
+# Points on a grid have fewer labelings than Cover's bound. So a class is tried if the bound is at most this many times
+# the limit, and given up if its first cells, that same fraction of the limit, are on course to pass the limit.
+DEGENERACY = 16
 
 
-def most_labelings(geometry: Geometry) -> int:
+def most_labelings(size: int, rank: int) -> int:
     """Cover's upper bound on the number of labelings. Points in general position attain it."""
-    return 2 * sum(math.comb(geometry.size - 1, size) for size in range(geometry.rank))
+    return 2 * sum(math.comb(size - 1, count) for count in range(rank))
 
 
-def list_halfspaces(geometry: Geometry, limit: int, deadline: Deadline) -> Array | None:
-    """All labelings as packed rows, or None if there may be too many."""
-    if geometry.rank == 3:
-        method = _planar
-    elif geometry.rank in SPANNED_RANKS:
-        method = _spanned
-    else:
-        method = _cells
-        limit = min(limit, MOST_CELLS)
-    if most_labelings(geometry) > limit:
+def list_halfspaces(geometry: Geometry, answers: Answers, limit: int, deadline: Deadline) -> Array | None:
+    """A bit matrix of the labelings, or None if there may be more than `limit`."""
+    size, rank = geometry.size, geometry.rank
+    if size * rank * rank > MOST_COORDINATES:
         return None
-    half = method(geometry, deadline)
-    rows = np.concatenate([*half, *half])
-    rows[len(rows) // 2 :] ^= bits.rows_of([(1 << geometry.size) - 1], geometry.size)
-    return rows
+    if not answers.asked and most_labelings(size, rank) > DEGENERACY * limit:
+        return None
+    if answers.clash:
+        return bits.rows_of([], size)
+    # The complement of a halfspace is a halfspace. So with no answers, those that label one point 1 are enough.
+    found = _Arrangement(geometry, answers if answers.asked else Answers(ones=1), is_whole=not answers.asked)
+    cells = found.cells(limit if answers.asked else limit // 2, deadline)
+    if cells is None:
+        return None
+    if not answers.asked:
+        cells.add_complements(size)
+    return cells.result()
 
 
-def _planar(geometry: Geometry, deadline: Deadline) -> list[Array]:
-    """One labeling of each complementary pair, for points in the plane.
+class _Arrangement:
+    """The planes in a random order with the answers first, each turned so that its answer is the positive side."""
 
-    Rotate a separating line as far as it can go. The line then passes through a positive and a negative point with no
-    point between them, and each such pair of points arises from exactly one labeling.
-    """
-    vectors = exact.integers(geometry.vectors, growth=2 * exact.magnitude(geometry.vectors))
-    _, xs, ys = vectors.T
-    order = np.lexsort((ys, xs))  # along any line, this is the order of its points
-    position_of = np.argsort(order)
-    blocks = [bits.rows_of([0], geometry.size)]  # the constant labeling has no separating line
-    for position, point in enumerate(order[:-1]):
-        deadline.check()
-        # Line k passes through this point and the point at position + 1 + k.
-        later = order[position + 1 :]
-        x, y = xs[point], ys[point]
-        normals = np.column_stack((x * ys[later] - y * xs[later], y - ys[later], xs[later] - x))
-        sides = _sides_of_planes(geometry, normals)
-        labels = sides > 0
-        # The points on a line are 1 up to this point, and 0 after it.
-        collinear, lines = np.divmod(np.flatnonzero(sides.T == 0), len(sides))
-        positions = position_of[collinear]
-        labels[lines, collinear] = positions <= position
-        has_point_between = np.zeros(len(sides), bool)
-        has_point_between[lines[(positions > position) & (positions <= position + lines)]] = True
-        blocks.append(bits.pack(labels)[~has_point_between])
-    return blocks
+    def __init__(self, geometry: Geometry, answers: Answers, is_whole: bool) -> None:
+        with loading():
+            from exactaudit.hypotheses.linear import cells
+        self.compiled = cells
+        self.size, self.rank = geometry.size, geometry.rank
+        self.is_whole = is_whole
+        signs = answers.signs(self.size)
+        shuffled = np.random.default_rng(0).permutation(self.size)
+        self.points = shuffled[np.argsort(signs[shuffled] == 0, kind="stable")]
+        self.normals = (geometry.vectors * np.where(signs < 0, -1, 1)[:, None])[self.points]
+        self.turned = bits.rows_of([answers.zeros], self.size)
+        self.flats = cells.new_flats(self.size, self.rank, answers.asked.bit_count())
+        self.trie = np.zeros((0, 3), np.int32)
 
+    def cells(self, limit: int, deadline: Deadline) -> Collector | None:
+        def advance(rows: Array, count: int) -> Progress:
+            if self.flats.registers[1] == self.compiled.LOAD:
+                self._load()
+            if len(self.trie) < len(rows):
+                self.trie.resize((len(rows), 3), refcheck=False)
+            progress: Progress = self.compiled.advance(self.flats, self.size, self.trie, rows, count)
+            if self.is_whole and DEGENERACY * progress.rows > limit and self._projected(progress.rows) > 2 * limit:
+                return progress._replace(rows=limit + 1)
+            return progress
 
-def _sides_of_planes(geometry: Geometry, normals: Array) -> Array:
-    """[plane, point] a number whose sign is the side of the plane that the point lies on."""
-    values, _ = geometry.products(ALL_POINTS, normals)
-    return values.T
+        found = Collector(self.size)
+        if not found.fill(advance, limit, deadline):
+            return None
+        position_of_point = np.argsort(self.points)
+        for chunk in bits.chunks(found.count, self.size // 8):
+            deadline.check()
+            rows = found.rows[: found.count][chunk]
+            rows[:] = transposed(transposed(rows, self.size)[position_of_point], len(rows)) ^ self.turned
+            spend(20 * rows.size)
+        return found
 
+    def _projected(self, cells: int) -> int:
+        """The cells that there will be in the end, if they go on growing as Cover's bound does."""
+        planes = int(self.flats.plane[0]) + 1
+        return cells * most_labelings(self.size, self.rank) // most_labelings(planes, self.rank)
 
-def _normals(spans: Array) -> Array:
-    """For each stack of rank − 1 vectors, the normal of their plane by cofactors, or zero if they are dependent."""
-    rank = spans.shape[2]
-    spans = exact.integers(spans, growth=math.factorial(rank) * exact.magnitude(spans) ** (rank - 2))
-    # The minors of the rows so far, by their set of columns. Laplace expansion adds one row at a time.
-    minors: dict[tuple[int, ...], Array] = {(): np.ones(len(spans), spans.dtype)}
-    for row in range(rank - 1):
-        smaller, minors = minors, {}
-        for columns in combinations(range(rank), row + 1):
-            terms = [
-                (-1) ** place * spans[:, row, column] * smaller[columns[:place] + columns[place + 1 :]]
-                for place, column in enumerate(columns)
-            ]
-            minors[columns] = np.sum(terms, axis=0)
-    # In reverse order, the k-th minor is the one that omits column k.
-    return np.column_stack([(-1) ** place * minor for place, minor in enumerate(reversed(minors.values()))])
-
-
-def _spanned(geometry: Geometry, deadline: Deadline) -> list[Array]:
-    """One labeling of each complementary pair, for points in three or four dimensions.
-
-    Move a separating plane as far as it can go, and it is spanned by points. So every labeling consists of the two
-    sides of such a plane, and of a halfspace of one dimension fewer on the points within the plane.
-    """
-    size = geometry.size
-    dimension = geometry.rank - 1
-    singletons = bits.pack(np.eye(size, dtype=bool))
-    subsets = combinations(range(size), dimension)
-    degenerate_planes: set[int] = set()  # those handled so far, each as the set of its points
-    found = []
-    while batch := list(islice(subsets, PLANES_AT_ONCE)):
-        deadline.check()
-        spanning = np.array(batch, np.int64)
-        sides = _sides_of_planes(geometry, _normals(geometry.vectors[spanning]))
-        above = bits.pack(sides > 0)
-        points_within = (sides == 0).sum(axis=1)
-
-        # A generic plane holds only the points that span it. They are independent, so they take any labels.
-        generic = points_within == dimension
-        block = above[generic]
-        for points in spanning[generic].T:
-            copies = len(block) // max(1, len(points))
-            block = np.vstack((block, block | np.tile(singletons[points], (copies, 1))))
-        blocks = [block]
-
-        # A degenerate plane holds further points. One that seems to hold all of them has a zero normal.
-        for plane in np.flatnonzero((points_within > dimension) & (points_within < size)):
-            within = sides[plane] == 0
-            key = bits.from_flags(within)
-            if key not in degenerate_planes:
-                degenerate_planes.add(key)
-                blocks.append(_halfspaces_within(geometry, within, deadline) | above[plane])
-        rows = bits.splits(np.vstack(blocks), size)
-        found.append(rows[bits.first_of_each(rows)])
-    rows = np.vstack(found)
-    return [rows[bits.first_of_each(rows)]]
+    def _load(self) -> None:
+        """Work out the deepest flat in integers. Any basis of it will do."""
+        flats = self.flats
+        level = int(flats.registers[0])
+        coordinates = self.normals
+        if level > 0:
+            kernel, dimensions = fmpz_mat(self.normals[flats.plane[:level]].tolist()).nullspace()
+            basis = np.array([[int(entry) for entry in row[:dimensions]] for row in kernel.tolist()], object)
+            coordinates = exact.product(self.normals, exact.integers(basis // np.gcd.reduce(basis, axis=0)))
+        spend(200_000 + 300 * coordinates.size)
+        is_nonzero = coordinates != 0
+        leading = coordinates[np.arange(self.size), is_nonzero.argmax(axis=1)]
+        flats.cutting[level] = bits.pack(is_nonzero.any(axis=1)[None])
+        flats.positive[level] = bits.pack((leading > 0)[None])
+        flats.error[level] = 0
+        if exact.magnitude(coordinates) > EXACT_MAGNITUDE:
+            coordinates = _balanced(coordinates.astype(object))
+            flats.error[level] = self.compiled.ROUNDING
+        flats.coordinates[level, : self.rank - level, : self.size] = coordinates.T
+        flats.largest[level] = abs(coordinates).max()
+        flats.pivot[level] = 1
+        flats.registers[1] = self.compiled.OPEN
 
 
-def _halfspaces_within(geometry: Geometry, within: Array, deadline: Deadline) -> Array:
-    """All halfspaces on the flagged points, as packed rows that give every other point the label 0."""
-    points = np.flatnonzero(within)
-    inner = list_halfspaces(Geometry(Points.of(geometry.points.columns, points)), 1 << 62, deadline)
-    assert inner is not None
-    labels = np.zeros((len(inner), geometry.size), bool)
-    labels[:, within] = bits.unpack(inner, len(points))
-    return bits.pack(labels)
-
-
-def _cells(geometry: Geometry, deadline: Deadline) -> list[Array]:
-    """The labelings that give point 0 the label 1, found by splitting cones until no point is undecided."""
-    found = []
-    _, root = Cone.everything(geometry.rank).split(geometry.vectors[0])
-    stack = [(root, np.arange(geometry.size), 0)]
-    while stack:
-        deadline.check()
-        cone, points, labeling = stack.pop()
-        sides = cone.sides(geometry, points)
-        labeling |= bits.mask_of(sides.ones)
-        if len(sides.undecided):
-            middle = sides.undecided[len(sides.undecided) // 2]
-            stack += [(half, sides.undecided, labeling) for half in cone.split(geometry.vectors[middle])]
-        else:
-            found.append(labeling)
-    return [bits.rows_of(found, geometry.size)]
+def _balanced(coordinates: Array) -> Array:
+    """Floats of about equal size. Scaling a column changes the basis, and scaling a row leaves its plane as it is."""
+    lengths = [int(each).bit_length() for each in abs(coordinates).max(axis=0)]
+    coordinates = coordinates * np.array([1 << (max(lengths) - length) for length in lengths], object)
+    return np.asarray(coordinates / np.maximum(abs(coordinates).max(axis=1, keepdims=True), 1), float)

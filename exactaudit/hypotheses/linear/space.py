@@ -29,6 +29,9 @@ LISTED_STEPS = 30_000_000
 
 
 class LinearSpace(Space):
+    has_complements = True
+    enumerates_millions = True
+
     def __init__(
         self, points: Points, lifted: Points | None = None, lowered: Callable[[Classifier], Classifier] = lambda h: h
     ) -> None:
@@ -37,7 +40,8 @@ class LinearSpace(Space):
         `lowered` then turns a halfspace in the derived features into a model of the original ones.
         """
         super().__init__(points)
-        self.geometry = Geometry(lifted or points)
+        self._lifted = lifted or points
+        self.geometry = Geometry(self._lifted)
         self.presolver = Presolver(Cones(self.geometry))
         self._lowered = lowered
 
@@ -51,22 +55,23 @@ class LinearSpace(Space):
         return None if isinstance(weights, Answers) else self._lowered(self.geometry.halfspace(weights))
 
     def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
-        if answers.asked:
-            return None
-        rows = list_halfspaces(self.geometry, limit, deadline)
+        rows = list_halfspaces(self.geometry, answers, limit, deadline)
         return None if rows is None else bits.PackedMasks(rows)
+
+    def restricted(self, points: Array) -> Space:
+        return LinearSpace(Points.of(self._lifted.columns, points))
 
     def directions(self) -> Array:
         return self.geometry.directions
 
     def needs_proofs(self) -> bool:
-        return most_labelings(self.geometry) * self.size * self.geometry.rank > LISTED_STEPS
+        return most_labelings(self.size, self.geometry.rank) * self.size * self.geometry.rank > LISTED_STEPS
 
     def proof(self, objective: Objective, answers: Answers, most: int, deadline: Deadline) -> list[int | Leaf] | None:
         return Prover(self.presolver, objective, most, deadline).tree(answers)
 
     def log_size(self) -> float:
-        return math.log2(most_labelings(self.geometry))
+        return math.log2(most_labelings(self.size, self.geometry.rank))
 
     def sample(self, answers: Answers, count: int, rng: np.random.Generator) -> Array:
         return sample_labels(self.geometry, answers.signs(self.size), count, rng)

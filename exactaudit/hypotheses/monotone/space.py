@@ -9,7 +9,7 @@ import numpy as np
 
 from exactaudit import bits, cache_sizes, exact, limits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, spend
+from exactaudit.deadline import Deadline, loading, spend
 from exactaudit.errors import TooLarge
 from exactaudit.hypotheses.direct import Search
 from exactaudit.hypotheses.monotone.optimizer import MinimumCuts
@@ -17,7 +17,7 @@ from exactaudit.hypotheses.monotone.order import Order
 from exactaudit.milp import Model, Solver
 from exactaudit.problem.features import Numbers, Points
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer
-from exactaudit.problem.protocol import Classifier, Encoding, Leaf, Space
+from exactaudit.problem.protocol import Classifier, Encoding, Leaf, PartialOrder, Space
 
 # On up to this many points the verifier enumerates the class. On more, a certificate carries flows as proofs.
 LISTED_POINTS = 16
@@ -61,6 +61,8 @@ def _joint_ranks(column: Numbers, corners: Numbers) -> Array:
 
 
 class MonotoneSpace(Space):
+    enumerates_millions = True
+
     def __init__(self, points: Points, signs: tuple[int, ...]) -> None:
         super().__init__(points)
         self.signs = signs
@@ -83,17 +85,27 @@ class MonotoneSpace(Space):
         return Staircase(self.points.inputs, Points.of(self.points.columns, np.flatnonzero(corners)), self.signs)
 
     def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
-        """Enumerate the whole class from the top down. A point may be positive if all points above it are."""
-        if answers.asked or self.size > limits.PAIRWISE_POINTS:
+        if (order := self.partial_order()) is None:
             return None
-        found = [0]
-        for point in self.order.rising[::-1].tolist():
-            deadline.check()
-            needed = self._cone(point, True) ^ (1 << point)
-            found += [labeling | (1 << point) for labeling in found if labeling & needed == needed]
-            if len(found) > limit:
-                return None
-        return bits.PackedMasks(bits.rows_of(found, self.size))
+        with loading():
+            from exactaudit.hypotheses.monotone.listing import list_upper_sets
+        rows = list_upper_sets(order, answers, limit, deadline)
+        return None if rows is None else bits.PackedMasks(rows)
+
+    def restricted(self, points: Array) -> Space:
+        return MonotoneSpace(Points.of(self.points.columns, points), self.signs)
+
+    def partial_order(self) -> PartialOrder | None:
+        return self._partial_order if self.size <= limits.PAIRWISE_POINTS else None
+
+    @cached_property
+    def _partial_order(self) -> PartialOrder:
+        ranks = self.order.ranks
+        decided = np.empty((2, self.size, bits.words_for(self.size)), bits.WORD)
+        for chunk in bits.chunks(self.size, self.size):
+            decided[0, chunk] = bits.pack(np.all([each <= each[chunk, None] for each in ranks.T], axis=0))
+            decided[1, chunk] = bits.pack(np.all([each >= each[chunk, None] for each in ranks.T], axis=0))
+        return PartialOrder(ranks, decided)
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
         """Each point implies the points directly above it. These implications are the order's transitive reduction."""

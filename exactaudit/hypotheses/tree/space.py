@@ -1,16 +1,16 @@
 """The trees of one depth on the points of one pool."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from exactaudit import bits, limits
+from exactaudit import bits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, spend
+from exactaudit.deadline import Deadline
 from exactaudit.hypotheses.direct import Search
+from exactaudit.hypotheses.tree.listing import TreeLister
 from exactaudit.hypotheses.tree.model import DecisionTree, Split, split_at
 from exactaudit.hypotheses.tree.optimizer import TreeOptimizer, fitted
 from exactaudit.hypotheses.tree.search import TreeSearch
@@ -19,66 +19,28 @@ from exactaudit.problem.features import Points
 from exactaudit.problem.objective import Answers, Goal, Objective, Optimizer
 from exactaudit.problem.protocol import Classifier, Encoding, Space
 
-# The most labelings to enumerate as subtrees. With more, the trees one level deeper are far too many to enumerate.
-SHALLOWER_TREES = 500_000
-
 
 class TreeSpace(Space):
+    has_complements = True
+    enumerates_millions = True
+
     def __init__(self, points: Points, depth: int) -> None:
         super().__init__(points)
         self.depth = depth
         self.ranks = points.ranks
         self.split_count = int(self.ranks.max(axis=1).sum())
-        self._subtrees_by_depth: dict[int, Any] = {}  # the cache of `_subtrees`
+        self._lister = TreeLister(self.ranks)
+
+    def restricted(self, points: Array) -> Space:
+        return TreeSpace(Points.of(self.points.columns, points), self.depth)
 
     def log_size(self) -> float:
         leaves = 1 << self.depth
         return min(self.size, leaves + (leaves - 1) * math.log2(self.split_count + 1))
 
-    def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> set[int] | None:
-        return self._trees(self.depth, answers, limit, deadline)
-
-    def _subtrees(self, depth: int, deadline: Deadline) -> Array | None:
-        """The labelings of all trees of depth − 1 as rows of words, or None if they are too many."""
-        if depth not in self._subtrees_by_depth:
-            trees = None
-            if self.size * self.split_count <= limits.LISTED_BITS:
-                trees = self._trees(depth - 1, Answers(), self.listing_limit(SHALLOWER_TREES), deadline)
-            self._subtrees_by_depth[depth] = trees and bits.rows_of(list(trees), self.size)
-        return self._subtrees_by_depth[depth]
-
-    def _trees(self, depth: int, answers: Answers, limit: int, deadline: Deadline) -> set[int] | None:
-        """The labelings of the trees that fit the answers, or None if they are too many.
-
-        A tree is a split with a subtree on each side, and each subtree need only fit the answers on its own side.
-        """
-        all_ones = (1 << self.size) - 1
-        found = set(filter(answers.admit, (0, all_ones)))
-        if depth == 0:
-            return found
-        subtrees = self._subtrees(depth, deadline)
-        if subtrees is None:
-            return None
-        ones, asked, everything = bits.rows_of([answers.ones, answers.asked, all_ones], self.size)
-        contradicted = (subtrees ^ ones) & asked
-
-        def labelings_of(side: Array) -> set[int]:
-            fits = ~(contradicted & side).any(axis=1)
-            return set(bits.row_masks(subtrees[fits] & side))
-
-        for ranks in self.ranks:
-            for rank in range(1, ranks.max() + 1):
-                deadline.check()
-                upper_side = bits.pack(ranks[None] >= rank)[0]
-                above = labelings_of(upper_side)
-                below = labelings_of(upper_side ^ everything)
-                spend(20_000 + 150 * len(subtrees) + 20 * subtrees.size + 150 * min(limit, len(above) * len(below)))
-                if len(above) * len(below) > limit:
-                    return None
-                found.update(one | other for one in above for other in below)
-                if len(found) > limit:
-                    return None
-        return found
+    def labelings_that_fit(self, answers: Answers, limit: int, deadline: Deadline) -> Collection[int] | None:
+        rows = self._lister.labelings(self.depth, answers, limit, deadline)
+        return None if rows is None else bits.PackedMasks(rows)
 
     def encode(self, answers: Answers, solver: Solver, deadline: Deadline) -> Encoding:
         """The MILP of a complete tree, with its nodes in heap order.

@@ -1,8 +1,8 @@
 """The least mean number of queries under one prior, whose integer weights may exceed 64 bits.
 
-A strategy's *total* is Σ weight · queries over the targets, so its mean is the total over the sum of the weights. Three
-tasks take turns: the full branch and bound, narrow searches that find good strategies, and searches with a low budget
-that raise the lower bound.
+A strategy's *total* is Σ weight · queries over the targets, so its mean is the total over the sum of the weights. Four
+tasks take turns: the full branch and bound, narrow searches that find good strategies, searches with a low budget that
+raise the lower bound, and the bound by entropy.
 
 The compiled search works in 64 bits, so large weights are shifted right. The shift rounds down, so a lower bound on the
 rounded total, shifted back, also bounds the true total. An upper bound is always the total of a strategy under the true
@@ -12,13 +12,15 @@ compared under the true weights.
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from fractions import Fraction
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, DeadlinePassed
+from exactaudit.deadline import Deadline, DeadlinePassed, loading
 from exactaudit.minimax.average.kernel.state import INFINITE
 from exactaudit.minimax.average.reading import best_strategy
 from exactaudit.minimax.average.search import MeanSearch
@@ -26,15 +28,19 @@ from exactaudit.minimax.average.targets import Subset, Targets
 from exactaudit.minimax.tree import Node
 from exactaudit.scheduler import Task, growing_budgets, take_turns
 
+if TYPE_CHECKING:
+    from exactaudit.minimax.average.entropy import LeafEntropy
+
 FIRST_WORK = 0.25  # work in the first round. With more, the full search runs longer before the other tasks start
 LONG_ROUND_WORK = 2.0  # work in a round, from which on the rounds grow slowly
 # The share of a round for each of the two side tasks, where the full search has 1. They improve the bounds of a stopped
 # run, but hardly help the full search. So their share falls once the full search advances, and may well finish.
 SIDE_SHARE = 0.5
 SIDE_SHARE_ONCE_ADVANCING = 0.05
+LEADING_SHARE = 8
 BOUND_STEPS = 16  # steps in which the lower bound on the mean rises by one query. Smaller steps each finish sooner
 OTHER_BYTES = 50 << 20  # bytes kept from the memos, for the libraries
-TARGET_BYTES = 500  # bytes kept from the memos for each target, for the list and the stacks
+TARGET_BYTES = 600  # bytes kept from the memos for each target, for the list, its index and the stacks
 SHIFT_STEP = 20  # bits by which the shift falls for light subsets. Smaller steps round less, but need more searches
 
 
@@ -54,6 +60,7 @@ class LeastMean:
         self._shift = max(0, self.mass.bit_length() - self._mass_bits)
         self._searches: dict[tuple[int, int], MeanSearch] = {}  # by shift and breadth
         self._breadth = 2  # of the next narrow search
+        self._entropy: LeafEntropy | None = None
         self._advancing = False  # whether the full search has got past a first query, at the root or at its child
 
     def offer(self, total: int, strategy: Node) -> None:
@@ -63,29 +70,57 @@ class LeastMean:
             self.strategy = strategy
 
     def run(
-        self, deadline: Deadline, report: Callable[[], None] = lambda: None, enough: Fraction | float = math.inf
+        self,
+        deadline: Deadline,
+        report: Callable[[], None] = lambda: None,
+        enough: Fraction | float = math.inf,
+        account: Callable[[str], AbstractContextManager[object]] = nullcontext,
     ) -> None:
-        """Return once the bounds meet or the lower bound reaches `enough`, or raise DeadlinePassed."""
-        if self.strategy is None:
-            self.try_breadth(1, deadline)
+        """Return once the bounds meet or the lower bound reaches `enough`, or raise DeadlinePassed.
 
-        def task(step: Callable[[Deadline], bool], share: Callable[[], float]) -> Task:
+        Each turn runs inside `account(engine)`, and calls `report` after each step.
+        """
+
+        def is_done() -> bool:
+            return self.lower >= min(self.upper, enough)
+
+        def task(engine: str, step: Callable[[Deadline], bool], share: Callable[[], float]) -> Task:
             def repeat(turn: Deadline) -> None:
-                while self.lower < self.upper and step(turn):
-                    report()
+                with account(engine):
+                    try:
+                        while not is_done() and step(turn):
+                            report()
+                    finally:
+                        report()
 
             return Task(repeat, share)
 
-        def done() -> bool:
-            report()
-            return self.lower >= min(self.upper, enough)
-
+        if self.strategy is None:
+            with account("branch_and_bound"):
+                self.try_breadth(1, deadline)
+                report()
         tasks = [
-            task(self._search_fully, lambda: 1),
-            task(self._widen, self._side_share),
-            task(self._raise_bound, self._side_share),
+            task("branch_and_bound", self._search_fully, lambda: 1),
+            task("entropy", self.raise_by_entropy, self._entropy_share),
+            task("branch_and_bound", self._widen, self._side_share),
+            task("branch_and_bound", self._raise_bound, self._side_share),
         ]
-        take_turns(tasks, growing_budgets(FIRST_WORK, slow_from=LONG_ROUND_WORK), deadline, done)
+        take_turns(tasks, growing_budgets(FIRST_WORK, slow_from=LONG_ROUND_WORK), deadline, is_done)
+
+    def raise_by_entropy(self, turn: Deadline) -> bool:
+        """One step of that bound. Return whether there are more."""
+        if self._entropy is None:
+            with loading():
+                from exactaudit.minimax.average.entropy import LeafEntropy
+            self._entropy = LeafEntropy(self.targets, self.weights)
+        has_more = self._entropy.improve(turn)
+        self.lower = max(self.lower, self._entropy.total)
+        return has_more
+
+    def _entropy_share(self) -> float:
+        """Most of the work, as long as this is the best lower bound."""
+        is_leading = self._entropy is not None and self._entropy.total == self.lower
+        return LEADING_SHARE if is_leading else 2 * self._side_share()
 
     def _side_share(self) -> float:
         return SIDE_SHARE_ONCE_ADVANCING if self._advancing else SIDE_SHARE

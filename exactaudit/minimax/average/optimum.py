@@ -6,6 +6,7 @@ As in the search for Cost, the bounds are proved at every moment, so a search ca
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 
 from exactaudit import exact
@@ -54,7 +55,7 @@ class Expected(ABC):
     def run(self, deadline: Deadline) -> None:
         """Return once the bounds can get no closer or no hypothesis fits, or raise DeadlinePassed."""
         with self.recorder.turn("enumeration"):
-            listing = self.oracle.whole_list(self.settings.most_listed(self.oracle.problem), deadline)
+            listing = self.oracle.whole_list(self.settings.most_targets(self.oracle.problem), deadline)
             if not listing.fitting(self.answers):
                 self.outside_class = True
                 return
@@ -76,7 +77,8 @@ class Expected(ABC):
     def _strategy_for_cost(self, deadline: Deadline) -> Node:
         """A strategy for the worst case. On a large instance, it is far better than this search's own first ones."""
         deadline.check()
-        search = Minimax(self.oracle, self.answers, self.settings._replace(certify=False))
+        parameters = replace(self.settings.parameters, fooling=False, centres=False)  # they give no strategy
+        search = Minimax(self.oracle, self.answers, self.settings._replace(certify=False, parameters=parameters))
         with self.recorder.turn("worst_case"):
             with suppress(DeadlinePassed):
                 search.run(deadline.within(COST_WORK, COST_SHARE))
@@ -110,18 +112,11 @@ class Mean(Expected):
             if search.strategy is not None:
                 self._accept(Fraction(search.upper, search.mass), [(Fraction(1), search.strategy)])
 
-        def branch_and_bound(turn: Deadline) -> None:
-            with self.recorder.turn("branch_and_bound"):
-                try:
-                    search.run(turn, report)
-                finally:
-                    report()
-
         with suppress(DeadlinePassed):
-            branch_and_bound(deadline.within(QUICK_WORK))
+            search.run(deadline.within(QUICK_WORK), report, account=self.recorder.turn)
         if search.lower < search.upper:
             strategy = self._strategy_for_cost(deadline)
             if not isinstance(strategy, Checklist):
                 search.offer(int(exact.product(weights, targets.queries(strategy, deadline))), strategy)
                 report()
-            branch_and_bound(deadline)
+            search.run(deadline, report, account=self.recorder.turn)

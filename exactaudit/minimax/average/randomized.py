@@ -11,6 +11,7 @@ strategy and its mirror image, with half the chance each, and a row stands for a
 symmetry, each target counts as its own image. So an entry of the program is always the sum of two numbers of queries.
 """
 
+import math
 from contextlib import suppress
 from fractions import Fraction
 
@@ -23,12 +24,16 @@ from exactaudit.minimax.average.mean import LeastMean
 from exactaudit.minimax.average.mixing import TOLERANCE, Mixing
 from exactaudit.minimax.average.optimum import COST_SHARE, COST_WORK, QUICK_WORK, Expected
 from exactaudit.minimax.average.targets import Targets
+from exactaudit.minimax.engines.protocol import Engine
+from exactaudit.minimax.makers import Makers
+from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.tree import Mirrored, Node
 
 BREADTHS = (2, 4)  # queries tried at a node by the quick, inexact searches that come first if the full search is slow
 # Dual smoothing (Wentges, 1997). The linear program's prior oscillates, so the search gets a prior between the hardest
 # so far and the program's. These shares of the way are tried in turn until a strategy helps, which saves many searches.
 SMOOTHING_STEPS = (0.2, 0.4, 0.7, 1)
+CENTRES_WORK = 2.0
 PRIOR_UNIT = 1 << 42  # the integer weight of probability 1 in a rounded prior. More is finer, but gives larger totals
 CHANCE_UNIT = 10**6  # the same for a rounded mix. More is finer, but gives longer fractions
 ROUNDING_GAP = 1e-4  # queries. A smaller gap may be due to rounding the mix, so the mix is then computed exactly
@@ -40,30 +45,45 @@ class Randomized(Expected):
         self.hardest = {bits.row_mask(targets.rows[0]): 1}
         if self._is_settled(targets):
             return
-        cost_upper = self._strategy_for_cost(deadline).depth  # a deterministic strategy is a mix too
+        strategy = self._strategy_for_cost(deadline)  # a deterministic strategy is a mix too
+        makers = Makers(self.oracle, self.answers, self.settings, lambda: strategy)
         with self.recorder.turn("specifying"), suppress(DeadlinePassed):
-            self._bound_by_specifying_sets(cost_upper, deadline.within(COST_WORK, COST_SHARE))
-        if self.lower < self.upper:
-            with self.recorder.turn("column_generation"):
-                self._generate_columns(deadline)
+            self._bound_by_centres(makers.specifying(), deadline.within(COST_WORK, COST_SHARE))
+        with self.recorder.turn("column_generation"):
+            is_easy = self.lower == self.upper or self._start_columns(deadline)
+        if not is_easy:
+            with self.recorder.turn("fooling"):
+                self._bound_by_fooling_set(deadline)
+            with self.recorder.turn("centres"), suppress(DeadlinePassed):
+                self._bound_by_centres(makers.centres(), deadline.within(CENTRES_WORK, COST_SHARE))
+        with self.recorder.turn("column_generation"):
+            for breadth in (None,) if is_easy else (*BREADTHS, None):
+                if self.lower < self.upper:
+                    self._add_columns(breadth, deadline)
 
-    def _bound_by_specifying_sets(self, cost_upper: int, turn: Deadline) -> None:
+    def _bound_by_centres(self, engine: Engine, turn: Deadline) -> None:
         """A hypothesis's smallest specifying set is the least mean under the prior that has only that target."""
-        with loading():
-            from exactaudit.minimax.engines.covers import ListedCovers
-        oracle = self.oracle
-        assert oracle.listing is not None
-        covers = ListedCovers(*oracle.listing.select(self.answers), oracle.problem, oracle.solver, self.settings)
-        while self.lower < self.upper:
-            found = covers.step(int(self.lower), cost_upper, turn)
-            if found is None:
-                break
-            assert found.proof is not None
+        while self.lower < self.upper and (found := engine.step(int(self.lower), math.ceil(self.upper), turn)):
+            assert isinstance(found, Refutation) and found.proof is not None
             self.hardest = {found.proof().labelings[0]: 1}
             self.rests_on = found.solver
             self._raise_lower(Fraction(found.depth + 1))
 
-    def _generate_columns(self, deadline: Deadline) -> None:
+    def _bound_by_fooling_set(self, deadline: Deadline) -> None:
+        """Under the uniform prior on k hypotheses that need a leaf each, the mean is at least log₂ k."""
+        with loading():
+            from exactaudit.minimax.engines.fooling import large_fooling_set
+        index, turn = self.targets.index, deadline.within(COST_WORK, COST_SHARE)
+        weights = np.zeros(self.targets.count, np.int64)
+        weights[index.origin[large_fooling_set(index, np.random.default_rng(self.oracle.solver.seed), turn)]] = 1
+        search = LeastMean(self.targets, weights, self.settings.room)
+        with suppress(DeadlinePassed):
+            while search.raise_by_entropy(deadline):
+                pass
+        self._offer_lower_bound(search)
+
+    def _start_columns(self, deadline: Deadline) -> bool:
+        """Make the first columns. Return whether the least mean under the uniform prior was quick to find."""
         everyone = self.targets.everyone.members
         self._images = everyone if self.targets.mirror is None else self.targets.mirror
         self._target_of_row, self._row_of_target = np.unique(np.minimum(everyone, self._images), return_inverse=True)
@@ -73,12 +93,10 @@ class Randomized(Expected):
         assert greedy.strategy is not None
         self._strategies = [greedy.strategy]
         self._mixing = Mixing(self._column(greedy.strategy, deadline))
-        try:
+        with suppress(DeadlinePassed):
             self._respond(uniform, None, deadline.within(QUICK_WORK))
-        except DeadlinePassed:
-            for breadth in BREADTHS:
-                self._add_columns(breadth, deadline)
-        self._add_columns(None, deadline)
+            return True
+        return False
 
     def _add_columns(self, breadth: int | None, deadline: Deadline) -> None:
         """Add strategies while searches of this breadth find any that help. None stands for the full search."""

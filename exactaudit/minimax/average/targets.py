@@ -1,7 +1,7 @@
 """An enumerated version space, arranged for the searches for a mean. A *target* is one of its hypotheses."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from exactaudit.deadline import Deadline, loading, spend
 from exactaudit.errors import TooLarge
 from exactaudit.minimax.tree import LEAF, Node
 from exactaudit.oracle.problem import Problem
+
+if TYPE_CHECKING:
+    from exactaudit.minimax.lower.index import Index
 
 
 class Subset(NamedTuple):
@@ -82,6 +85,12 @@ class Targets:
         ones = self.answers[members, query >> 6] & np.uint64(1 << (query & 63)) != 0
         spend(4_000 + 10 * len(members))
         return Subset(members[~ones], (*path, 2 * query)), Subset(members[ones], (*path, 2 * query + 1))
+
+    @cached_property
+    def index(self) -> "Index":
+        with loading():
+            from exactaudit.minimax.lower.index import new_index
+        return new_index(self.rows, self.scores, self.tolerances)
 
     @cached_property
     def mirror(self) -> Array | None:

@@ -8,6 +8,8 @@ The invariant is that a refutation uses only hypotheses of the version space. An
 a class that is not enumerated needs only those near the centre.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from exactaudit import bits, exact
@@ -16,6 +18,7 @@ from exactaudit.deadline import Deadline, DeadlinePassed, spend
 from exactaudit.milp import Solver
 from exactaudit.minimax.proof import Lemma, Proof, Refutation
 from exactaudit.minimax.settings import Settings
+from exactaudit.minimax.shared import Shared
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.problem import Problem
 from exactaudit.oracle.version_space import VersionSpace
@@ -35,7 +38,7 @@ NEAREST_SAMPLED = 100  # of those are kept
 PENALTIES = (9, 5, 2)
 
 
-def _decide(centre: Centre, most: int, solver: Solver, settings: Settings, turn: Deadline) -> Refutation | list[int]:
+def decide(centre: Centre, most: int, solver: Solver, settings: Settings, turn: Deadline) -> Refutation | list[int]:
     """A specifying set of at most `most` points, or a refutation of that depth."""
     solvers = CoverSolvers(solver if turn.work_left >= MILP_WORK else None, settings.most_terms)
     found = centre.specify(most, turn, solvers)
@@ -46,7 +49,7 @@ def _decide(centre: Centre, most: int, solver: Solver, settings: Settings, turn:
     return Refutation(most, lambda: Proof(bits.row_masks(rows), [lemma]), found.solver)
 
 
-def _centre(index: int, rows: Array, scores: Array, problem: Problem) -> Centre:
+def centre_at(index: int, rows: Array, scores: Array, problem: Problem) -> Centre:
     listed = Listed.around(index, rows, scores, problem)
     return Centre(listed, listed.everyone, rows[index])
 
@@ -63,7 +66,10 @@ class ListedCovers:
     The centres are the hypotheses nearest to the two constants and to the majority vote, and the two extremes.
     """
 
-    def __init__(self, rows: Array, scores: Array, problem: Problem, solver: Solver, settings: Settings) -> None:
+    def __init__(
+        self, rows: Array, scores: Array, problem: Problem, solver: Solver, settings: Settings, shared: Shared
+    ) -> None:
+        self.shared = shared
         self.rows = rows
         self.scores = scores
         self.problem = problem
@@ -78,12 +84,13 @@ class ListedCovers:
         """A centre is finished once it has a set as small as the lower bound. One whose turn ends goes last."""
         while (centre := self._next_centre()) is not None:
             try:
-                found = _decide(centre, lower, self.solver, self.settings, turn)
+                found = decide(centre, lower, self.solver, self.settings, turn)
             except DeadlinePassed:
                 self._waiting.append(self._waiting.pop(0))
                 raise
             if isinstance(found, Refutation):
                 return found
+            self.shared.add_hint(bits.row_mask(centre.row), found)
             del self._waiting[0]
         return None
 
@@ -98,7 +105,7 @@ class ListedCovers:
                 del self._waiting[0]
             else:
                 self._used.add(index)
-                self._waiting[0] = _centre(index, self.rows, self.scores, self.problem)
+                self._waiting[0] = centre_at(index, self.rows, self.scores, self.problem)
         return None
 
 
@@ -109,7 +116,8 @@ class WitnessCovers:
     class. If it fails, the hypotheses that survive it become neighbours too.
     """
 
-    def __init__(self, oracle: Oracle, answers: Answers, settings: Settings) -> None:
+    def __init__(self, oracle: Oracle, answers: Answers, settings: Settings, shared: Shared) -> None:
+        self.shared = shared
         self.oracle = oracle
         self.problem = oracle.problem
         self.question = oracle.problem.question
@@ -120,31 +128,47 @@ class WitnessCovers:
         if witnesses := oracle.store.witnesses(answers):
             self._waiting.append(_majority(bits.rows_of(witnesses, self.problem.size), self.problem.size))
             self._waiting += VersionSpace(oracle, answers).known_conflict() or ()
-        self._neighbours: dict[int, Array] = {}  # labelings with their scores. The first is the centre itself
+        self._rows = bits.rows_of([], self.problem.size)  # the neighbours. The first is the centre itself
+        self._scores = self.problem.scores(self._rows, Deadline())
+        self._centre: Centre | None = None  # for these neighbours
 
     def step(self, lower: int, upper: int, turn: Deadline) -> Refutation | None:
-        while self._waiting and len(self._neighbours) <= self.settings.most_listed(self.problem):
-            if not self._neighbours:
+        while len(self._rows) <= self.settings.most_listed(self.problem) // 4:
+            if len(self._rows) == 0:
+                if not self._waiting and self.shared.hard_centre is not None:
+                    self._waiting, self.shared.hard_centre = [self.shared.hard_centre], None
+                if not self._waiting:
+                    break
                 self._start_centre(turn)
-            labelings = list(self._neighbours)
-            spend(300 * len(labelings))
-            centre = _centre(0, bits.rows_of(labelings, self.problem.size), self._scores(labelings), self.problem)
-            found = _decide(centre, lower, self.oracle.solver, self.settings, turn)
+            self._centre = self._centre or centre_at(0, self._rows, self._scores, self.problem)
+            found = decide(self._centre, lower, self.oracle.solver, self.settings, turn)
             if isinstance(found, Refutation):
                 return found
-            has_conflict = self._keep_survivors(labelings[0], bits.mask_of(found), turn)
+            centre = bits.row_mask(self._rows[0])
+            has_conflict = self._keep_survivors(centre, bits.mask_of(found), turn)
+            if not has_conflict:
+                self.shared.add_hint(centre, found)
             # With several axes, the conflict may be a known one on an axis that this centre does not try.
-            if not has_conflict or len(self._neighbours) == len(labelings):
-                self._neighbours = {}
+            if not has_conflict or self._centre is not None:
+                self._rows, self._scores, self._centre = self._rows[:0], self._scores[:0], None
                 del self._waiting[0]
         return None
 
-    def _scores(self, labelings: list[int]) -> Array:
-        return np.array([self._neighbours[each] for each in labelings])
+    def _keep(self, rows: Array, turn: Deadline) -> None:
+        all_rows = np.vstack((self._rows, rows))
+        new = bits.first_of_each(all_rows)[len(self._rows) :]
+        spend(30_000 + 60 * all_rows.size)
+        if len(new):
+            self._scores = np.vstack((self._scores, self.problem.scores(all_rows[new], turn.clock_only())))
+            self._rows, self._centre = np.vstack((self._rows, all_rows[new])), None
 
-    def _keep(self, labelings: list[int], turn: Deadline) -> None:
-        scores = self.problem.scores(bits.rows_of(labelings, self.problem.size), turn.clock_only())
-        self._neighbours |= zip(labelings, scores, strict=True)
+    def _keep_labelings(self, labelings: Sequence[int], turn: Deadline) -> None:
+        self._keep(bits.rows_of(labelings, self.problem.size), turn)
+
+    def _nearest(self, rows: Array, most: int) -> Array:
+        spend(20 * rows.size)
+        distances = nearby.distances(rows, np.arange(len(rows)), self._rows[0])
+        return rows[np.argsort(distances, kind="stable")[:most]]
 
     def _some_objective(self) -> Objective:
         """The objective of a random one of the forms that the question is about."""
@@ -161,13 +185,13 @@ class WitnessCovers:
         if centre is None:
             raise DeadlinePassed
         turn.check()
-        self._keep([centre], turn)
+        self._keep_labelings([centre], turn)
         # The nearest hypotheses that conflict with the centre differ from it only where that moves a gap one way.
         raising = bits.from_flags(self._some_objective().coefficients > 0) ^ centre
         for fixed in (raising, self.problem.everything ^ raising):
-            self._keep_enumerated(centre, self.answers.union(Answers.on(centre, fixed)), turn, MOST_ENUMERATED)
+            self._keep_enumerated(self.answers.union(Answers.on(centre, fixed)), turn, MOST_ENUMERATED)
 
-    def _keep_enumerated(self, centre: int, answers: Answers, turn: Deadline, most: int) -> bool:
+    def _keep_enumerated(self, answers: Answers, turn: Deadline, most: int) -> bool:
         """Keep the nearest hypotheses that fit, and return whether the class could enumerate them.
 
         Enumeration cannot be resumed, so only the clock stops it.
@@ -175,19 +199,21 @@ class WitnessCovers:
         rows = self.oracle.enumerate(answers, MOST_ENUMERATED, turn.clock_only())
         if rows is None:
             return False
-        by_distance = sorted(bits.row_masks(rows), key=lambda each: ((each ^ centre).bit_count(), each))
-        self._keep(by_distance[:most], turn)
+        self._keep(self._nearest(rows, most), turn)
         return True
 
-    def _keep_sampled(self, centre: int, answers: Answers, turn: Deadline) -> bool:
+    def _keep_sampled(self, answers: Answers, turn: Deadline) -> bool:
         """Of a sample, keep the nearest whose score is over half a tolerance away. Return whether any two conflict."""
         rows = self.oracle.contenders(answers, SAMPLES, self._rng, turn.clock_only())
         doubled_scores = 2 * self.problem.scores(rows, turn)
-        is_far = self.question.conflicts_with(2 * self._scores([centre]), doubled_scores).any(axis=1)
-        distinct = dict.fromkeys(bits.row_masks(rows[is_far]))
-        nearest = sorted(distinct, key=lambda each: (each ^ centre).bit_count())[:NEAREST_SAMPLED]
-        self._keep(nearest, turn)
-        return self.question.conflict(self._scores([centre, *nearest])) is not None
+        far = rows[self.question.conflicts_with(2 * self._scores[:1], doubled_scores).any(axis=1)]
+        self._keep(self._nearest(far[bits.first_of_each(far)], NEAREST_SAMPLED), turn)
+        return self._has_conflict(answers)
+
+    def _has_conflict(self, answers: Answers) -> bool:
+        """Whether two neighbours that fit these answers conflict."""
+        spend(20 * self._rows.size)
+        return self.question.conflict(self._scores[answers.admit_rows(self._rows)]) is not None
 
     def _keep_penalised_optima(self, centre: int, answers: Answers, turn: Deadline) -> None:
         """Keep hypotheses that move a gap far, up and down, while they differ from the centre on few points."""
@@ -200,20 +226,18 @@ class WitnessCovers:
                 objective = Objective(exact.integers(sign * coefficients + penalty * agreement, growth=size))
                 found = self.oracle.maximize(objective, answers, Goal(turn, start=centre)).witness
                 assert found is not None
-                self._keep([found], turn)
+                self._keep_labelings([found], turn)
 
     def _keep_survivors(self, centre: int, points: int, turn: Deadline) -> bool:
         """Keep some hypotheses that agree with the centre on these points. Return whether any two such conflict."""
         answers = self.answers.union(Answers.on(centre, points))
-        if not self._keep_enumerated(centre, answers, turn, NEAREST_ENUMERATED):
-            if self._keep_sampled(centre, answers, turn):
+        if not self._keep_enumerated(answers, turn, NEAREST_ENUMERATED):
+            if self._keep_sampled(answers, turn):
                 return True
             if self.problem.tally.linear:
                 self._keep_penalised_optima(centre, answers, turn)
-        spend(100 * len(self._neighbours))
-        survivors = list(filter(answers.admit, self._neighbours))
-        if self.question.conflict(self._scores(survivors)):
+        if self._has_conflict(answers):
             return True
         pair = VersionSpace(self.oracle, answers, turn).conflict()
-        self._keep(list(pair or ()), turn)
+        self._keep_labelings(pair or (), turn)
         return pair is not None

@@ -105,7 +105,7 @@ class GuidedSearch:
         labelings = self._witnesses(answers, deadline)
         search = self._unfinished.pop((answers, depth), None)
         self._unfinished.clear()
-        if search is None or len(labelings) > STALE_FACTOR * len(search.layout.leading.rows):
+        if search is None or len(labelings) > STALE_FACTOR * search.layout.hypotheses:
             spend(400 * len(labelings))
             rows = bits.rows_of(labelings, self.problem.size)
             layout = lay_out(rows, self.oracle.store.scores(labelings), self.problem)

@@ -1,11 +1,14 @@
 """What an engine is, and how the scheduler is told about one. docs/search.md shows how to add an engine."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from exactaudit.deadline import Deadline
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.tree import Node
+
+OUT_OF_REACH = 0.15
 
 
 class Engine(Protocol):
@@ -28,11 +31,12 @@ class Shares(NamedTuple):
     far: float  # the upper bound is over three times the lower, so probably no good strategy is known yet
     near: float
     last: float  # the bounds differ by 1, and only an exact search is sure to decide between them
+    reach: float = math.inf  # a lower bound that the engine seldom gets past. From there on, it gets a small share
 
     def at(self, lower: int, upper: int) -> float:
         if upper == lower + 1:
             return self.last
-        return self.far if upper > 3 * lower else self.near
+        return (self.far if upper > 3 * lower else self.near) * (OUT_OF_REACH if lower >= self.reach else 1)
 
 
 class Entry(NamedTuple):

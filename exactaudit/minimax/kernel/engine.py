@@ -22,7 +22,7 @@ from exactaudit.compiling import at, compiled, inlined
 from exactaudit.minimax.kernel.archive import ARCHIVED_DEPTH, file_away, look_up
 from exactaudit.minimax.kernel.members import is_settled, list_members, members_of
 from exactaudit.minimax.kernel.memo import recall, record, remember
-from exactaudit.minimax.kernel.order import best_literal, commoner_literal, gives_up, score_queries
+from exactaudit.minimax.kernel.order import best_literal, commoner_literal, score_queries
 from exactaudit.minimax.kernel.rules import conclude, packing_refutes, single_query, strike
 from exactaudit.minimax.kernel.state import (
     APART,
@@ -44,7 +44,6 @@ from exactaudit.minimax.kernel.state import (
     STEP,
     TICKS,
     Bands,
-    Heuristic,
     Log,
     Memo,
     Premises,
@@ -101,9 +100,7 @@ def enter(table: Table, stack: Stack, premises: Premises, memo: Memo, log: Log, 
 
 
 @inlined
-def try_query(
-    table: Table, bands: Bands, heuristic: Heuristic, stack: Stack, threads: Threads, level: int, apart: bool
-) -> None:
+def try_query(table: Table, bands: Bands, stack: Stack, threads: Threads, level: int, apart: bool) -> None:
     """Choose the next open query, and put its first child on the path and in the plan."""
     if stack.tried[at(level)] == 0:
         list_members(table, stack, level)
@@ -111,8 +108,8 @@ def try_query(
         literal = commoner_literal(table, first(stack.open[at(level)]))
     else:
         if stack.tried[at(level)] == 0:
-            score_queries(table, bands, heuristic, stack, level)
-        literal = best_literal(table, heuristic, stack, threads, level, apart)
+            score_queries(table, bands, stack, level)
+        literal = best_literal(stack, threads, level, apart)
     stack.registers[PLAN_SIZE] = stack.plan_start[at(level)]  # discard the plan of the query that failed
     stack.second[at(level)] = False
     extend_plan(stack, literal)
@@ -138,7 +135,6 @@ def _signature() -> Any:
         packing=i64,
     )
     bands = named(Bands, start=i64[::1], word=i64[::1], mask=u64[::1], mu=f32[::1], columns=u64[:, ::1])
-    heuristic = named(Heuristic, breadth=i64, gap=types.float64, damping=i64, centre=i64, favoured=u64[::1])
     stack = named(
         Stack,
         registers=i64[::1],
@@ -175,14 +171,13 @@ def _signature() -> Any:
     )
     log = named(Log, records=i32[:, ::1], size=i64[:, ::1])
     threads = named(Threads, thread=i64, paths=i64[:, ::1], pause=flag[::1])
-    return i64(table, bands, heuristic, stack, premises, memo, log, threads, i64)
+    return i64(table, bands, stack, premises, memo, log, threads, i64)
 
 
 @compiled(_signature(), _nrt=False)
 def advance(
     table: Table,
     bands: Bands,
-    heuristic: Heuristic,
     stack: Stack,
     premises: Premises,
     memo: Memo,
@@ -233,7 +228,7 @@ def advance(
                 recall(memo, stack, premises, thread, level, not fresh)
             if fresh and depth == ARCHIVED_DEPTH + 1 and depth < len(premises.ids):
                 look_up(table, memo, stack, premises, thread, level)
-            if first(stack.open[at(level)]) == NONE or gives_up(heuristic, stack.tried[at(level)], depth):
+            if first(stack.open[at(level)]) == NONE:
                 count = conclude(table, stack, premises, level)
                 registers[LEMMA] = record(log, thread, SPLIT, depth, premises.ids[at(depth)], count)
                 step = REFUTED
@@ -243,7 +238,7 @@ def advance(
             else:
                 # A node's first query often succeeds, so threads move apart only once the node has a premise.
                 apart = depth >= shared and premises.held[at(depth)] > 0
-                try_query(table, bands, heuristic, stack, threads, level, apart)
+                try_query(table, bands, stack, threads, level, apart)
                 level += 1
                 step = ENTER
         elif level == 0:  # the root is solved or refuted

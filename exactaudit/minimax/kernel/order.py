@@ -2,7 +2,7 @@
 
 Each answer to each query gets a measure of how much it leaves to do, taken on a sample of the node. A query's score is
 the measure of its worse answer, and low scores go first. The order cannot change whether a strategy exists, so it is
-computed in floats. Only `gives_up` leaves queries out, and only in a heuristic search.
+computed in floats.
 
 The rows of `Stack.moments` have an entry for each query. For the current axis, ONES counts the sampled hypotheses that
 answer 1, and NO and YES are the measures of the two answers. TOTAL_NO and TOTAL_YES sum those measures over the axes.
@@ -14,7 +14,6 @@ from exactaudit.compiling import ONE, ZERO, at, inlined, lowest_bit, popcount
 from exactaudit.minimax.kernel.state import (
     BAND,
     DEPTH,
-    FAR_ONES,
     INSIDE,
     NO,
     NONE,
@@ -24,12 +23,10 @@ from exactaudit.minimax.kernel.state import (
     TOTAL_YES,
     YES,
     Bands,
-    Heuristic,
     Stack,
     Table,
     Threads,
 )
-from exactaudit.minimax.kernel.words import has
 
 # The factor by which the rarer answer must look worse to be tried first. A larger factor keeps paths to the same
 # answers, so that they share more lemmas, but tries the easier child first more often.
@@ -37,9 +34,7 @@ BIAS = np.float32(4)
 # A node samples at most this many words times 2^depth. More words give better scores, which a shallow node cannot
 # repay.
 SAMPLED_WORDS = 4
-# The extra queries that a heuristic search tries at depth 3, as a multiple of its breadth. They halve with each depth.
-SHALLOW_BREADTH = 6
-# The measure of one hypothesis, in conflicting pairs. It breaks ties by size, and prevents division by zero.
+# Added to a count, to prevent division by zero.
 TIE = np.float32(1e-4)
 
 
@@ -102,66 +97,23 @@ def spreads(bands: Bands, stack: Stack, length: int) -> np.float32:
 
 
 @inlined
-def conflicts(bands: Bands, stack: Stack, length: int, gap: np.float32) -> np.float32:
-    """Measure each answer by the number of pairs that give it and are more than `gap` apart in score.
-
-    Unlike the spread, this measure notices a few outliers in a large node. Return the number of hypotheses in the
-    sample.
-    """
-    counts = stack.moments[ONES]
-    no = stack.moments[NO]
-    yes = stack.moments[YES]
-    count = np.float32(0)
-    # The entries before `behind` are more than `gap` below the current band. They hold `far_count` hypotheses, of which
-    # far_counts[query] answer 1.
-    behind = 0
-    far_count = np.float32(0)
-    far_counts = stack.moments[FAR_ONES]
-    far_counts[:] = 0
-    for place in range(length):
-        band = stack.sample[place, BAND]
-        inside = stack.sample[place, INSIDE]
-        while behind < place and bands.mu[stack.sample[at(behind), BAND]] + gap < bands.mu[band]:
-            far_band = stack.sample[at(behind), BAND]
-            far = stack.sample[at(behind), INSIDE]
-            columns = bands.columns[at(bands.word[far_band])]
-            far_count += ones_in(far)
-            behind += 1
-            for query in range(len(counts)):
-                far_counts[query] += ones_in(columns[query] & far)
-        size = ones_in(inside)
-        columns = bands.columns[at(bands.word[band])]
-        count += size
-        for query in range(len(counts)):
-            ones = ones_in(columns[query] & inside)
-            counts[query] += ones
-            yes[query] += ones * (far_counts[query] + TIE)
-            no[query] += (size - ones) * (far_count - far_counts[query] + TIE)
-    return count
-
-
-@inlined
-def measure_answers(bands: Bands, heuristic: Heuristic, stack: Stack, length: int) -> np.float32:
+def measure_answers(bands: Bands, stack: Stack, length: int) -> np.float32:
     """Fill the rows ONES, NO and YES for the sampled axis. Return the number of hypotheses in the sample."""
     counts = stack.moments[ONES]
     no = stack.moments[NO]
     yes = stack.moments[YES]
     for query in range(len(counts)):
         counts[query] = no[query] = yes[query] = 0
-    stack.registers[TICKS] += length * (6 + len(counts) // 4) * (2 if heuristic.gap > 0 else 1)
-    if heuristic.gap > 0:
-        count = conflicts(bands, stack, length, np.float32(heuristic.gap))
-    else:
-        count = spreads(bands, stack, length)
-    for _ in range(heuristic.damping):
-        for query in range(len(counts)):
-            yes[query] /= np.sqrt(counts[query] + TIE)
-            no[query] /= np.sqrt(count - counts[query] + TIE)
+    stack.registers[TICKS] += length * (6 + len(counts) // 4)
+    count = spreads(bands, stack, length)
+    for query in range(len(counts)):
+        yes[query] /= counts[query] + TIE
+        no[query] /= count - counts[query] + TIE
     return count
 
 
 @inlined
-def score_queries(table: Table, bands: Bands, heuristic: Heuristic, stack: Stack, level: int) -> None:
+def score_queries(table: Table, bands: Bands, stack: Stack, level: int) -> None:
     """Score each query by its worse child, summed over the unsettled axes, and choose the answer to try first.
 
     A query that splits the sample on no axis gets an infinite score.
@@ -178,7 +130,7 @@ def score_queries(table: Table, bands: Bands, heuristic: Heuristic, stack: Stack
     for axis in range(len(table.starts) - 1):
         length = sample_bands(bands, stack, level, axis)
         if length > 0:
-            count = measure_answers(bands, heuristic, stack, length)
+            count = measure_answers(bands, stack, length)
             for query in range(len(counts)):
                 no = all_no[query] + stack.moments[NO, query]
                 yes = all_yes[query] + stack.moments[YES, query]
@@ -196,12 +148,6 @@ def commoner_literal(table: Table, query: int) -> int:
 
 
 @inlined
-def gives_up(heuristic: Heuristic, tried: int, depth: int) -> bool:
-    """Whether a node has used up the heuristic's breadth. Near the leaves a query is cheap, so more are allowed."""
-    return depth > 2 and tried >= heuristic.breadth + (SHALLOW_BREADTH * heuristic.breadth >> min(depth - 3, 60))
-
-
-@inlined
 def is_taken(threads: Threads, stack: Stack, level: int, literal: int) -> bool:
     """Whether another thread is at work below this child of this node."""
     for thread in range(len(threads.paths)):
@@ -214,31 +160,28 @@ def is_taken(threads: Threads, stack: Stack, level: int, literal: int) -> bool:
 
 
 @inlined
-def best_literal(table: Table, heuristic: Heuristic, stack: Stack, threads: Threads, level: int, apart: bool) -> int:
+def best_literal(stack: Stack, threads: Threads, level: int, apart: bool) -> int:
     """The literal to try next: the worse answer to the open query of least rank, and then of least score.
 
-    The ranks are 0 for a favoured query, 1 for an ordinary one, 2 for one that another thread has taken, and 3 for one
-    that does not split the sample. Other threads are considered only if `apart` is set.
+    The ranks are 0 for an ordinary query, 1 for one that another thread has taken, and 2 for one that does not split
+    the sample. Other threads are considered only if `apart` is set.
     """
     candidates = stack.open[at(level)]
     score = stack.score[at(level)]
     best = NONE
     best_rank = 0
     best_score = np.float32(0)
-    favours = heuristic.centre != NONE  # and the node must hold the centre
-    for ancestor in range(1, level + 1):
-        favours = favours and has(table.cubes[at(heuristic.centre)], stack.path[ancestor])
     for word in range(len(candidates)):
         left = candidates[word]
         while left != ZERO:
             query = 64 * word + lowest_bit(left)
             left &= left - ONE
             literal = 64 * len(candidates) * int(stack.worse[at(level), at(query)] != 0) + query
-            rank = 0 if favours and has(heuristic.favoured, query) else 1
+            rank = 0
             if score[at(query)] == np.inf:
-                rank = 3
-            elif apart and is_taken(threads, stack, level, literal):
                 rank = 2
+            elif apart and is_taken(threads, stack, level, literal):
+                rank = 1
             if best == NONE or rank < best_rank or (rank == best_rank and score[at(query)] < best_score):
                 best, best_rank, best_score = literal, rank, score[at(query)]
     return best

@@ -15,12 +15,11 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, spend
 from exactaudit.minimax.kernel import state, storage
 from exactaudit.minimax.kernel.engine import advance
-from exactaudit.minimax.kernel.state import Heuristic, Log, Premises, Stack, Threads
+from exactaudit.minimax.kernel.state import Log, Premises, Stack, Threads
 from exactaudit.minimax.kernel.tables import Layout
 from exactaudit.minimax.proof import Lemma, Proof, Refutation
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.tree import LEAF, Branch, Node
-from exactaudit.problem.objective import Answers
 
 FIRST_TICKS = 100_000  # the work of the first slice. Each later slice is twice as long, up to SLICE_TICKS
 SLICE_TICKS = 12_800_000  # longer slices have less overhead, but react later to the deadline and to other threads
@@ -75,25 +74,15 @@ def _is_ahead(one: Stack, other: Stack) -> bool:
 
 
 class Search:
-    """Decides whether Cost ≤ depth, for hypotheses that are not settled. Lemmas carry over between depths.
+    """Decides whether Cost ≤ depth, for hypotheses that are not settled. Lemmas carry over between depths."""
 
-    `members` is a bit set of the layout's hypotheses, and defaults to all of them. Only `heuristic_search` may pass a
-    `heuristic`, since a search that skips queries derives false lemmas.
-    """
-
-    def __init__(
-        self, layout: Layout, settings: Settings, members: Array | None = None, heuristic: Heuristic | None = None
-    ) -> None:
+    def __init__(self, layout: Layout, settings: Settings) -> None:
         self.layout = layout
         self.table = layout.table
         self.settings = settings
-        self.members = layout.members(Answers()) if members is None else members
-        self.heuristic = heuristic or Heuristic(
-            breadth=len(layout.points), gap=0.0, damping=2, centre=state.NONE, favoured=self.table.queries
-        )
-        spend(100_000 + 10 * len(self.members))
+        spend(100_000 + 10 * len(self.layout.everyone))
         # At this depth every strategy succeeds, provided that each of its queries splits its node.
-        self.depth_cap = min(int(np.bitwise_count(self.members).sum()) - 1, len(layout.points))
+        self.depth_cap = min(int(np.bitwise_count(self.layout.everyone).sum()) - 1, len(layout.points))
         self.memo = storage.first_memo(len(self.table.queries), self.depth_cap, settings.threads)
         self.log = storage.new_log(settings.threads, 1 << 14 if settings.certify else 0)
         self._attempts: dict[int, Attempt] = {}
@@ -108,7 +97,7 @@ class Search:
             else:  # no child is refuted, so the run is greedy and threads have nothing to divide
                 fallible = min(depth, 2)
                 threads = 1
-            self._attempts[depth] = Attempt(self.table, self.members, depth, fallible, threads)
+            self._attempts[depth] = Attempt(self.table, self.layout.everyone, depth, fallible, threads)
         attempt = self._attempts[depth]
         outcomes = [self._advance(attempt, np.zeros(1, bool), 0)]
         if outcomes[0] not in (state.SOLVED, state.REFUTED):
@@ -130,9 +119,7 @@ class Search:
     def _advance(self, attempt: Attempt, pause: Array, thread: int) -> int:
         stack, premises = attempt.workers[thread]
         threads = Threads(thread, attempt.paths[: len(attempt.workers)], pause)
-        outcome = advance(
-            self.table, self.layout.bands, self.heuristic, stack, premises, self.memo, self.log, threads, attempt.ticks
-        )
+        outcome = advance(self.table, self.layout.bands, stack, premises, self.memo, self.log, threads, attempt.ticks)
         spend(20_000 + stack.registers[state.TICKS])
         return int(outcome)
 
@@ -168,14 +155,6 @@ class Search:
                 children = (second, first) if answer else (first, second)
                 done.append(Branch(self.layout.points[query], *children))
         return done[0]
-
-
-def heuristic_search(
-    layout: Layout, members: Array, depth: int, heuristic: Heuristic, settings: Settings, deadline: Deadline
-) -> Node | None:
-    """A strategy of at most this depth, if the heuristic finds one. The run's lemmas may be false, and are dropped."""
-    found = Search(layout, Settings(memory=settings.memory), members, heuristic).decide(depth, deadline)
-    return found if isinstance(found, Node) else None
 
 
 def _proof(log: Log, rows: Array, root: int) -> Proof:

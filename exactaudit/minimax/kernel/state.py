@@ -26,7 +26,7 @@ ENTER, CHOOSE, SOLVED, REFUTED, PAUSED, MEMO_FULL, LOG_FULL = range(7)
 # the latest lemma, and the work done in this call.
 DEPTH, LEVEL, STEP, PLAN_SIZE, LEMMA, TICKS = range(6)
 # The rows of `Stack.moments`. `order` describes what each holds.
-ONES, NO, YES, FAR_ONES, TOTAL_NO, TOTAL_YES = range(6)
+ONES, NO, YES, TOTAL_NO, TOTAL_YES = range(5)
 # The columns of `Stack.sample`: a band, and the bit mask of its hypotheses that are in the node.
 BAND, INSIDE = range(2)
 # The columns of `Memo.chain`.
@@ -53,16 +53,6 @@ class Table(NamedTuple):
     commoner: Array  # [query] the answer that most hypotheses give
     starts: Array  # [axis] the first word of its list. A last entry gives the total number of words
     packing: int  # the size of the largest set of hypotheses that conflict pairwise on one axis
-
-
-class Heuristic(NamedTuple):
-    """How queries are chosen."""
-
-    breadth: int  # the most queries that a deep node tries. If that leaves any out, a refutation proves nothing
-    gap: float  # if positive, score a child by its pairs that are this far apart in `Bands.mu`; if 0, by its spread
-    damping: int  # how many times a child's score is divided by the square root of its size. More stresses outliers
-    centre: int  # a hypothesis, or NONE
-    favoured: Array  # the bit set of queries to try first at the nodes that hold the centre
 
 
 class Bands(NamedTuple):

@@ -4,7 +4,6 @@ Points that split the hypotheses alike become one query, and points on which all
 by a first guess at their merit. Hypotheses are sorted by score, once for each unsettled axis.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,8 @@ from exactaudit import bits, exact
 from exactaudit.bit_matrices import moments, transposed
 from exactaudit.bits import Array
 from exactaudit.deadline import spend
-from exactaudit.minimax.kernel.state import BANDS, NONE, Bands, Table
+from exactaudit.minimax.kernel.state import BANDS, Bands, Table
 from exactaudit.oracle.problem import Problem
-from exactaudit.problem.objective import Answers
 from exactaudit.specifying.listed import Listed
 
 
@@ -26,31 +24,8 @@ class Layout(NamedTuple):
     bands: Bands
     rows: Array  # [hypothesis] its labeling, in the kernel's order
     everyone: Array  # the bit set of the hypotheses, without the copies that fill the last word of an axis
-    leading: Listed  # the first axis, which is the widest
+    hypotheses: int  # distinct ones
     points: list[int]  # [query] the point that it asks
-    literals: Array  # [point] the literal of its answer 1, or NONE if all hypotheses agree there
-    tolerance: float  # in terms of `Bands.mu`
-
-    def queries_of(self, points: Sequence[int]) -> Array:
-        """The bit set of the queries that split like these points."""
-        literals = self.literals[list(points)]
-        queries = bits.mask_of(literals[literals != NONE] % (64 * len(self.table.queries)))
-        return bits.rows_of([queries], len(self.points))[0]
-
-    def members(self, answers: Answers) -> Array:
-        """The bit set of the hypotheses that fit the answers.
-
-        An answer at a point where all hypotheses agree is not checked, and must be the label that they give.
-        """
-        members = self.everyone.copy()
-        width = 64 * len(self.table.queries)
-        for point, label in answers.items():
-            literal = self.literals[point]
-            if literal != NONE:
-                column = self.table.columns[literal % width]
-                members &= column if label == (literal >= width) else ~column
-        spend((1 + answers.asked.bit_count()) * (2_000 + len(members)))
-        return members
 
 
 def lay_out(rows: Array, scores: Array, problem: Problem) -> Layout:
@@ -65,7 +40,6 @@ def lay_out(rows: Array, scores: Array, problem: Problem) -> Layout:
     ones = np.bitwise_count(columns).sum(axis=1)
     twins = bits.first_alike(bits.splits(columns, count))
     points = np.flatnonzero((twins == np.arange(size)) & (ones > 0) & (ones < count))
-    agrees_with_twin = (columns[:, 0] ^ columns[twins, 0]) & np.uint64(1) == 0
     spend(count * size / 4 + len(axes) * (200_000 + count * (200 + len(points))))
     columns = columns[points]
     ones = ones[points].astype(float)
@@ -111,20 +85,14 @@ def lay_out(rows: Array, scores: Array, problem: Problem) -> Layout:
         packing=max(each.packing for each in lists),
     )
 
-    query_of = np.full(size, NONE)
-    query_of[points[queries]] = np.arange(len(points))
-    query_of = query_of[twins]
-    answer_of_one = agrees_with_twin.astype(np.int64)  # the query's answer where the point's label is 1
     sorted_shares = np.array([share[each[padded]] for share, each in zip(shares, orders, strict=True)])
     return Layout(
         table=table,
         bands=_bands(sorted_shares, np.array(stretches), table.columns),
         rows=rows[order] if len(axes) > 1 else lists[0].rows,
         everyone=np.tile(bits.rows_of([(1 << count) - 1], count)[0], len(axes)),
-        leading=lists[0],
+        hypotheses=count,
         points=points[queries].tolist(),
-        literals=np.where(query_of == NONE, NONE, 64 * len(all_queries) * answer_of_one + query_of),
-        tolerance=tolerances[axes[0]] / widths[0],
     )
 
 
