@@ -148,6 +148,10 @@ MUTANTS = [
             "centre_at(index, self.rows, self.scores, self.problem)",
             "centre_at(index, self.rows, 2 * self.scores, self.problem)",
         ),
+    ),
+    *mutants_of(
+        "minimax/engines/witness_covers.py",
+        SEARCH,
         (
             "WitnessCovers: the known answers are ignored",
             "self.answers = answers",

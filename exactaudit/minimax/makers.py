@@ -62,7 +62,8 @@ class Makers:
 
     def specifying(self) -> Engine:
         with loading():
-            from exactaudit.minimax.engines.covers import ListedCovers, WitnessCovers
+            from exactaudit.minimax.engines.covers import ListedCovers
+            from exactaudit.minimax.engines.witness_covers import WitnessCovers
         if self.oracle.listing is None:
             return WitnessCovers(self.oracle, self.answers, self.settings, self.shared)
         return ListedCovers(*self.listed, self.problem, self.oracle.solver, self.settings, self.shared)

@@ -41,7 +41,7 @@ def portfolio(
 def _named_solver(make: Makers) -> list[Entry]:
     """With a MILP at every leaf, a strategy that is not optimal costs about as much to prove as one that is."""
     return [
-        Entry("guided", make.guided, Shares(far=0.6, near=1, last=1)),
+        Entry("guided", make.guided, Shares(far=0.6, near=1, last=1, reach=99)),
         Entry("specifying", make.specifying, Shares(far=0.4, near=0.3, last=0.2)),
         Entry("descent", make.descent, Shares(far=0.2, near=0.2, last=0)),
     ]

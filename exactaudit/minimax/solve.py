@@ -171,11 +171,11 @@ class Minimax:
 
     def _task(self, entry: Entry) -> Task:
         engine = cache(entry.make)  # it is made in its first turn, so an easy instance pays for only one engine
-        boost = 0.0
+        momentum = 0.0
 
         def run(turn: Deadline) -> None:
-            nonlocal boost
-            boost /= 2
+            nonlocal momentum
+            momentum /= 2
             with self.recorder.turn(entry.name):
                 while self.lower < self.upper and (outcome := engine().step(self.lower, self.upper, turn)):
                     bounds = self.lower, self.upper
@@ -183,9 +183,12 @@ class Minimax:
                     if bounds == (self.lower, self.upper):  # an engine that only repeats itself must still stop
                         turn.check()
                     else:
-                        boost = self.parameters.boost - 1
+                        momentum = self.parameters.momentum
 
-        return Task(run, lambda: (1 + boost) * entry.shares.at(self.lower, self.upper), credit=-entry.setup_work)
+        def share() -> float:
+            return entry.shares.at(self.lower, self.upper, self.recorder.lower_by == entry.name, momentum)
+
+        return Task(run, share, credit=-entry.setup_work)
 
     def _accept(self, outcome: Node | Refutation) -> None:
         if isinstance(outcome, Node):

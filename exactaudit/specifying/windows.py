@@ -49,7 +49,7 @@ class Centre:
             distances = nearby.distances(rows, members, self.row)
         # The members from the nearest to the furthest. NumPy sorts 16-bit keys by radix, in linear time.
         self.order = members[np.argsort(distances.clip(max=0xFFFF).astype(np.uint16), kind="stable")]
-        self._least_set: list[int] | None = None  # the smallest specifying set found
+        self.least_set: list[int] | None = None  # the smallest specifying set found
         self._families: dict[Starts, Array] = {}  # the hypotheses whose sets have been generated for a range
         self._refuted: dict[Starts, Cover] = {}  # the latest failure on a range, with its lower bound
         self._too_wide: dict[Starts, int] = {}  # with this many points or more, a range is split without a try
@@ -61,8 +61,8 @@ class Centre:
         windows. A refutation there is sound for each of them, since a narrower window has more hypotheses outside it.
         The range is halved if it stays undecided, or if the survivors of its hitting set still conflict.
         """
-        if self._least_set is not None and len(self._least_set) <= most:
-            return self._least_set
+        if self.least_set is not None and len(self.least_set) <= most:
+            return self.least_set
         listed = self.listed
         core = {self.index: None}  # an ordered set
         rests_on = None
@@ -81,7 +81,7 @@ class Centre:
                 if points is not None:
                     low, high = nearby.extreme_survivors(listed.rows, self.members, self.row, self._mask(points))
                     if high < listed.beyond[low]:
-                        self._least_set = points
+                        self.least_set = points
                         return points
                 self._too_wide[starts] = most if points is None else len(points)
             middle = listed.values[first] + (listed.values[last] - listed.values[first]) // 2

@@ -37,7 +37,7 @@ LONG_ROUND_WORK = 2.0  # work in a round, from which on the rounds grow slowly
 # run, but hardly help the full search. So their share falls once the full search advances, and may well finish.
 SIDE_SHARE = 0.5
 SIDE_SHARE_ONCE_ADVANCING = 0.05
-LEADING_SHARE = 8
+LEADING_SHARE = 8  # of the bound by entropy, while it is the best
 BOUND_STEPS = 16  # steps in which the lower bound on the mean rises by one query. Smaller steps each finish sooner
 OTHER_BYTES = 50 << 20  # bytes kept from the memos, for the libraries
 TARGET_BYTES = 600  # bytes kept from the memos for each target, for the list, its index and the stacks

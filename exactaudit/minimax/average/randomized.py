@@ -33,7 +33,7 @@ BREADTHS = (2, 4)  # queries tried at a node by the quick, inexact searches that
 # Dual smoothing (Wentges, 1997). The linear program's prior oscillates, so the search gets a prior between the hardest
 # so far and the program's. These shares of the way are tried in turn until a strategy helps, which saves many searches.
 SMOOTHING_STEPS = (0.2, 0.4, 0.7, 1)
-CENTRES_WORK = 2.0
+CENTRES_WORK = 2.0  # for the search for a hard centre, which never ends by itself
 PRIOR_UNIT = 1 << 42  # the integer weight of probability 1 in a rounded prior. More is finer, but gives larger totals
 CHANCE_UNIT = 10**6  # the same for a rounded mix. More is finer, but gives longer fractions
 ROUNDING_GAP = 1e-4  # queries. A smaller gap may be due to rounding the mix, so the mix is then computed exactly

@@ -32,7 +32,7 @@ from exactaudit.problem.objective import Answers
 MOST_SAMPLED = 8_000  # hypotheses at one node
 DEEPEST_GUESS = 12  # a node that seems to need more queries gets the sample and the work of this depth
 WASTED_SHARE = 0.25  # of the work may go to enumerations that are given up
-FIRST_LEAFINESS = 0.5
+FIRST_LEAFINESS = 0.5  # before any graft has shown it
 SOLVING_TICKS = 500  # that a graft gets for each hypothesis, before the round's effort multiplies it
 KEPT_SEARCHES = 16  # of enumerated nodes, for the next round. Each has a memo of its own
 GRAFT_BYTES = 600  # apart from its array of trees

@@ -7,7 +7,6 @@ more patience. So the search has no fixed breadth, and spends about as much on i
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,6 +15,7 @@ from exactaudit.bits import Array
 from exactaudit.deadline import Deadline, DeadlinePassed, spend
 from exactaudit.errors import OutOfMemory
 from exactaudit.minimax.descent import state
+from exactaudit.minimax.descent.forest import Forest, Stored
 from exactaudit.minimax.descent.state import (
     BEST,
     CHILD,
@@ -32,7 +32,7 @@ from exactaudit.minimax.descent.state import (
 )
 from exactaudit.minimax.descent.walk import has_room, index_entries, mark_descendants, open_node
 from exactaudit.minimax.parameters import Parameters
-from exactaudit.minimax.tree import LEAF, Mirrored, Node
+from exactaudit.minimax.tree import Node
 
 SLICE_TICKS = 10_000_000  # between two looks at the deadline
 FIRST_ENTRIES = 1 << 10
@@ -43,8 +43,9 @@ PATIENCE_GROWTH = 1.3, 1.9  # for each query that a node has left
 SPREAD_POWER = 0.0, 0.5
 REPAIRING_SHARE = 0.5  # of the rounds. A repair is quick, but may cling to a bad first query
 HINTED_SHARE = 0.8  # of the rounds. The others cover for a hint that misleads
-FIRST_STRATEGY_FACTOR = 200
-FIRST_BREADTH = 6
+ROUND_GROWTH = 3  # A round is abandoned once the work so far is so many times what it was at the first failure
+FIRST_STRATEGY_FACTOR = 200  # times the budget of `shallowest`
+FIRST_BREADTH = 6  # `Style.breadth`, which grows with the failures
 # In a *uniform* round every node tries two queries, whatever they take. That finds what lies behind a costly failure.
 UNIFORM_SHARE = 0.5  # of the rounds, once two have failed
 UNIFORM_WORK = 0.5  # as a share of all the work so far, after which such a round is abandoned
@@ -90,7 +91,13 @@ class Search:
         """Halve the work. The version space must be closed under complement, with scores that are sums over points."""
         self.walk.registers[state.MIRRORS] = 1
 
-    def seek(self, depth: int, deadline: Deadline) -> "Stored | None":
+    @property
+    def unfinished_levels(self) -> int:
+        """The levels of the path above the first node with a finished child. The work left is exponential in it."""
+        has_child = self.walk.first_tree[: self.walk.registers[state.LEVEL]] != NONE
+        return int(np.append(has_child, True).argmax())
+
+    def seek(self, depth: int, deadline: Deadline) -> Stored | None:
         """A strategy of at most this depth, which is at least 1, or None if there seems to be none.
 
         After DeadlinePassed, the same call resumes. Raises OutOfMemory if the trees outgrow their room.
@@ -100,7 +107,7 @@ class Search:
                 return strategy
         return None
 
-    def shallowest(self, wanted: int, budget: Deadline) -> "Stored | None":
+    def shallowest(self, wanted: int, budget: Deadline) -> Stored | None:
         """The shallowest strategy that is easy to find, or None if that is deeper than `wanted`.
 
         A failure ends the search only once `wanted` is reached. The first strategy may take far more than the budget.
@@ -113,17 +120,19 @@ class Search:
                     break
         return self._best if self._best and self._best.depth <= wanted else None
 
-    def _round(self, depth: int, deadline: Deadline) -> "Stored | None":
+    def _round(self, depth: int, deadline: Deadline) -> Stored | None:
         depth = min(depth, self.nodes.levels - 1)
         if self._style is None or self.walk.depth[0] > depth:
             self._style = self._next_style(depth)
-            self.walk.registers[OUTCOME] = OPEN
+            self.walk.registers[[OUTCOME, state.HAS_FAILED]] = OPEN, 0
             open_node(self.walk, 0, depth, self._known_point if self._style.repairs else NONE, self.nodes.ticks[0])
         while self.walk.registers[OUTCOME] == OPEN and self.nodes.ticks[0] < self._last_tick:
             deadline.check()
             if not has_room(self.walk, self.memo):
                 self._make_room()
             self.nodes.walk_on(self.walk, self.memo, self._style, deadline)
+            if self.walk.registers[state.HAS_FAILED] and self._last_tick == math.inf:
+                self._last_tick = ROUND_GROWTH * self.nodes.ticks[0]
         self._style = None
         tree = int(self.walk.registers[OUTCOME])
         if tree in (OPEN, state.FAILED):
@@ -154,7 +163,7 @@ class Search:
             hints=self.hints if rng.random() < HINTED_SHARE else state.NO_HINTS,
         )
 
-    def _strategy(self, tree: int) -> "Stored":
+    def _strategy(self, tree: int) -> Stored:
         is_used = np.zeros(tree + 1, bool)
         is_used[tree] = True
         trees, _ = self._kept_trees(is_used)
@@ -221,51 +230,6 @@ class Search:
         walk.registers[TREES] = len(trees)
         for held in holders:
             held[held != NONE] = numbers[held[held != NONE]]
-
-
-class Forest:
-    """Trees in the array that the search wrote, which takes a tenth of the memory of `Branch` objects."""
-
-    def __init__(self, trees: Array, grafts: Sequence[Node], mirrored: int | None) -> None:
-        """The last tree is the root. Its child for the answer `mirrored` is the mirror image of the other."""
-        self.trees = trees
-        self.mirrored = mirrored
-        self.grafts = {point: grafts[-2 - point] for point in trees[trees[:, POINT] < -1, POINT].tolist()}
-
-    def node(self, tree: int) -> Node:
-        point = int(self.trees[tree, POINT])
-        return LEAF if point == -1 else self.grafts.get(point) or Stored(self, tree)
-
-    @cached_property
-    def sizes(self) -> Array:
-        """[tree] its nodes. A shared subtree counts each time, so a size may be beyond 64 bits."""
-        depths = self.trees[:, DEPTH]
-        sizes = np.ones(len(depths), np.int64 if depths.max() < 62 else object)
-        for tree in np.flatnonzero(self.trees[:, POINT] < -1).tolist():
-            sizes[tree] = self.node(tree).size
-        for depth in np.unique(depths):
-            trees = np.flatnonzero((depths == depth) & (self.trees[:, POINT] >= 0))
-            sizes[trees] = 1 + sizes[self.trees[trees, CHILD:]].sum(axis=1)
-        return sizes
-
-
-class Stored(Node):
-    def __init__(self, forest: Forest, tree: int) -> None:
-        self.forest = forest
-        self._tree = tree
-        self.point, self.depth, *self._children = forest.trees[tree].tolist()
-
-    @property
-    def size(self) -> int:  # type: ignore[override]
-        return int(self.forest.sizes[self._tree])
-
-    def child(self, label: int) -> Node:
-        child = self.forest.node(self._children[label])
-        is_root = self._tree == len(self.forest.trees) - 1
-        return Mirrored(child) if is_root and label == self.forest.mirrored and child is not LEAF else child
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Stored, (self.forest, self._tree)
 
 
 def run_slice(advance: Any, arrays: Any, walk: Walk, memo: Memo, style: Style, deadline: Deadline) -> None:

@@ -26,9 +26,9 @@ POINT, DEPTH, CHILD = 0, 1, 2
 # The columns of `Memo.facts`: the shallowest tree, and the greatest depth that has failed in the latest round.
 BEST, FAILED_DEPTH, FAILED_ROUND = 0, 1, 2
 
-# The entries of `Walk.registers`. MIRRORS is 1 if flipping every label maps the root's version space to itself, and
-# keeps its conflicts. Only one of the root's children is then searched, and the root's tree names that child twice.
-LEVEL, OUTCOME, TREES, ENTRIES, MIRRORS = range(5)
+# The entries of `Walk.registers`. HAS_FAILED is 1 once any node of this round has failed. MIRRORS is 1 if flipping all
+# labels maps the version space to itself and keeps its conflicts. The root's tree then names its first child twice.
+LEVEL, OUTCOME, TREES, ENTRIES, HAS_FAILED, MIRRORS = range(6)
 
 
 class Style(NamedTuple):
@@ -78,7 +78,7 @@ def new_walk(levels: int, words: int, points: int, spare_trees: int) -> Walk:
     trees = np.zeros((1 + points + spare_trees, 4), np.int32)
     trees[: points + 1, POINT] = np.arange(-1, points)
     trees[1 : points + 1, DEPTH] = 1
-    registers = np.zeros(5, np.int64)
+    registers = np.zeros(MIRRORS + 1, np.int64)
     registers[TREES] = 1 + points
     depth, started, known_point, tried, literal, first_tree = np.zeros((6, levels), np.int64)
     keys = np.zeros((levels, words), np.uint64)

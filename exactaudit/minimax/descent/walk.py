@@ -22,6 +22,7 @@ from exactaudit.minimax.descent.state import (
     FAILED,
     FAILED_DEPTH,
     FAILED_ROUND,
+    HAS_FAILED,
     LEAF_TREE,
     LEVEL,
     MIRRORS,
@@ -148,6 +149,7 @@ def _take(walk: Walk, outcome: int) -> int:
     level = walk.registers[LEVEL]
     if outcome == FAILED:
         walk.literal[level] = NONE
+        walk.registers[HAS_FAILED] = 1
         return OPEN
     first = outcome if level == 0 and walk.registers[MIRRORS] else walk.first_tree[level]
     if first == NONE:

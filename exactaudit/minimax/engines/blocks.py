@@ -18,9 +18,10 @@ from exactaudit import bits
 from exactaudit.bits import Array
 from exactaudit.deadline import TICKS, Deadline, DeadlinePassed, spend
 from exactaudit.errors import OutOfMemory
+from exactaudit.minimax.descent.forest import Stored
 from exactaudit.minimax.descent.kinds import HYPOTHESIS_TICKS, listed_search, ordered_search
 from exactaudit.minimax.descent.ranked import bytes_per_hypothesis, ranked
-from exactaudit.minimax.descent.search import Search, Stored
+from exactaudit.minimax.descent.search import Search
 from exactaudit.minimax.settings import Settings
 from exactaudit.minimax.shared import Shared
 from exactaudit.minimax.tree import LEAF, Node, checklist, in_turn

@@ -3,6 +3,8 @@
 This module chooses the kind of node, and asks for one query fewer than the upper bound. It reports no lower bound.
 """
 
+import math
+
 import numpy as np
 
 from exactaudit.deadline import Deadline
@@ -17,6 +19,10 @@ from exactaudit.minimax.tree import Node
 from exactaudit.minimax.undecided import undecided_of
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.problem.objective import Answers
+
+# A search on samples that is so many levels from finishing any child of the root takes only this share of its turn.
+HOPELESS_LEVELS = 9
+HOPELESS_SHARE = 0.15
 
 
 class Descent:
@@ -44,6 +50,8 @@ class Descent:
                 self._search.use_mirror_symmetry()
         if self.settings.parameters.hints:
             self._search.hints = self.shared.hints
+        if self._is_sampled and self._search.unfinished_levels > HOPELESS_LEVELS:
+            turn = turn.within(math.inf, HOPELESS_SHARE)
         try:
             return self._search.seek(upper - 1, turn)
         except OutOfMemory:

@@ -10,9 +10,9 @@ import numpy as np
 
 from exactaudit import bits
 from exactaudit.bits import Array
-from exactaudit.deadline import TICKS, Deadline, spend
+from exactaudit.deadline import Deadline, spend
 from exactaudit.errors import Fault
-from exactaudit.minimax.lower.fooling import FoolingSet, grow, new_set, witnesses
+from exactaudit.minimax.lower.fooling import FoolingSet, grow, new_set
 from exactaudit.minimax.lower.index import NONE, Index, bytes_per_hypothesis, new_index
 from exactaudit.minimax.proof import Lemma, Proof, Refutation
 from exactaudit.minimax.sample import Sampler
@@ -84,6 +84,8 @@ def large_fooling_set(index: Index, rng: np.random.Generator, turn: Deadline) ->
 
 
 def _proof(index: Index, members: Array, depth: int) -> Proof:
+    from exactaudit.minimax.lower.witnesses import witnesses
+
     listed = np.zeros(len(index.rows), np.int64)
     listed[: len(members)] = members
     length = witnesses(index, listed, len(members))

@@ -8,7 +8,8 @@ from exactaudit.deadline import Deadline
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.tree import Node
 
-OUT_OF_REACH = 0.15
+LAST_REACH = 5  # further depths that are worth trying when one more step would close the instance
+OUT_OF_REACH = 0.15  # of its share is left to a complete engine, once another has taken the lower bound beyond it
 
 
 class Engine(Protocol):
@@ -31,12 +32,19 @@ class Shares(NamedTuple):
     far: float  # the upper bound is over three times the lower, so probably no good strategy is known yet
     near: float
     last: float  # the bounds differ by 1, and only an exact search is sure to decide between them
-    reach: float = math.inf  # a lower bound that the engine seldom gets past. From there on, it gets a small share
+    reach: float = math.inf  # for a complete engine, the depth that it can seldom refute
 
-    def at(self, lower: int, upper: int) -> float:
-        if upper == lower + 1:
-            return self.last
-        return (self.far if upper > 3 * lower else self.near) * (OUT_OF_REACH if lower >= self.reach else 1)
+    def at(self, lower: int, upper: int, proved_lower: bool, momentum: float) -> float:
+        """`proved_lower` says whether this engine did. `momentum` is above 0 if its latest turns improved a bound.
+
+        A complete engine gets nothing for momentum, since its next step takes about a hundred times its last.
+        """
+        is_last = upper == lower + 1
+        share = self.last if is_last else self.far if upper > 3 * lower else self.near
+        if self.reach == math.inf:
+            return share if is_last else share * (1 + momentum)
+        reach = self.reach + (LAST_REACH if is_last else 0)
+        return share * (OUT_OF_REACH if lower >= reach and not proved_lower else 1)
 
 
 class Entry(NamedTuple):
