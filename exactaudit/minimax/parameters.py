@@ -35,7 +35,7 @@ class Parameters:
     # The scheduler.
     first_round_work: float = 0.25  # more spares easy instances the other engines, and delays those on hard ones
     long_round_work: float = 1.0  # rounds double up to this. More wastes less on switching, and shares less evenly
-    momentum: float = 3  # extra shares for an engine whose last turn improved a bound. They halve with each turn
+    momentum: float = 4  # multiplies the share of an engine that has just improved a bound, and then fades
 
     # Which engine takes an enumerated version space.
     first_listed: int = 2_000_000  # hypotheses that are enumerated before any turn. `enumeration` takes larger classes

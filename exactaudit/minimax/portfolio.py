@@ -52,7 +52,7 @@ def _not_enumerated(make: Makers) -> list[Entry]:
     entries = [
         Entry("guided", make.guided, Shares(far=0.6, near=1, last=1, reach=9)),
         Entry("specifying", make.specifying, Shares(far=1, near=1, last=0.3)),
-        Entry("descent", make.descent, Shares(far=6, near=2, last=1)),
+        Entry("descent", make.descent, Shares(far=6, near=1.2, last=0.7)),
     ]
     if space.enumerates_millions and not _is_ordered(make):
         entries.append(Entry("enumeration", make.enumeration, Shares(far=2, near=1, last=0.3), setup_work=0.5))

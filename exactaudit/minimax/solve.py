@@ -32,6 +32,7 @@ from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers
 from exactaudit.scheduler import Task, growing_budgets, take_turns
 
+FADING = 0.6  # of an engine's momentum, with each turn that improves no bound
 IDLE_ROUND_WORK = 1e9  # rounds grow this long only if some engines are off, and the others have nothing left to try
 
 
@@ -171,11 +172,11 @@ class Minimax:
 
     def _task(self, entry: Entry) -> Task:
         engine = cache(entry.make)  # it is made in its first turn, so an easy instance pays for only one engine
-        momentum = 0.0
+        momentum = 1.0
 
         def run(turn: Deadline) -> None:
             nonlocal momentum
-            momentum /= 2
+            momentum *= FADING
             with self.recorder.turn(entry.name):
                 while self.lower < self.upper and (outcome := engine().step(self.lower, self.upper, turn)):
                     bounds = self.lower, self.upper

@@ -128,19 +128,19 @@ class Oracle:
         labels = self.problem.space.sample(answers, count, rng)
         spend(8 * labels.size)
         rows = bits.pack(labels)
-        self._keep_ends(rows, self.problem.scores(rows, Deadline()))
+        self._keep_extreme_rows(rows, self.problem.scores(rows, Deadline()))
         return labels
 
-    def keep_listed_ends(self, answers: Answers, deadline: Deadline) -> None:
-        """Store as witnesses the enumerated hypotheses that fit the answers and minimise or maximise some score."""
-        assert self.listing is not None
-        if gap := self.problem.question.single_gap:  # the list is sorted by this gap, so no score need be read
-            for end in (gap, gap.negated):
+    def keep_ends(self, answers: Answers, deadline: Deadline) -> None:
+        """Store as witnesses hypotheses that fit the answers and are extreme in some score, or with no list, form."""
+        if self.listing and not self.problem.question.single_gap:
+            self._keep_extreme_rows(*self.listing.select(answers))
+            return
+        for form in self.problem.question.forms:  # a list is sorted by its one gap, so no score need be read
+            for end in (form, form.negated):
                 self.maximize(end, answers, Goal(deadline))
-        else:
-            self._keep_ends(*self.listing.select(answers))
 
-    def _keep_ends(self, rows: Array, scores: Array) -> None:
+    def _keep_extreme_rows(self, rows: Array, scores: Array) -> None:
         if len(rows) == 0:
             return
         for axis_scores in scores.T:

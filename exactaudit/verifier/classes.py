@@ -12,7 +12,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from itertools import accumulate, combinations, product
 from operator import eq, ge, le, mul, or_
 from typing import Any
@@ -232,6 +232,14 @@ class Monotone(Class):
     def labeling(self, model: Any) -> int:
         return _union(self._cone(map(number, corner), self.above) for corner in model)
 
+    @cached_property
+    def _cones(self) -> list[list[int]]:
+        """For each point, the points at or above it. Then the same for those at or below it."""
+        points = self.points
+        points.listed([], 2 * self.features * points.size**2)
+        corners = [[Fraction(value, points.scale) for value in x] for x in points.values]
+        return [[self._cone(corner, tests) for corner in corners] for tests in (self.above, self.below)]
+
     def labelings(self, ones: int, zeros: int) -> list[int]:
         """Branch on an unlabelled point: either all points above it are 1, or all points below it are 0.
 
@@ -239,10 +247,7 @@ class Monotone(Class):
         """
         points = self.points
         found: list[int] = []
-        points.listed(found, 2 * self.features * points.size**2)
-        corners = [[Fraction(value, points.scale) for value in x] for x in points.values]
-        up = [self._cone(corner, self.above) for corner in corners]
-        down = [self._cone(corner, self.below) for corner in corners]
+        up, down = self._cones
         ones = _union(up[point] for point in members(ones))
         zeros = _union(down[point] for point in members(zeros))
         stack = [] if ones & zeros else [(ones, zeros)]

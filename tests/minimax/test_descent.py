@@ -14,6 +14,7 @@ from cases import CLASSES, QUESTIONS, Asked, assert_settles, makers, pool_case, 
 
 import exactaudit as ea
 from exactaudit.deadline import Deadline, DeadlinePassed
+from exactaudit.hypotheses.boxes import BoxSpace
 from exactaudit.minimax.descent import search
 from exactaudit.minimax.descent.closure import Flows
 from exactaudit.minimax.descent.listed import ListedNodes
@@ -75,6 +76,15 @@ def test_a_class_with_no_list_comes_down_to_cost(spec, seed, enumerated_depth, m
     instance, mus = pool_case(spec, seed, rows=8, answered=seed % 4 // 2, epsilon="0.1")
     engine, strategy = descend(makers(instance, listed=False), mus, instance.epsilon)
     assert isinstance(engine._search.nodes, SampledNodes) and strategy.size == nodes_of(strategy)
+
+
+def test_a_class_with_only_a_milp_gets_a_strategy(monkeypatch):
+    for method in ("optimizer", "labelings_that_fit", "contenders"):
+        monkeypatch.delattr(BoxSpace, method)
+    instance, mus = pool_case("boxes", 4, rows=7, epsilon="0.15")
+    make = makers(instance, listed=True)
+    descend(make, mus, instance.epsilon, referee.cost(mus, instance.epsilon) + 1)
+    assert make.oracle.listing is None and make.oracle.solver.calls > 0
 
 
 def upper_sets(features):

@@ -74,7 +74,7 @@ class SampledNodes:
         self._leafiness = FIRST_LEAFINESS  # the nodes of a strategy over 2^guess, as the grafts so far have shown it
         self._credit = 0.0  # of work, for enumerations that may be given up
         self._most_enumerated = (
-            settings.room // 4 // bytes_per_hypothesis(problem.size, len(problem.question.tolerances))
+            settings.room // 8 // bytes_per_hypothesis(problem.size, len(problem.question.tolerances))
         )
         self._most_sampled = max(2, min(MOST_SAMPLED, self._most_enumerated // 8))
         no_rows = bits.rows_of([], problem.size)
@@ -154,7 +154,7 @@ class SampledNodes:
 
     def _search_of(self, items: Ranked | None) -> Search:
         assert items is not None  # the node is not settled
-        return listed_search(items, self.points, self.parameters, self.settings.room // (4 * KEPT_SEARCHES), self.rng)
+        return listed_search(items, self.points, self.parameters, self.settings.room // (8 * KEPT_SEARCHES), self.rng)
 
     def _hints_for(self, frame: Frame, style: Style) -> Array:
         return style.hints[frame.answers.admit_rows(style.hints[:, 0])] if len(style.hints) else style.hints

@@ -93,7 +93,7 @@ class Blocks:
         self.problem = problem
         self.coefficients = problem.score_coefficients
         self.parameters = settings.parameters
-        self.room = settings.room // 8  # for one division
+        self.room = settings.room // 12  # for one division
         self.shared = shared
         self.rng = rng
         order = problem.space.partial_order()
@@ -115,6 +115,8 @@ class Blocks:
                 self._start_pass()
             block = self._waiting.pop()
             block.improve(turn.clock_only().within(self._work * len(block.points) / len(self._points)))
+        self._latest = self._best = self._waiting = []  # to free their memory
+        self._work = MOST_WORK
         return None
 
     def _start_pass(self) -> None:

@@ -26,6 +26,9 @@ from exactaudit.oracle.version_space import VersionSpace
 from exactaudit.problem.objective import Answers
 
 FEW_WITNESSES = 50  # a node with fewer gets a sample before it is planned
+SHALLOW = 3  # beyond this depth, each further query doubles the root's sample
+MOST_DOUBLINGS = 2
+CUT_COST = 4  # of a leaf's extremes by minimum cuts, against those from a list
 STALE_FACTOR = 2  # an unfinished search starts again once there are so many times as many witnesses as it has
 
 
@@ -40,7 +43,7 @@ class GuidedSearch:
         self._learnt = LEAF  # the last such strategy whose leaves were made witnesses
         self._rng = np.random.default_rng(oracle.solver.seed)
         self._solved: dict[Answers, Node] = {}
-        self._sampled: set[Answers] = set()
+        self._sampled: set[tuple[Answers, int]] = set()  # nodes, each with the size of a sample that it has had
         # These let a search that its turn cuts short go on in the next. Their keys are a node and its depth.
         self._plans: dict[tuple[Answers, int], Node] = {}  # of the nodes that are being checked
         self._unfinished: dict[tuple[Answers, int], Search] = {}  # at most one
@@ -53,15 +56,17 @@ class GuidedSearch:
         """The extremes in a good strategy's leaves are refuted many times sooner than as many random hypotheses."""
         room = self.settings.most_searched(self.problem) // 4 - len(self.oracle.store)
         best = self._best()
-        is_small = best.size <= min(self.settings.parameters.learnt_nodes, room)
-        if self.oracle.listing and best is not self._learnt and is_small:
+        most = min(self.settings.parameters.learnt_nodes // (1 if self.oracle.listing else CUT_COST), room)
+        # Any other strategy was proved by the oracle, which has left its witnesses already.
+        is_unseen = self.oracle.listing or (self.oracle.solver.automatic and self.problem.space.partial_order())
+        if is_unseen and best is not self._learnt and best.depth < most and best.size <= most:
             self._learnt = best
             self._keep_leaves(self.answers, best, deadline.clock_only())
 
     def _keep_leaves(self, answers: Answers, node: Node, deadline: Deadline) -> None:
         deadline.check()
         if node is LEAF:
-            self.oracle.keep_listed_ends(answers, deadline)
+            self.oracle.keep_ends(answers, deadline)
             return
         for label in (0, 1):
             self._keep_leaves(answers.plus(node.point, label), node.child(label), deadline)
@@ -102,7 +107,7 @@ class GuidedSearch:
     def _solve_witnesses(self, answers: Answers, depth: int, deadline: Deadline) -> Node | Refutation:
         """A plan for the witnesses that fit these answers, or a refutation."""
         deadline.check()
-        labelings = self._witnesses(answers, deadline)
+        labelings = self._witnesses(answers, depth, deadline)
         search = self._unfinished.pop((answers, depth), None)
         self._unfinished.clear()
         if search is None or len(labelings) > STALE_FACTOR * search.layout.hypotheses:
@@ -116,19 +121,24 @@ class GuidedSearch:
         self._unfinished.clear()
         return outcome
 
-    def _witnesses(self, answers: Answers, deadline: Deadline) -> list[int]:
-        """The witnesses that fit. The root, and any node with few of them, first gets a sample."""
+    def _witnesses(self, answers: Answers, depth: int, deadline: Deadline) -> list[int]:
+        """The witnesses that fit. The root, and any node with few of them, first gets a sample.
+
+        A deeper strategy tells more hypotheses apart, so the root of a class with no list gets more at each depth.
+        """
         store, settings = self.oracle.store, self.settings
         most_searched = settings.most_searched(self.problem)
         at_root = answers == self.answers
         labelings = store.witnesses(answers)
-        if answers not in self._sampled and (len(labelings) < FEW_WITNESSES or at_root):
-            is_first_look = at_root and not self.oracle.listing
-            count = settings.parameters.root_samples if is_first_look else settings.parameters.node_samples
+        count = settings.parameters.node_samples
+        if at_root and not self.oracle.listing:
+            doublings = min(max(0, depth - SHALLOW), MOST_DOUBLINGS) if self.oracle.solver.automatic else 0
+            count = settings.parameters.root_samples << doublings
+        if (answers, count) not in self._sampled and (len(labelings) < FEW_WITNESSES or at_root):
             sample = self.oracle.contenders(answers, count, self._rng, deadline.clock_only())
             for labeling in bits.row_masks(sample[: most_searched // 4]):
                 store.keep(labeling)
-            self._sampled.add(answers)
+            self._sampled.add((answers, count))
             labelings = store.witnesses(answers)
         kept = len(store) + len(self._solved) // 2  # a solved node takes about half as much memory as a witness
         if kept > settings.most_listed(self.problem) or len(labelings) > most_searched:

@@ -8,6 +8,7 @@ from exactaudit.deadline import Deadline
 from exactaudit.minimax.proof import Refutation
 from exactaudit.minimax.tree import Node
 
+LEAST_MOMENTUM = 0.25
 LAST_REACH = 5  # further depths that are worth trying when one more step would close the instance
 OUT_OF_REACH = 0.15  # of its share is left to a complete engine, once another has taken the lower bound beyond it
 
@@ -35,14 +36,15 @@ class Shares(NamedTuple):
     reach: float = math.inf  # for a complete engine, the depth that it can seldom refute
 
     def at(self, lower: int, upper: int, proved_lower: bool, momentum: float) -> float:
-        """`proved_lower` says whether this engine did. `momentum` is above 0 if its latest turns improved a bound.
+        """`proved_lower` says whether this engine did. `momentum` is high after it improves a bound, and then fades.
 
-        A complete engine gets nothing for momentum, since its next step takes about a hundred times its last.
+        A complete engine has no momentum, since its next step takes about a hundred times its last. Another does not
+        fade while the bounds are far apart, since a first strategy may take many turns.
         """
-        is_last = upper == lower + 1
-        share = self.last if is_last else self.far if upper > 3 * lower else self.near
+        is_last, is_far = upper == lower + 1, upper > 3 * lower
+        share = self.last if is_last else self.far if is_far else self.near
         if self.reach == math.inf:
-            return share if is_last else share * (1 + momentum)
+            return share if is_last else share * max(momentum, 1 if is_far else LEAST_MOMENTUM)
         reach = self.reach + (LAST_REACH if is_last else 0)
         return share * (OUT_OF_REACH if lower >= reach and not proved_lower else 1)
 
