@@ -199,6 +199,7 @@ MUTANTS = [
         "minimax/descent/walk.py",
         DESCENT,
         ("descent: a hash stands in for the key", "if word == len(key):", "if True:"),
+        ("descent: a graft is repaired like a query", "max(NONE, walk.trees[best, POINT])", "walk.trees[best, POINT]"),
     ),
     *mutants_of(
         "minimax/descent/listed.py",
@@ -249,7 +250,7 @@ MUTANTS = [
         "minimax/engines/shattered.py",
         LOWER,
         (
-            "shattered: one block too many",
+            "shattered: one cluster too many",
             "return len(weights) - light - min(",
             "return len(weights) + 1 - light - min(",
         ),

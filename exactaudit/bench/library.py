@@ -91,7 +91,8 @@ def _can_be_listed(instance: Instance) -> bool:
 
 
 def _from_cost_row(instance: Instance, row: Row) -> Baseline:
-    proof = row.figures["method"] + "".join(f"; rests on {solver}" for solver in row.figures["rests_on"])
+    engines, _, _ = row.figures["method"].partition(";")
+    proof = engines + "".join(f"; rests on {solver}" for solver in row.figures["rests_on"])
     kind = str(instance.hypotheses).partition(" ")[0]
     epsilon = decimal_text(instance.epsilon or Fraction(0))
     lower, upper = map(int, row.proved[0])

@@ -97,10 +97,10 @@ class Lemmas:
         if depth >= (len(items) - 1).bit_length():
             return False
         fooling = items[: (1 << depth) + 1]
-        unproved: Iterable[tuple[int, int]] = combinations(fooling, 2)
+        unproved: Iterator[tuple[int, int]] = combinations(fooling, 2)
         for axis, tolerance in enumerate(self.instance.tolerances):
-            unproved = list(self._settled_pairs(unproved, items, axis, tolerance))
-        return not unproved
+            unproved = self._settled_pairs(unproved, items, axis, tolerance)
+        return next(unproved, None) is None
 
     def _settled_pairs(
         self, pairs: Iterable[tuple[int, int]], items: list[int], axis: int, tolerance: int
@@ -116,9 +116,9 @@ class Lemmas:
             ones = mask(labelings[item] >> point & 1 for item in rising)
             giving.append((everyone ^ ones, ones))
         for one, other in pairs:
+            instance.budget.check_time()
             if abs(self.scores[one][axis] - self.scores[other][axis]) > tolerance:
                 continue
-            instance.budget.check_time()
             between = everyone
             for point in members(instance.everything ^ labelings[one] ^ labelings[other]):
                 between &= giving[point][labelings[one] >> point & 1]
@@ -127,10 +127,10 @@ class Lemmas:
                 yield one, other
 
     def _shattered(self, depth: int, items: list[int]) -> bool:
-        """Each later hypothesis adds a *block* of ones to the first, and the blocks are disjoint.
+        """Each later hypothesis adds a *cluster* of ones to the first, and the clusters are disjoint.
 
-        A union of monotone labelings is monotone, so the class has every combination of the blocks. If the adversary
-        answers as the first hypothesis, `depth` queries rule out at most that many blocks. The others can still move
+        A union of monotone labelings is monotone, so the class has every combination of the clusters. If the adversary
+        answers as the first hypothesis, `depth` queries rule out at most that many clusters. The others can still move
         a gap by the sum of what each moves it, which must be more than the tolerance.
         """
         instance = self.instance

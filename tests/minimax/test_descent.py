@@ -78,6 +78,30 @@ def test_a_class_with_no_list_comes_down_to_cost(spec, seed, enumerated_depth, m
     assert isinstance(engine._search.nodes, SampledNodes) and strategy.size == nodes_of(strategy)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_graft_that_is_too_deep_and_is_not_enumerated_again(seed, monkeypatch):
+    """Only small nodes are enumerated, and each only once. A later round finds their grafts in the memo."""
+    monkeypatch.setattr(search, "REPAIRING_SHARE", 1)
+    monkeypatch.setattr("exactaudit.minimax.descent.sampled.KEPT_SEARCHES", 1)
+    tune(monkeypatch, enumerated_depth=1, solving_work=1e-6)
+    mus, seen = random_table(seed, 200, 10, 9), set()
+    make = makers(table_instance(mus, 0.5), listed=True)
+    enumerate_all = make.oracle.enumerate
+
+    def enumerate_once(answers, most, deadline):
+        if answers.asked.bit_count() < 3 or answers in seen:
+            return None
+        seen.add(answers)
+        return enumerate_all(answers, 10**6, deadline)
+
+    monkeypatch.setattr(make.oracle, "enumerate", enumerate_once)
+    monkeypatch.setattr("exactaudit.minimax.engines.descent.Descent._listed", lambda *_: None)
+    engine, strategy = descend(make, mus, Fraction(1, 2), ea.cost(table_instance(mus, 0.5)).cost)
+    with suppress(DeadlinePassed):
+        assert engine.step(0, strategy.depth, Deadline().within(0.3)) is None
+    assert engine._search.nodes.grafts
+
+
 def test_a_class_with_only_a_milp_gets_a_strategy(monkeypatch):
     for method in ("optimizer", "labelings_that_fit", "contenders"):
         monkeypatch.delattr(BoxSpace, method)

@@ -1,4 +1,4 @@
-"""Fooling sets, searched centres, shattered blocks and the entropy of leaves, against their definitions."""
+"""Fooling sets, searched centres, shattered clusters and the entropy of leaves, against their definitions."""
 
 import json
 import math
@@ -114,14 +114,14 @@ def test_a_sample_stands_in_for_the_class(engine, spec, listed, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_shattered_blocks_stay_below_cost(seed):
+def test_shattered_clusters_stay_below_cost(seed):
     spec = "monotone:falling=x0" if seed % 2 else "monotone"
     instance, mus = pool_case(spec, seed, rows=9, answered=seed % 3 // 2, epsilon="0.05")
     cost = referee.cost(mus, instance.epsilon)
     assert cost == 0 or 1 <= bound_of(makers(instance, listed=True).shattered()) <= cost
 
 
-def test_a_block_may_need_several_points_to_be_heavy_enough():
+def test_a_cluster_may_need_several_points_to_be_heavy_enough():
     """Six incomparable chains of four. Single points would give only 6 − 3 queries."""
     X = [(10 * chain + step, step - 10 * chain) for chain in range(6) for step in range(4)]
     instance = ea.from_data(X, sensitive_features=[0] * 12 + [1] * 12, hypotheses="monotone", epsilon="1/8")
@@ -182,7 +182,7 @@ def test_a_fooling_lemma_needs_its_witnesses_and_distinct_members(certified, che
         assert "rule fooling" in checked(data).reason
 
 
-def test_a_shattered_lemma_needs_disjoint_blocks_and_a_monotone_class(certified, checked):
+def test_a_shattered_lemma_needs_disjoint_clusters_and_a_monotone_class(certified, checked):
     result, data = certified(instance := ea.load("monotone-2d-60"), "shattered")
     _, depth, items = data["lower"]["lemmas"][0]
     assert result.lower_bound == depth + 1 and checked(data).valid

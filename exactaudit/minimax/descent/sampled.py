@@ -35,6 +35,7 @@ WASTED_SHARE = 0.25  # of the work may go to enumerations that are given up
 FIRST_LEAFINESS = 0.5  # before any graft has shown it
 SOLVING_TICKS = 500  # that a graft gets for each hypothesis, before the round's effort multiplies it
 KEPT_SEARCHES = 16  # of enumerated nodes, for the next round. Each has a memo of its own
+LEAST_SEARCH_BYTES = 2 << 20  # for the memo and the trees of such a search, however low the cap is
 GRAFT_BYTES = 600  # apart from its array of trees
 
 
@@ -128,11 +129,9 @@ class SampledNodes:
         if known_point != NONE:
             frame.plan = LEAF
             return 2 * known_point
-        return (
-            _first_literal(frame.plan)
-            if frame.plan_is_inherited and frame.plan is not LEAF
-            else self._plan(frame, depth, style)
-        )
+        if frame.plan_is_inherited and frame.plan is not LEAF:
+            return _first_literal(frame.plan)
+        return self._plan(frame, depth, style)
 
     def _is_settled(self, frame: Frame) -> bool:
         """A conflict in the sample says no. Only the oracle can say yes."""
@@ -154,7 +153,8 @@ class SampledNodes:
 
     def _search_of(self, items: Ranked | None) -> Search:
         assert items is not None  # the node is not settled
-        return listed_search(items, self.points, self.parameters, self.settings.room // (8 * KEPT_SEARCHES), self.rng)
+        room = max(self.settings.room // (8 * KEPT_SEARCHES), LEAST_SEARCH_BYTES)
+        return listed_search(items, self.points, self.parameters, room, self.rng)
 
     def _hints_for(self, frame: Frame, style: Style) -> Array:
         return style.hints[frame.answers.admit_rows(style.hints[:, 0])] if len(style.hints) else style.hints
@@ -194,10 +194,9 @@ class SampledNodes:
         own_rows = rows.copy()  # the class may have returned its own list
         search = self._search_of(ranked_by(self.problem, own_rows, self._turn.clock_only()))
         self._searches[frame.answers] = Enumerated(search, len(rows))
-        while len(self._searches) > KEPT_SEARCHES or self._most_enumerated < sum(
-            each.hypotheses for each in self._searches.values()
-        ):
-            del self._searches[next(iter(self._searches))]
+        held = sum(each.hypotheses for each in self._searches.values())
+        while len(self._searches) > KEPT_SEARCHES or held > self._most_enumerated:
+            held -= self._searches.pop(next(iter(self._searches))).hypotheses
         return self._searches[frame.answers]
 
     def _graft(self, frame: Frame, enumerated: Enumerated, depth: int, style: Style) -> int:

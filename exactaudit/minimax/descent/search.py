@@ -1,7 +1,8 @@
 """The driver of the strategy search: its rounds, its memory, and the strategies that it returns.
 
 A round is one walk from the root in one style. After a failure, the next round scores queries in another way, and has
-more patience. So the search has no fixed breadth, and spends about as much on its latest round as on all earlier ones.
+more patience. So the search has no fixed breadth. A round that runs far longer than all earlier ones is abandoned, and
+the trees that it has finished stay in the memo.
 """
 
 import math

@@ -127,7 +127,7 @@ def _recall_or_open(walk: Walk, memo: Memo, style: Style, ticks: int) -> int:
         if memo.facts[entry, FAILED_ROUND] == style.number and memo.facts[entry, FAILED_DEPTH] >= depth:
             return FAILED
         if best != NONE and style.repairs:
-            known_point = walk.trees[best, POINT]
+            known_point = max(NONE, walk.trees[best, POINT])  # a leaf or a graft has no query to repair
     open_node(walk, level, depth, known_point, ticks)
     return OPEN
 

@@ -1,6 +1,6 @@
 """The engine `enumeration`: the whole version space in compact form, for a class too large to list at the start.
 
-It moves no bound itself, but `descent` is hundreds of times faster on a list, and `fooling` and `centres` draw their
+It moves no bound itself, but `descent` is far faster on a list, and `fooling` and `centres` draw their
 samples from it. An attempt cannot be interrupted. So the first stops at a fraction of what memory could hold, and the
 second waits until the other engines have had as much time.
 """
@@ -14,6 +14,7 @@ from exactaudit.problem.objective import Answers
 
 MEMORY_SHARE = 0.7  # for the list. The rest is for the strategy, and for the other engines
 FIRST_FRACTION = 8
+MOST_ITEMS = 2_000_000_000  # which are numbered in 32 bits
 
 
 class Enumeration:
@@ -22,7 +23,8 @@ class Enumeration:
         self.answers = answers
         self.shared = shared
         problem = oracle.problem
-        most = int(MEMORY_SHARE * settings.room) // bytes_per_hypothesis(problem.size, len(problem.question.tolerances))
+        axes = len(problem.question.tolerances)
+        most = min(int(MEMORY_SHARE * settings.room) // bytes_per_hypothesis(problem.size, axes), MOST_ITEMS // axes)
         self._limits = [most // FIRST_FRACTION, most]
 
     def step(self, lower: int, upper: int, turn: Deadline) -> None:

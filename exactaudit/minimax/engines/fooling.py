@@ -19,6 +19,7 @@ from exactaudit.minimax.sample import Sampler
 from exactaudit.minimax.settings import Settings
 
 DEEPEST = 14  # that is tried. A step takes time in proportion to the set, so a larger one would take hours
+DEEPEST_CERTIFIED = 11  # since the proof has a conflict for each two members
 LARGEST_FOR_A_MEAN = 1 << 13  # whose bound by entropy takes the set as one group
 MOST_INDEXED = 1_000_000
 SLICE_TICKS = 5_000_000
@@ -32,13 +33,14 @@ class Fooling:
         self.problem = problem = sampler.oracle.problem
         each = bytes_per_hypothesis(problem.size, len(problem.question.tolerances))
         self._most_indexed = max(4, min(MOST_INDEXED, settings.room // 8 // each))
+        self._deepest = DEEPEST_CERTIFIED if settings.certify else DEEPEST
         self._search: tuple[Index, FoolingSet] | None = None
         self._is_from_list = False
         self._slices = 0
         self._sizes: list[int] = []  # after the first slice, and each time that the work has doubled
 
     def step(self, lower: int, upper: int, turn: Deadline) -> Refutation | None:
-        if lower > DEEPEST:
+        if lower > self._deepest:
             return None
         if self._search is None or (not self._is_from_list and self.sampler.listed is not None):
             self._start(turn.clock_only())
