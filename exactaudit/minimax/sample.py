@@ -1,12 +1,13 @@
 """Hypotheses that stand in for the version space, for lower bounds. Any subset of it gives a valid one."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from exactaudit import bits
 from exactaudit.bits import Array
-from exactaudit.deadline import Deadline, spend
+from exactaudit.deadline import Deadline, DeadlinePassed, spend
 from exactaudit.minimax.shared import Shared
 from exactaudit.oracle.oracle import Oracle
 from exactaudit.oracle.version_space import VersionSpace
@@ -15,6 +16,7 @@ from exactaudit.specifying import nearby
 
 CONTENDERS = 2_000  # that are drawn at each end, if there is no list
 SUBCUBE_TRIES = 4
+SUBCUBE_WORK = 0.3  # for each try
 CHUNK_ROWS = 1 << 20
 
 
@@ -72,7 +74,9 @@ class Sampler:
         size = self.oracle.problem.size
         for _ in range(SUBCUBE_TRIES):
             fixed = bits.mask_of(self.rng.permutation(size)[: int(self._fixed_share * size)])
-            rows = self.oracle.enumerate(self.answers.union(Answers.on(anchor, fixed)), most, clock)
+            answers, rows = self.answers.union(Answers.on(anchor, fixed)), None
+            with suppress(DeadlinePassed):
+                rows = self.oracle.enumerate(answers, most, clock.within(SUBCUBE_WORK))
             if rows is not None:
                 self._fixed_share *= 0.8 if len(rows) < most // 4 else 1
                 return rows

@@ -95,7 +95,7 @@ def _limit_intervals(walk: Walk, feature: int) -> None:
             first_zero = slab
         least_last = max(slab, last_one)
         for earlier in range(feature):
-            rank = walk.ranks[earlier, point]
+            rank = walk.ranks[earlier, point] if walk.signs[point] >= 0 else -1  # an answer 0 holds up no face
             if rank == walk.slab_ranks[earlier, walk.first[earlier]]:
                 walk.nearest[2 * earlier] = slab
             if rank == walk.slab_ranks[earlier, walk.last[earlier]]:

@@ -82,7 +82,7 @@ class _Arrangement:
             if len(self.trie) < len(rows):
                 self.trie.resize((len(rows), 3), refcheck=False)
             progress: Progress = self.compiled.advance(self.flats, self.size, self.trie, rows, count)
-            if self.is_whole and DEGENERACY * progress.rows > limit and self._projected(progress.rows) > 2 * limit:
+            if self.is_whole and DEGENERACY * progress.rows > limit and self._projected(progress.rows) > 5 * limit // 4:
                 return progress._replace(rows=limit + 1)
             return progress
 

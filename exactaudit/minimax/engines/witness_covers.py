@@ -6,6 +6,7 @@ those that `centres` has found on samples.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -24,6 +25,10 @@ from exactaudit.specifying.windows import Centre
 
 MOST_ENUMERATED = 100_000  # hypotheses of one small version space around the centre
 NEAREST_ENUMERATED = 3_000  # of those that survive a set are kept. More make the next hitting set slower
+ENUMERATING_WORK = 0.4  # for one such version space
+CREDIT_PER_SET = 0.02  # of work for enumerations that are given up, for each set that is tested
+NARROWINGS = 3  # tries at enumerating ever fewer of the hypotheses on one side of the centre
+NARROWED_SHARE = 0.25  # of the points are fixed after each
 SAMPLES = 500  # of a version space that cannot be enumerated
 NEAREST_SAMPLED = 100  # of those are kept
 # The penalties for differing from the centre at a point, in tenths of a mean coefficient. A high one finds a near
@@ -46,6 +51,7 @@ class WitnessCovers:
             self._waiting += VersionSpace(oracle, answers).known_conflict() or ()
         self._rows = bits.rows_of([], self.problem.size)  # the neighbours. The first is the centre itself
         self._scores = self.problem.scores(self._rows, Deadline())
+        self._enumerating_credit = 2 * ENUMERATING_WORK  # of work, for enumerations that are given up
         self._centre: Centre | None = None  # for these neighbours
 
     def step(self, lower: int, upper: int, turn: Deadline) -> Refutation | None:
@@ -102,18 +108,33 @@ class WitnessCovers:
             raise DeadlinePassed
         turn.check()
         self._keep_labelings([centre], turn)
-        # The nearest hypotheses that conflict with the centre differ from it only where that moves a gap one way.
+        self._keep_one_sided(centre, self.answers, turn, MOST_ENUMERATED)
+
+    def _keep_one_sided(self, centre: int, answers: Answers, turn: Deadline, most: int) -> None:
+        """The nearest hypotheses that conflict with the centre differ from it only where that moves a gap one way.
+
+        If there are too many of those to enumerate, take the ones that also agree with it on some random points.
+        """
+        size = self.problem.size
         raising = bits.from_flags(self._some_objective().coefficients > 0) ^ centre
         for fixed in (raising, self.problem.everything ^ raising):
-            self._keep_enumerated(self.answers.union(Answers.on(centre, fixed)), turn, MOST_ENUMERATED)
+            for _ in range(NARROWINGS):
+                if self._keep_enumerated(answers.union(Answers.on(centre, fixed)), turn, most):
+                    break
+                fixed |= bits.from_flags(self._rng.random(size) < NARROWED_SHARE)
 
     def _keep_enumerated(self, answers: Answers, turn: Deadline, most: int) -> bool:
         """Keep the nearest hypotheses that fit, and return whether the class could enumerate them.
 
-        Enumeration cannot be resumed, so only the clock stops it.
+        Enumeration cannot be resumed, so it has a budget of its own, and may outlast the turn.
         """
-        rows = self.oracle.enumerate(answers, MOST_ENUMERATED, turn.clock_only())
+        if self._enumerating_credit < 0:
+            return False
+        attempt, rows = turn.clock_only().within(ENUMERATING_WORK), None
+        with suppress(DeadlinePassed):
+            rows = self.oracle.enumerate(answers, MOST_ENUMERATED, attempt)
         if rows is None:
+            self._enumerating_credit -= attempt.work_done
             return False
         self._keep(self._nearest(rows, most), turn)
         return True
@@ -147,7 +168,9 @@ class WitnessCovers:
     def _keep_survivors(self, centre: int, points: int, turn: Deadline) -> bool:
         """Keep some hypotheses that agree with the centre on these points. Return whether any two such conflict."""
         answers = self.answers.union(Answers.on(centre, points))
+        self._enumerating_credit += CREDIT_PER_SET
         if not self._keep_enumerated(answers, turn, NEAREST_ENUMERATED):
+            self._keep_one_sided(centre, answers, turn, NEAREST_ENUMERATED)
             if self._keep_sampled(answers, turn):
                 return True
             if self.problem.tally.linear:
